@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+project(crema VERSION 0.1.0 LANGUAGES CXX)
+
+option(CREMA_TESTS "Build the tests" ON)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+
+if(CREMA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

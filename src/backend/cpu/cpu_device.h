@@ -1,0 +1,44 @@
+#pragma once
+
+#include "backend/cpu/thread_pool.h"
+#include "backend/device.h"
+
+namespace crema::cpu {
+
+// The host's cores. Tuned operations are float32 and channels-last; the rest run the plain ones.
+class CpuDevice final : public Device {
+ public:
+  // With `threads` 0 there is one for each CPU in the process's affinity.
+  CpuDevice(int threads, bool tuned);
+
+  ThreadPool& pool() { return pool_; }
+
+  std::string name() const override { return "the CPU"; }
+  bool is_host() const override { return true; }
+
+  void Upload(void* to, const void* host, size_t bytes) override;
+  void Download(void* host, const void* from, size_t bytes) override;
+  void Zero(void* data, size_t bytes) override;
+  void Synchronize() override {}
+  void* Scratch(size_t bytes) override { return scratch_.Reserve(*this, bytes); }
+
+  void Launch(const KernelCall& call) override;
+  void Multiply(const MatrixProduct& product) override;
+
+  std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) override;
+  std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) override;
+  std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) override;
+  bool TunedConvert(const Tensor& from, Format format, Destination to) override;
+
+  std::unique_ptr<Feed> MakeFeed(int slots, size_t bytes) override;
+  std::unique_ptr<Recording> Record(const std::function<void()>&) override { return nullptr; }
+
+ private:
+  void* Allocate(size_t bytes) override;
+  void Free(void* data) override;
+
+  ThreadPool pool_;
+  Buffer scratch_;
+};
+
+}  // namespace crema::cpu

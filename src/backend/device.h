@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <typeinfo>
+
+#include "core/tensor.h"
+
+namespace crema {
+
+class ConvolutionOp;
+class Device;
+class NormalizationOp;
+class PoolingOp;
+struct ConvolutionSpec;
+struct NormalizationSpec;
+struct PoolingSpec;
+
+// Device memory, aligned to 64 bytes and not initialised. The device must outlive it.
+class Buffer {
+ public:
+  Buffer() = default;
+  // Throws when memory runs out, naming the size.
+  Buffer(Device& device, size_t bytes);
+
+  void* data() const { return data_.get(); }
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data());
+  }
+  size_t bytes() const { return data_ ? data_.get_deleter().bytes : 0; }
+
+  // Grows to at least `bytes`, losing the contents if it does.
+  void* Reserve(Device& device, size_t bytes);
+
+ private:
+  struct Release {
+    Device* device;
+    size_t bytes;
+    void operator()(void* data) const;
+  };
+  std::unique_ptr<void, Release> data_;
+};
+
+// A portable kernel with its type erased. See launch.h.
+struct KernelCall {
+  const std::type_info& type;  // A GPU finds its own copy of the kernel by this.
+  const void* kernel;
+  int64_t count;  // Elements, or rows.
+  int64_t cost;   // Roughly the values that each touches: for a row, its length.
+  void (*run_on_host)(const void* kernel, int64_t begin, int64_t end);
+};
+
+// One operand of a matrix product. Element (i, j) of matrix b is at
+// b·batch_stride + i·stride + j, with i and j exchanged if it is transposed.
+struct MatrixView {
+  const void* data;
+  int64_t stride;
+  bool transposed = false;
+  int64_t batch_stride = 0;
+};
+
+// c (rows × columns) = a (rows × depth) · b (depth × columns), `batch` times over.
+struct MatrixProduct {
+  int64_t rows, columns, depth;
+  MatrixView a, b;
+  Destination c;
+  int64_t c_stride;
+  DType dtype;            // Of a and b.
+  DType c_dtype = dtype;  // The same, or its Real type.
+  int64_t batch = 1;
+  int64_t c_batch_stride = 0;
+};
+
+// Carries batches from a reading thread to the device, through a ring of host buffers.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+  // For the reading thread: waits until the slot's last contents have left, and returns it.
+  virtual std::byte* Claim(int slot) = 0;
+  // Returns where work queued before the next Send finds the slot's contents. On a device that
+  // records, that is the same address every time.
+  virtual const std::byte* Send(int slot) = 0;
+};
+
+// Work that can be queued again as a whole: a CUDA graph.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void Replay() = 0;
+};
+
+// Memory, and a queue of work that runs in order. Only Download and Synchronize wait for it.
+// One thread uses a device at a time; separate devices are independent.
+class Device {
+ public:
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  // Whether its memory is the host's and its work is done by the time a call returns.
+  virtual bool is_host() const = 0;
+  // False on the plain path, the reference that every tuned operation is tested against.
+  bool tuned() const { return tuned_; }
+
+  // `host` may be reused as soon as Upload returns.
+  virtual void Upload(void* to, const void* host, size_t bytes) = 0;
+  virtual void Download(void* host, const void* from, size_t bytes) = 0;
+  virtual void Zero(void* data, size_t bytes) = 0;
+  virtual void Synchronize() = 0;
+
+  // Memory that one operation may use until it returns. A second call takes it back.
+  virtual void* Scratch(size_t bytes) = 0;
+
+  virtual void Launch(const KernelCall& call) = 0;
+  virtual void Multiply(const MatrixProduct& product) = 0;
+
+  // The device's own fast operations. Null or false declines, and the plain one is used instead:
+  // call PrepareConvolution and its like, which make that choice.
+  virtual std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) = 0;
+  virtual std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) = 0;
+  virtual std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) = 0;
+  virtual bool TunedConvert(const Tensor& from, Format format, Destination to) = 0;
+
+  virtual std::unique_ptr<Feed> MakeFeed(int slots, size_t bytes) = 0;
+
+  // Records, without running it, the work that `queue` queues. That may not allocate, copy to or
+  // from the host, or wait. Returns null, and does not call `queue`, if the device cannot record.
+  virtual std::unique_ptr<Recording> Record(const std::function<void()>& queue) = 0;
+
+  // Counts the buffers freed so far. A recording holds addresses, so it is stale once this moves.
+  uint64_t releases() const { return releases_; }
+  // The most memory that buffers have held at once.
+  size_t peak_bytes() const { return peak_bytes_; }
+
+ protected:
+  explicit Device(bool tuned) : tuned_(tuned) {}
+
+ private:
+  friend class Buffer;
+  // Returns null when memory runs out.
+  virtual void* Allocate(size_t bytes) = 0;
+  virtual void Free(void* data) = 0;
+
+  bool tuned_;
+  uint64_t releases_ = 0;
+  size_t bytes_ = 0;
+  size_t peak_bytes_ = 0;
+};
+
+}  // namespace crema

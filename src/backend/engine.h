@@ -1,0 +1,8 @@
+#pragma once
+
+namespace crema {
+
+// Whose kernels a layer asks for on a GPU. The CPU ignores it.
+enum class Engine { kDefault, kOwn, kCudnn };
+
+}  // namespace crema

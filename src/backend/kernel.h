@@ -1,0 +1,89 @@
+// What a portable kernel is. It is a small struct in a header named *_kernel.h, free of protobuf,
+// that both the CPU and the CUDA module compile. There are three kinds, launched from launch.h:
+//
+//   a map              T operator()(T x, ...) const                   Map
+//   an element kernel  void operator()(int64_t index) const           ForEach
+//   a row kernel       void operator()(int64_t row, Team team) const  ForEachRow
+//
+// Elements and rows run in any order and at once, so each writes only what is its own.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "core/dtype.h"
+#include "core/host_device.h"
+#include "core/tensor.h"
+
+// Follow each kernel with one of these. The CUDA module defines the first to compile its own copy.
+#ifndef CREMA_KERNEL_INSTANCE
+#define CREMA_KERNEL_INSTANCE(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
+#endif
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are templates.
+// Kernel<T>, for float and double.
+#define CREMA_REAL_KERNEL(Kernel)       \
+  CREMA_KERNEL_INSTANCE(Kernel<float>); \
+  CREMA_KERNEL_INSTANCE(Kernel<double>)
+// Kernel<T>, for the 16-bit types as well.
+#define CREMA_KERNEL(Kernel)               \
+  CREMA_REAL_KERNEL(Kernel);               \
+  CREMA_KERNEL_INSTANCE(Kernel<BFloat16>); \
+  CREMA_KERNEL_INSTANCE(Kernel<Float16>)
+// A map, for every type.
+#define CREMA_MAP(Function) CREMA_KERNEL(Mapped<Function>::Kernel)
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace crema {
+
+// The threads that share a row. Each takes the columns rank(), rank() + size(), and so on, and all
+// must reach every Sum and Max. On the CPU a team is one thread; on a GPU, a warp or a block too.
+struct SoloTeam {
+  static constexpr int rank() { return 0; }
+  static constexpr int size() { return 1; }
+  template <class T>
+  static constexpr T Sum(T value) {
+    return value;
+  }
+  template <class T>
+  static constexpr T Max(T value) {
+    return value;
+  }
+};
+
+// The element kernel that applies a map of one to three inputs.
+template <class Function, class T>
+struct MapKernel {
+  using R = Real<T>;
+  static constexpr int kInputs = std::is_invocable_v<Function, R>      ? 1
+                                 : std::is_invocable_v<Function, R, R> ? 2
+                                                                       : 3;
+  Function function;
+  Sink<T> out;
+  std::array<const T*, kInputs> in;
+
+  // The function of read(0), read(1), and so on.
+  template <class Read>
+  CREMA_HOST_DEVICE R Apply(Read read) const {
+    if constexpr (kInputs == 1) {
+      return function(R(read(0)));
+    } else if constexpr (kInputs == 2) {
+      return function(R(read(0)), R(read(1)));
+    } else {
+      return function(R(read(0)), R(read(1)), R(read(2)));
+    }
+  }
+
+  CREMA_HOST_DEVICE void operator()(int64_t index) const {
+    out.Put(index, Apply([&](int input) { return in[input][index]; }));
+  }
+};
+
+template <class Function>
+struct Mapped {
+  template <class T>
+  using Kernel = MapKernel<Function, T>;
+};
+
+}  // namespace crema

@@ -1,0 +1,71 @@
+// Runs portable kernels (kernel.h) on any device.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "backend/device.h"
+#include "backend/kernel.h"
+
+namespace crema {
+namespace launch_internal {
+
+template <class Kernel>
+[[gnu::flatten]] void RunRange(const void* erased, int64_t begin, int64_t end) {
+  // A local copy, which no store can alias, keeps the kernel's fields in registers.
+  const Kernel kernel = *static_cast<const Kernel*>(erased);
+  if constexpr (std::invocable<Kernel, int64_t>) {
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (int64_t index = begin; index < end; ++index) kernel(index);
+  } else {
+    for (int64_t row = begin; row < end; ++row) kernel(row, SoloTeam{});
+  }
+}
+
+#ifdef __x86_64__
+template <class Kernel>
+[[gnu::flatten, gnu::target("avx2,fma")]] void RunRangeAvx2(const void* erased, int64_t begin,
+                                                            int64_t end) {
+  RunRange<Kernel>(erased, begin, end);
+}
+#endif
+
+template <class Kernel>
+void Launch(Device& device, int64_t count, int64_t cost, const Kernel& kernel) {
+  if (count == 0) return;
+  auto* run = &RunRange<Kernel>;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) run = &RunRangeAvx2<Kernel>;
+#endif
+  device.Launch({typeid(Kernel), &kernel, count, cost, run});
+}
+
+}  // namespace launch_internal
+
+// kernel(index) for each index in [0, count). `cost` is roughly the values that each one reads.
+template <std::invocable<int64_t> Kernel>
+void ForEach(Device& device, int64_t count, const Kernel& kernel, int64_t cost = 1) {
+  launch_internal::Launch(device, count, cost, kernel);
+}
+
+// kernel(row, team) for each row in [0, rows). The device sizes the teams by `length`.
+template <std::invocable<int64_t, SoloTeam> Kernel>
+void ForEachRow(Device& device, int64_t rows, int64_t length, const Kernel& kernel) {
+  launch_internal::Launch(device, rows, length, kernel);
+}
+
+// out[i] = function(first[i], rest[i]...). All share one format, and `out` may be an input.
+template <class Function, std::same_as<Tensor>... Rest>
+void Map(Device& device, const Function& function, Destination out, const Tensor& first,
+         const Rest&... rest) {
+  VisitType(first.dtype, [&]<class T>() {
+    static_assert(MapKernel<Function, T>::kInputs == 1 + sizeof...(Rest));
+    ForEach(
+        device, first.count(),
+        MapKernel<Function, T>{function, out.as<T>(), {first.as<T>(), rest.template as<T>()...}});
+  });
+}
+
+}  // namespace crema

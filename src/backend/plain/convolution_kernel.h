@@ -1,0 +1,85 @@
+#pragma once
+
+#include "backend/kernel.h"
+#include "core/math.h"
+#include "core/window.h"
+
+namespace crema {
+
+// im2col, and vol2col with three axes: columns(channel, tap, output position) of one image.
+template <class T>
+struct ImageToColumns {
+  Window window;
+  FeatureMaps maps;
+  const T* image;
+  T* columns;
+
+  CREMA_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t row = index / window.outputs();
+    const int64_t source =
+        window.Source(index % window.outputs(), static_cast<int>(row % window.taps()));
+    columns[index] = source < 0 ? T(0) : image[maps.Offset(0, row / window.taps(), source)];
+  }
+};
+CREMA_KERNEL(ImageToColumns);
+
+// col2im and col2vol: each value of one image sums the entries that were copied from it.
+template <class T>
+struct ColumnsToImage {
+  Window window;
+  FeatureMaps maps;
+  const Real<T>* columns;
+  Sink<T> image;
+
+  CREMA_HOST_DEVICE void operator()(int64_t index) const {
+    const FeatureMaps::Place at = maps.Locate(index);
+    Real<T> sum = 0;
+    window.ForEachReader(at.position, [&](int64_t position, int tap) {
+      sum += columns[(at.channel * window.taps() + tap) * window.outputs() + position];
+    });
+    image.Put(index, sum);
+  }
+};
+CREMA_KERNEL(ColumnsToImage);
+
+// y = rectify(scale·y + bias + residual), in place. Null operands are left out.
+template <class T>
+struct ConvolutionEpilogue {
+  FeatureMaps maps;
+  const Real<T>* scale;
+  const Real<T>* bias;
+  const T* residual;
+  float slope;
+  T* y;
+
+  CREMA_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t channel = maps.Locate(index).channel;
+    Real<T> value = y[index];
+    if (scale) value *= scale[channel];
+    if (bias) value += bias[channel];
+    if (residual) value += residual[index];
+    y[index] = T(Rectify(value, slope));
+  }
+};
+CREMA_KERNEL(ConvolutionEpilogue);
+
+// Adds each channel's sum to `sums`: the gradient of a bias.
+template <class T>
+struct AddChannelSums {
+  FeatureMaps maps;
+  const T* values;
+  Real<T>* sums;
+
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t channel, const Team& team) const {
+    double sum = 0;
+    for (int64_t i = team.rank(); i < maps.batch * maps.positions; i += team.size()) {
+      sum += Real<T>(values[maps.OffsetInChannel(channel, i)]);
+    }
+    sum = team.Sum(sum);
+    if (team.rank() == 0) sums[channel] += Real<T>(sum);
+  }
+};
+CREMA_KERNEL(AddChannelSums);
+
+}  // namespace crema

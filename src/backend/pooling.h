@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/device.h"
+#include "core/window.h"
+
+namespace crema {
+
+enum class PoolMethod {
+  kMax,      // The first of equal maxima wins. A window with no tap in the image gives -FLT_MAX.
+  kAverage,  // Divides by the taps in the image or its padding, but not those overhanging that.
+};
+
+struct PoolingSpec {
+  int64_t batch = 1, channels = 1;
+  Window window;
+  Format format;
+  PoolMethod method = PoolMethod::kMax;
+  bool backward = false;
+
+  FeatureMaps input() const { return {batch, channels, window.inputs(), format.layout}; }
+  FeatureMaps output() const { return {batch, channels, window.outputs(), format.layout}; }
+};
+
+// The factor of one axis in an average's divisor, for the output coordinate `at`. At least 1.
+CREMA_HOST_DEVICE inline int AveragedTaps(const WindowAxis& axis, int at) {
+  const int room = axis.input + axis.pad_end - axis.Source(at, 0);
+  const int taps = (room + axis.dilation - 1) / axis.dilation;
+  return taps < 1 ? 1 : taps < axis.kernel ? taps : axis.kernel;
+}
+
+// A pooling prepared for one shape. It keeps the last Forward's choices for Backward.
+class PoolingOp {
+ public:
+  virtual ~PoolingOp() = default;
+  virtual std::string name() const = 0;
+
+  virtual void Forward(const void* x, void* y) = 0;
+  virtual void Backward(const void* dy, Destination dx) = 0;
+};
+
+// The device's tuned operation if it has one, and else the plain one.
+std::unique_ptr<PoolingOp> PreparePooling(Device& device, const PoolingSpec& spec);
+
+}  // namespace crema

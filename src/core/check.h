@@ -1,0 +1,65 @@
+// Reporting mistakes. Nothing in crema aborts: a failed check throws crema::Error.
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "crema/error.h"
+
+namespace crema {
+
+// The parts as a stream prints them, one after another.
+template <class... Parts>
+std::string Text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+inline std::string Quoted(std::string_view name) { return Text('"', name, '"'); }
+
+template <class... Parts>
+[[noreturn]] void Fail(const Parts&... parts) {
+  throw Error(Text(parts...));
+}
+
+template <class... Parts>
+void Require(bool holds, const Parts&... parts) {
+  if (!holds) Fail(parts...);
+}
+
+// A mistake in one field of a prototxt. Whoever knows the file looks up the field's line.
+class FieldError : public Error {
+ public:
+  FieldError(std::string field, const std::string& message)
+      : Error(message), field_(std::move(field)) {}
+  const std::string& field() const { return field_; }
+
+ private:
+  std::string field_;
+};
+
+// The message begins with the field: FailField("stride", "must be positive, not ", 0).
+template <class... Parts>
+[[noreturn]] void FailField(std::string_view field, const Parts&... parts) {
+  throw FieldError(std::string(field), Text(field, ' ', parts...));
+}
+
+template <class... Parts>
+void RequireField(bool holds, std::string_view field, const Parts&... parts) {
+  if (!holds) FailField(field, parts...);
+}
+
+// Runs `body`, and puts "`subject`: " before the message of any Error that it throws.
+template <class Body>
+decltype(auto) Concerning(std::string_view subject, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    Fail(subject, ": ", error.what());
+  }
+}
+
+}  // namespace crema

@@ -1,0 +1,22 @@
+#include "backend/cpu/thread_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+namespace crema::cpu {
+namespace {
+
+TEST(ThreadPool, RunsEveryTaskOfEveryJobOnce) {
+  for (const int size : {1, 2, 5}) {
+    ThreadPool pool(size);
+    for (int job = 0; job < 500; ++job) {
+      std::vector<int> runs(job % 17);
+      pool.Run(std::ssize(runs), [&](int64_t task, int thread) { runs[task] += thread < size; });
+      ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace crema::cpu
