@@ -6,7 +6,11 @@ option(CREMA_TESTS "Build the tests" ON)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
+add_subdirectory(proto)
 add_subdirectory(src)
+add_subdirectory(layers)
+add_subdirectory(solvers)
+add_subdirectory(tools)
 
 if(CREMA_TESTS)
   enable_testing()

@@ -8,3 +8,10 @@ add_library(crema_backend STATIC ${sources})
 target_link_libraries(crema_backend
   PUBLIC crema_core Threads::Threads
   PRIVATE PkgConfig::highway PkgConfig::openblas)
+
+# layers/ and solvers/ add their files to this.
+crema_glob(sources io/*.cc graph/*.cc runtime/*.cc)
+add_library(crema_runtime STATIC ${sources})
+target_link_libraries(crema_runtime
+  PUBLIC crema_backend crema_proto PkgConfig::glog
+  PRIVATE PkgConfig::lmdb ZLIB::ZLIB ${CMAKE_DL_LIBS})

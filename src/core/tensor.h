@@ -65,6 +65,7 @@ struct FeatureMaps {
 
   // The offset of one channel's value number `index`, counted over all images.
   CREMA_HOST_DEVICE int64_t OffsetInChannel(int64_t channel, int64_t index) const {
+    if (layout == Layout::kChannelsLast) return index * channels + channel;
     return Offset(index / positions, channel, index % positions);
   }
 

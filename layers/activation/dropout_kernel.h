@@ -1,0 +1,32 @@
+#pragma once
+
+#include "backend/kernel.h"
+#include "graph/pass_state.h"
+
+namespace crema {
+
+// A value's fate is drawn by its index in Caffe's order, so it is the same in any layout. Rows are
+// the contiguous runs: an image's channels at one position, or its positions in one channel.
+template <class T>
+struct Drop {
+  float ratio;
+  PassHandle pass;
+  int64_t length;     // Of a row.
+  int64_t positions;  // The rows of a channels-last image; 1 for a planar one.
+  const T* in;
+  Sink<T> out;
+
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
+    const Random random = pass.random();
+    const int64_t first = row / positions * positions * length + row % positions;
+    const Real<T> gain = 1 / (1 - Real<T>(ratio));
+    for (int64_t i = team.rank(); i < length; i += team.size()) {
+      const bool kept = random.Uniform(first + i * positions) >= ratio;
+      out.Put(row * length + i, in[row * length + i] * (kept ? gain : 0));
+    }
+  }
+};
+CREMA_KERNEL(Drop);
+
+}  // namespace crema

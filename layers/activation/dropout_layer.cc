@@ -1,0 +1,49 @@
+#include "graph/layer_registry.h"
+#include "graph/map_layer.h"
+#include "layers/activation/dropout_kernel.h"
+#include "layers/arithmetic_kernel.h"
+#include "proto/activation.pb.h"
+
+namespace crema {
+namespace {
+
+// In TRAIN, y = 0 with probability dropout_ratio, and else x / (1 - dropout_ratio). In TEST, y = x.
+// Backward draws the same numbers again, so no mask is stored.
+class DropoutLayer final : public MapLayer {
+ public:
+  explicit DropoutLayer(const LayerConfig& config)
+      : MapLayer(config),
+        ratio_(config.Get<proto::DropoutParameter>().dropout_ratio()),
+        training_(config.training()) {
+    RequireField(ratio_ >= 0 && ratio_ < 1, "dropout_ratio", "must be at least 0 and below 1, not ",
+                 ratio_);
+  }
+
+  Traits traits(std::span<const Shape>) const override {
+    return MapTraits(Reads::kNone, Reads::kNone);
+  }
+
+  void Forward(const Frame& f) override { Apply(f, f.bottoms[0], f.tops[0]); }
+  void Backward(const Frame& f) override { Apply(f, f.top_diffs[0], f.bottom_diffs[0]); }
+
+ private:
+  void Apply(const Frame& f, const Tensor& in, Destination out) const {
+    if (!training_) return Map(f.device, Times{1}, out, in);
+    const FeatureMaps maps = in.maps();
+    const int64_t positions = maps.layout == Layout::kChannelsLast ? maps.positions : 1;
+    const int64_t length = maps.channels * maps.positions / positions;
+    VisitType(in.dtype, [&]<class T>() {
+      ForEachRow(f.device, maps.batch * positions, length,
+                 Drop<T>{ratio_, f.pass, length, positions, in.as<T>(), out.as<T>()});
+    });
+  }
+
+  float ratio_;
+  bool training_;
+};
+
+}  // namespace
+
+void RegisterDropoutLayer(LayerRegistry& registry) { registry.Add<DropoutLayer>("Dropout"); }
+
+}  // namespace crema

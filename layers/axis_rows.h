@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/host_device.h"
+#include "core/shape.h"
+
+namespace crema {
+
+// A planar tensor seen as rows that run along one axis: (outer, length, inner).
+struct AxisRows {
+  int64_t outer, length, inner;
+
+  static AxisRows Along(const Shape& shape, int axis) {
+    return {shape.count(0, axis), shape[axis], shape.count(axis + 1)};
+  }
+
+  CREMA_HOST_DEVICE int64_t rows() const { return outer * inner; }
+  // The row's values are `inner` apart from here.
+  CREMA_HOST_DEVICE int64_t Start(int64_t row) const {
+    return row / inner * length * inner + row % inner;
+  }
+};
+
+}  // namespace crema

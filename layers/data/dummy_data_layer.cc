@@ -1,0 +1,68 @@
+#include "graph/layer_registry.h"
+#include "io/stored_blob.h"
+#include "proto/data.pb.h"
+
+namespace crema {
+namespace {
+
+// The entry for one top, from a list that has one for all or one for each.
+template <class List>
+const auto& EntryFor(int top, int tops, const List& list, const char* field) {
+  RequireField(list.size() == 1 || list.size() == tops, field,
+               "must be given once, or once for each top");
+  return list[top % list.size()];
+}
+
+// Tops made by fillers. A random one draws anew in each pass. A constant one fills once, so that
+// the caller can write its top.
+class DummyDataLayer final : public Layer {
+ public:
+  explicit DummyDataLayer(const LayerConfig& config) {
+    config.RequireBottoms(0, 0);
+    config.RequireTops(1, LayerConfig::kAny);
+    const auto& s = config.Get<proto::DummyDataParameter>();
+    const bool old_shape = s.num_size() + s.channels_size() + s.height_size() + s.width_size() > 0;
+    RequireField(!old_shape || s.shape().empty(), "shape",
+                 "cannot stand beside num, channels, height and width");
+    for (int top = 0; top < config.tops(); ++top) {
+      const auto entry = [&](const auto& list, const char* field) {
+        return EntryFor(top, config.tops(), list, field);
+      };
+      shapes_.push_back(old_shape ? Shape{entry(s.num(), "num"), entry(s.channels(), "channels"),
+                                          entry(s.height(), "height"), entry(s.width(), "width")}
+                                  : ShapeOf(entry(s.shape(), "shape")));
+      fillers_.push_back(s.data_filler().empty()
+                             ? Filler()
+                             : Filler(entry(s.data_filler(), "data_filler"), "data_filler"));
+    }
+  }
+
+  Signature Infer(std::span<const Shape>) const override { return {shapes_}; }
+
+  Traits traits(std::span<const Shape>) const override { return {.is_input = true}; }
+
+  void Prepare(const Frame& f) override {
+    if (!std::exchange(has_filled_constants_, true)) Fill(f, /*constants=*/true);
+  }
+
+  void Forward(const Frame& f) override { Fill(f, /*constants=*/false); }
+
+ private:
+  void Fill(const Frame& f, bool constants) const {
+    for (size_t top = 0; top < f.tops.size(); ++top) {
+      PassHandle pass = f.pass;
+      pass.sequence = pass.sequence.Fork(top);
+      if (fillers_[top].is_constant() == constants) fillers_[top].Fill(f.device, f.tops[top], pass);
+    }
+  }
+
+  std::vector<Shape> shapes_;
+  std::vector<Filler> fillers_;
+  bool has_filled_constants_ = false;
+};
+
+}  // namespace
+
+void RegisterDummyDataLayer(LayerRegistry& registry) { registry.Add<DummyDataLayer>("DummyData"); }
+
+}  // namespace crema

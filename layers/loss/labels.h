@@ -1,0 +1,36 @@
+// Class labels, one for each row of scores.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "graph/pass_state.h"
+#include "layers/axis_rows.h"
+
+namespace crema {
+
+struct LabelRule {
+  static constexpr int64_t kSkipped = -1;
+
+  bool ignores = false;
+  int ignored = 0;
+
+  // The class of label number `row`, rounded towards zero as Caffe does. It is kSkipped if it is
+  // the ignored label, or if it is out of range, which is reported.
+  template <class T>
+  CREMA_HOST_DEVICE int64_t Read(const T* labels, int64_t row, int64_t classes,
+                                 const PassHandle& pass) const {
+    const double label = labels[row];
+    if (ignores && std::trunc(label) == ignored) return kSkipped;
+    if (label > -1 && label < static_cast<double>(classes)) return static_cast<int64_t>(label);
+    pass.Report(row, label);
+    return kSkipped;
+  }
+};
+
+// The rows of `scores` along `axis`. Throws unless there is a label for each.
+AxisRows LabelledRows(const Shape& scores, int axis, const Shape& labels);
+
+std::string ExplainBadLabel(const AxisRows& rows, const Fault& fault);
+
+}  // namespace crema

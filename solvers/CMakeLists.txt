@@ -1,0 +1,2 @@
+crema_glob(sources *.cc)
+target_sources(crema_runtime PRIVATE ${sources})

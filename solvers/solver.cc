@@ -1,0 +1,196 @@
+#include "solvers/solver.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "io/files.h"
+#include "runtime/weights_file.h"
+#include "solvers/solver_nets.h"
+
+namespace crema {
+namespace {
+
+void CheckSettings(const proto::SolverParameter& s) {
+  RequireField(s.iter_size() > 0, "iter_size", "must be positive, not ", s.iter_size());
+  for (const auto& [field, value] : {std::pair{"max_iter", s.max_iter()},
+                                     {"display", s.display()},
+                                     {"snapshot", s.snapshot()},
+                                     {"test_interval", s.test_interval()}}) {
+    RequireField(value >= 0, field, "must not be negative, but is ", value);
+  }
+  RequireField(!s.debug_info(), "debug_info", "is not implemented");
+  RequireField(s.snapshot_format() == proto::SolverParameter::BINARYPROTO, "snapshot_format",
+               "HDF5 is not implemented");
+}
+
+}  // namespace
+
+Solver::Solver(SolverDefinition definition, Context context, const SolverState* resumed)
+    : definition_(std::move(definition)), snapshot_prefix_(SnapshotPrefix(definition_)) {
+  const NetDefinition training = TrainingNetOf(definition_);
+  const std::vector<NetDefinition> tests = TestNetsOf(definition_);
+  definition_.origin.Blame("", [&] {
+    CheckSettings(settings());
+    schedule_.emplace(settings());
+  });
+
+  if (resumed && resumed->seed()) context.seed = *resumed->seed();
+  if (settings().random_seed() >= 0) context.seed = settings().random_seed();
+  net_ = std::make_unique<Net>(training, context);
+  definition_.origin.Blame("", [&] { updater_.emplace(settings(), *net_); });
+  for (const NetDefinition& test : tests) {
+    context.seed = Random(context.seed).Bits(0);
+    test_nets_.push_back(std::make_unique<Net>(test, context, NetOptions{.backward = false}));
+    test_nets_.back()->ShareWeightsWith(*net_);
+  }
+  resumed ? Resume(*resumed) : LoadStartingWeights();
+}
+
+void Solver::LoadStartingWeights() {
+  std::optional<std::vector<std::string>> unloaded;
+  for (const std::string& list : settings().weights()) {
+    std::istringstream names(list);
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+      LOG(INFO) << "Finetuning from " << name;
+      const std::string path = ResolvePath(name, definition_.origin.file);
+      const std::vector<std::string> left = LoadWeights(path, *net_);
+      if (!unloaded) unloaded = left;
+      std::erase_if(*unloaded, [&](auto& layer) { return std::ranges::count(left, layer) == 0; });
+      for (const std::unique_ptr<Net>& test : test_nets_) {
+        const auto is_its_own = [&](const Weight& weight) {
+          return std::ranges::count(net_->model().weights, weight.blob, &Weight::blob) == 0;
+        };
+        if (std::ranges::any_of(test->model().weights, is_its_own)) LoadWeights(path, *test);
+      }
+    }
+  }
+  for (const std::string& layer : unloaded.value_or(std::vector<std::string>())) {
+    LOG(WARNING) << LayerSubject(layer) << "is in no weights file, and starts from its fillers";
+  }
+}
+
+void Solver::Resume(const SolverState& state) {
+  LOG(INFO) << "Resuming from " << state.path();
+  state.LoadHistory(updater_->history());
+  const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
+  if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
+  last_snapshot_ = first_iteration_ = iteration_ = state.iteration();
+}
+
+bool Solver::Solve(SolverObserver& observer) {
+  if (settings().snapshot() > 0 || settings().snapshot_after_train()) {
+    Concerning(definition_.origin.Where("snapshot_prefix"),
+               [&] { PrepareToWrite(snapshot_prefix_); });
+  }
+  const bool finished = Step(settings().max_iter() - iteration_, observer);
+  if (settings().snapshot_after_train()) Snapshot(observer);
+  if (!finished) return false;
+  if (IsDue(settings().display())) {
+    observer.OnFinalLoss(iteration_, MeanOfRecentLosses(net_->Forward()));
+  }
+  return !IsDue(settings().test_interval()) || Test(observer);
+}
+
+bool Solver::Step(int count, SolverObserver& observer) {
+  bool goes_on = true;
+  for (int done = 0; goes_on && done < count; ++done) {
+    const bool tests =
+        IsDue(settings().test_interval()) && (iteration_ > 0 || settings().test_initialization());
+    if (tests && !Test(observer)) return false;
+    const bool displays = IsDue(settings().display());
+    const int current = iteration_;
+    TrainOnce();
+    // A GPU is left to run ahead between displays.
+    if (displays || net_->context().device->is_host()) CheckHealth();
+    if (displays) {
+      observer.OnDisplay({current, SmoothedLoss(), schedule_->Rate(current), ReadScores(*net_)});
+    }
+    if (settings().lr_policy() == "multistep" &&
+        schedule_->Steps(current) > schedule_->Steps(current - 1)) {
+      observer.OnRateStep(current, schedule_->Steps(current));
+    }
+    observer.OnStep(iteration_);
+    if (IsDue(settings().snapshot())) Snapshot(observer);
+    goes_on = Obey(observer);
+  }
+  CheckHealth();
+  return goes_on;
+}
+
+void Solver::TrainOnce() {
+  const int passes = settings().iter_size();
+  updater_->Stage(iteration_, schedule_->Rate(iteration_));
+  net_->set_pass(uint64_t(iteration_) * passes);
+  for (int pass = 0; pass < passes; ++pass) {
+    const bool first = pass == 0, last = pass == passes - 1;
+    net_->Stage();
+    Plan& plan = net_->plan();
+    plan.StageBackward();
+    const auto queue = [&] {
+      if (first) updater_->ClearDiffs();
+      plan.Forward();
+      plan.AddLoss(updater_->loss());
+      plan.Backward(updater_->loss_scale());
+      if (last) updater_->Update();
+    };
+    replayers_[first][last].Run(
+        *net_->context().device, [&] { return net_->binding(); }, queue);
+  }
+  updater_->Finish();
+  ++iteration_;
+}
+
+void Solver::CheckHealth() {
+  net_->plan().CheckFaults();
+  const int diverged_at = updater_->ReadState().diverged_at;
+  Require(diverged_at == StepState::kNever, definition_.origin.file,
+          ": training diverged: the loss or its gradient is not finite at iteration ", diverged_at,
+          "; try a lower base_lr, or clip_gradients");
+}
+
+double Solver::SmoothedLoss() const { return MeanOfRecentLosses({}); }
+
+double Solver::MeanOfRecentLosses(std::optional<double> one_more) const {
+  std::vector<double> losses = updater_->ReadRecentLosses();
+  const int64_t size = std::ssize(losses), end = int64_t{iteration_} + one_more.has_value();
+  if (one_more) losses[iteration_ % size] = *one_more;
+  const int64_t count = std::min(size, end - first_iteration_);
+  double sum = 0;
+  for (int64_t at = end - count; at < end; ++at) sum += losses[at % size];
+  return count > 0 ? sum / static_cast<double>(count) : 0;
+}
+
+bool Solver::Test(SolverObserver& observer) {
+  CheckHealth();
+  bool goes_on = true;
+  for (int i = 0; goes_on && i < std::ssize(test_nets_); ++i) {
+    observer.OnTestBegin(iteration_, i);
+    const Evaluation result = Evaluate(*test_nets_[i], settings().test_iter(i),
+                                       [&](int, const auto&) { return goes_on = Obey(observer); });
+    if (goes_on) observer.OnTestEnd(iteration_, result);
+  }
+  return goes_on;
+}
+
+bool Solver::Obey(SolverObserver& observer) {
+  const SolverObserver::Request request = observer.Poll();
+  if (request == SolverObserver::Request::kSnapshot) Snapshot(observer);
+  return request != SolverObserver::Request::kStop;
+}
+
+void Solver::Snapshot(SolverObserver& observer) {
+  if (last_snapshot_ == iteration_) return;
+  CheckHealth();
+  const std::string stem = Text(snapshot_prefix_, "_iter_", iteration_);
+  const std::string weights_path = stem + ".caffemodel", state_path = stem + ".solverstate";
+  PrepareToWrite(stem);
+  SaveWeights(*net_, weights_path, settings().snapshot_diff());
+  SolverState::Write(state_path, iteration_, schedule_->Steps(iteration_ - 1), net_->context().seed,
+                     weights_path, updater_->history());
+  last_snapshot_ = iteration_;
+  observer.OnSnapshot(weights_path, state_path);
+}
+
+}  // namespace crema

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/definitions.h"
+#include "runtime/net.h"
+#include "runtime/replayer.h"
+#include "solvers/rate_schedule.h"
+#include "solvers/snapshot.h"
+#include "solvers/solver_observer.h"
+#include "solvers/updater.h"
+
+namespace crema {
+
+// The training loop: steps, tests and snapshots, in Caffe's order.
+class Solver {
+ public:
+  // Builds the nets. They start from `resumed` if it is given, and else from the definition's
+  // `weights` files and the fillers.
+  Solver(SolverDefinition definition, Context context, const SolverState* resumed = nullptr);
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+
+  const proto::SolverParameter& settings() const { return definition_.message; }
+  Net& net() { return *net_; }
+  int iteration() const { return iteration_; }
+
+  // Trains to max_iter, and takes the last snapshot and test. Returns false if it was stopped.
+  // Throws if the loss stops being finite; the weights of that step are never saved.
+  bool Solve(SolverObserver& observer);
+
+  // Takes up to `count` steps, with the tests and snapshots that fall due. Returns as Solve does.
+  bool Step(int count, SolverObserver& observer);
+
+  // The mean loss of the last average_loss steps. It waits for the device.
+  double SmoothedLoss() const;
+
+ private:
+  void LoadStartingWeights();
+  void Resume(const SolverState& state);
+  void TrainOnce();
+  void CheckHealth();
+  bool Test(SolverObserver& observer);
+  bool Obey(SolverObserver& observer);
+  void Snapshot(SolverObserver& observer);
+  double MeanOfRecentLosses(std::optional<double> one_more) const;
+  bool IsDue(int interval) const { return interval > 0 && iteration_ % interval == 0; }
+
+  SolverDefinition definition_;
+  std::string snapshot_prefix_;
+  std::unique_ptr<Net> net_;
+  std::vector<std::unique_ptr<Net>> test_nets_;
+  std::optional<RateSchedule> schedule_;
+  std::optional<Updater> updater_;
+  // For a pass that is the first of its step or not, and the last or not.
+  std::array<std::array<Replayer, 2>, 2> replayers_;
+  int first_iteration_ = 0, iteration_ = 0;
+  std::optional<int> last_snapshot_;
+};
+
+}  // namespace crema

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/evaluation.h"
+
+namespace crema {
+
+// Hears how training goes, and can steer it. The defaults ignore everything.
+class SolverObserver {
+ public:
+  enum class Request { kNone, kSnapshot, kStop };
+
+  struct Display {
+    int iteration;
+    double loss;  // Averaged over average_loss iterations.
+    double rate;
+    std::vector<Score> scores;
+  };
+
+  virtual ~SolverObserver() = default;
+
+  // Asked after each step and each test batch.
+  virtual Request Poll() { return Request::kNone; }
+
+  virtual void OnStep(int /*finished*/) {}
+  virtual void OnDisplay(const Display& /*display*/) {}
+  virtual void OnFinalLoss(int /*iteration*/, double /*loss*/) {}
+  virtual void OnRateStep(int /*iteration*/, int /*steps*/) {}
+  virtual void OnTestBegin(int /*iteration*/, int /*net*/) {}
+  virtual void OnTestEnd(int /*iteration*/, const Evaluation& /*result*/) {}
+  virtual void OnSnapshot(const std::string& /*weights_path*/, const std::string& /*state_path*/) {}
+};
+
+}  // namespace crema

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/net.h"
+#include "solvers/update_kernel.h"
+
+namespace crema {
+namespace proto {
+class SolverParameter;
+}
+
+// Turns a net's gradients into new weights, and owns the rule's history.
+class Updater {
+ public:
+  // Checks the settings. Both arguments must outlive it.
+  Updater(const proto::SolverParameter& settings, const Net& net);
+
+  // In Caffe's order: the rule's first array for every weight blob, and then its second.
+  const std::vector<std::shared_ptr<Blob>>& history() const { return history_; }
+
+  // The host's part of a step, before any of its passes.
+  void Stage(int iteration, double rate);
+  // Device work: before the first pass, and after the last.
+  void ClearDiffs();
+  void Update();
+  // The host's part after it.
+  void Finish();
+
+  // Where in device memory the passes add their losses, and find the factor for their gradients.
+  double* loss() const { return &state_.as<StepState>()->loss; }
+  const float* loss_scale() const { return &state_.as<StepState>()->loss_scale; }
+
+  // These wait for the device.
+  StepState ReadState() const;
+  // The losses of the last average_loss iterations, each at its iteration modulo that.
+  std::vector<double> ReadRecentLosses() const;
+
+ private:
+  template <class Rule>
+  void UseRule(const Rule& rule);
+  template <class T>
+  void BuildSegments(int histories);
+
+  const proto::SolverParameter& settings_;
+  const std::vector<Weight>& weights_;
+  Context context_;
+  Device& device_;
+  std::vector<std::shared_ptr<Blob>> history_;
+  std::function<void()> apply_rule_;
+  int64_t segment_count_ = 0;
+  Buffer segments_, squares_, state_, recent_losses_;
+};
+
+}  // namespace crema

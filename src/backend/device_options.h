@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+namespace crema {
+
+enum class Precision {
+  kFloat32,
+  kTensorFloat32,  // Float32 values, multiplied with 10 fraction bits on a GPU's tensor cores.
+  kBFloat16,
+  kFloat16,
+  kFloat64,
+};
+
+struct DeviceOptions {
+  std::optional<int> gpu;  // The CPU if there is none.
+  int threads = 0;         // 0 is one for each CPU in the process's affinity.
+  Precision precision = Precision::kFloat32;
+  bool optimize = true;        // False selects the plain kernels, and turns every pass off.
+  bool deterministic = false;  // A GPU gives up speed to repeat bit for bit. The CPU always does.
+};
+
+}  // namespace crema

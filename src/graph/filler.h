@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backend/device.h"
+#include "graph/pass_state.h"
+
+namespace crema {
+namespace proto {
+class FillerParameter;
+}
+
+// Gives a blob its first values.
+class Filler {
+ public:
+  explicit Filler(float constant = 0) : first_(constant) {}
+  // Checks the settings, and blames `field`.
+  Filler(const proto::FillerParameter& settings, const char* field);
+
+  bool is_constant() const { return kind_ == Kind::kConstant; }
+
+  // With no `pass.state`, the numbers are those of `pass.sequence` itself.
+  void Fill(Device& device, const Tensor& tensor, const PassHandle& pass) const;
+
+ private:
+  enum class Kind { kConstant, kUniform, kGaussian, kUnitBall, kXavier, kMsra, kBilinear };
+
+  double Fan(const Shape& shape) const;
+
+  Kind kind_ = Kind::kConstant;
+  float first_ = 0, second_ = 0;  // The value; the bounds; or the mean and the deviation.
+  int sparse_ = -1;
+  float fan_out_share_ = 0;
+};
+
+}  // namespace crema

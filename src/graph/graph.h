@@ -1,0 +1,54 @@
+// A net as a graph in which every value is written once: an in-place layer only reuses a name.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/operation.h"
+#include "graph/traits.h"
+
+namespace crema {
+
+struct Value {
+  std::string name;
+  int source = 0;  // The model's value that this is, or is a copy of in another format.
+  Shape shape;
+  Format format;
+  float loss_weight = 0;
+  bool is_output = false;  // No layer reads it.
+  // The caller can reach it through a Blob, so it is planar and Real, and has memory of its own.
+  bool exposed = false;
+};
+
+// A bottom or a weight blob of a node.
+struct Operand {
+  int id;
+  bool gradient = false;  // Whether Backward computes one for it.
+};
+
+struct Node {
+  std::string name;
+  int layer = 0;  // The model's layer that errors name: of a chain, the first.
+  std::shared_ptr<Operation> operation;
+  Traits traits;
+  std::vector<Operand> bottoms, weights;
+  std::vector<int> tops;
+
+  bool backward() const {
+    for (const auto* operands : {&bottoms, &weights}) {
+      for (const Operand& operand : *operands) {
+        if (operand.gradient) return true;
+      }
+    }
+    return false;
+  }
+};
+
+// Nodes are in the order they run.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+};
+
+}  // namespace crema

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <climits>
+
+#include "graph/passes.h"
+
+namespace crema {
+namespace {
+
+constexpr int64_t kAlignment = 256;
+
+// With n nodes, node i runs forward at time i and backward at time 2n - 1 - i.
+struct Life {
+  int birth = INT_MAX, death = -1;
+  size_t bytes = 0;
+  size_t* offset = nullptr;
+
+  void Touch(int time) {
+    birth = std::min(birth, time);
+    death = std::max(death, time);
+  }
+  bool Overlaps(const Life& other) const { return birth <= other.death && other.birth <= death; }
+};
+
+bool IsRead(Reads reads, size_t index) {
+  return reads == Reads::kAll || (reads == Reads::kFirst && index == 0);
+}
+
+// Two for each value: its data's, then its diff's.
+std::vector<Life> FindLives(const Graph& graph) {
+  std::vector<Life> lives(2 * graph.values.size());
+  const int count = static_cast<int>(graph.nodes.size());
+  for (int forward = 0; forward < count; ++forward) {
+    const Node& node = graph.nodes[forward];
+    const int backward = 2 * count - 1 - forward;
+    const bool runs_backward = node.backward();
+    const auto touch = [&](int value, bool kept, bool has_diff) {
+      lives[2 * value].Touch(forward);
+      if (runs_backward && kept) lives[2 * value].Touch(backward);
+      if (has_diff) lives[2 * value + 1].Touch(backward);
+    };
+    for (size_t i = 0; i < node.bottoms.size(); ++i) {
+      touch(node.bottoms[i].id, IsRead(node.traits.backward_bottoms, i), node.bottoms[i].gradient);
+    }
+    for (size_t i = 0; i < node.tops.size(); ++i) {
+      touch(node.tops[i], IsRead(node.traits.backward_tops, i), runs_backward);
+    }
+  }
+  return lives;
+}
+
+// The lowest offset clear of all that live at the same time. `placed` is in order of offset.
+size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
+  size_t offset = 0;
+  for (const Life& other : placed) {
+    if (!other.Overlaps(life)) continue;
+    if (offset + life.bytes <= *other.offset) break;
+    offset = std::max(offset, *other.offset + other.bytes);
+  }
+  return offset;
+}
+
+}  // namespace
+
+MemoryLayout LayOutMemory(const Graph& graph, bool reuse) {
+  MemoryLayout layout;
+  layout.data.assign(graph.values.size(), MemoryLayout::kNone);
+  layout.diff = layout.data;
+
+  std::vector<Life> lives = FindLives(graph);
+  for (size_t i = 0; i < lives.size(); ++i) {
+    const Value& value = graph.values[i / 2];
+    if (value.exposed || lives[i].death < 0) continue;
+    lives[i].offset = &(i % 2 == 0 ? layout.data : layout.diff)[i / 2];
+    lives[i].bytes = RoundUp(value.shape.count() * SizeOf(value.format.dtype), kAlignment);
+  }
+  std::erase_if(lives, [](const Life& life) { return !life.offset; });
+
+  // Largest first: the small ones then fill the gaps.
+  std::ranges::stable_sort(lives, std::greater{}, &Life::bytes);
+  std::vector<Life> placed;
+  for (const Life& life : lives) {
+    *life.offset = reuse ? FirstGap(placed, life) : layout.bytes;
+    layout.bytes = std::max(layout.bytes, *life.offset + life.bytes);
+    const auto offset_of = [](const Life& other) { return *other.offset; };
+    placed.insert(std::ranges::upper_bound(placed, *life.offset, {}, offset_of), life);
+  }
+  return layout;
+}
+
+}  // namespace crema

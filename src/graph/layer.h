@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/filler.h"
+#include "graph/layer_config.h"
+#include "graph/operation.h"
+#include "graph/traits.h"
+
+namespace crema {
+
+struct WeightSpec {
+  Shape shape;
+  Filler filler;
+  bool learned = true;  // False for statistics, which the solver never touches.
+};
+
+struct Signature {
+  std::vector<Shape> tops;
+  std::vector<WeightSpec> weights;
+};
+
+// A layer is written once, for every device and type. Its constructor takes a LayerConfig and
+// checks the settings. Whatever it throws gets the file, line and layer put before it.
+class Layer : public Operation {
+ public:
+  // Checks the bottoms' shapes, and gives those of the tops and the weights.
+  virtual Signature Infer(std::span<const Shape> bottoms) const = 0;
+
+  // They may depend on how many axes the bottoms have, but not on their sizes.
+  virtual Traits traits(std::span<const Shape> /*bottoms*/) const { return {}; }
+};
+
+}  // namespace crema

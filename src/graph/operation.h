@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backend/device.h"
+#include "core/check.h"
+#include "core/tensor.h"
+#include "graph/pass_state.h"
+
+namespace crema {
+
+// The operands of one step, in device memory. Bottoms and tops share one format, which the
+// layer's traits allow, and never overlap. Weights are planar and of the Real type.
+struct Frame {
+  Device& device;
+  std::vector<Tensor> bottoms, tops, weights;
+
+  // Whether Backward follows. It may read only the bottoms and tops that the traits name.
+  bool backward = false;
+  std::vector<Tensor> top_diffs;
+  // False where not needed. A layer writes them in order, since two may be one blob's.
+  std::vector<Destination> bottom_diffs;
+  // Null where not needed. They are added to.
+  std::vector<void*> weight_diffs;
+
+  uint64_t weights_version = 0;  // Changes whenever any of the weights does.
+  PassHandle pass;
+};
+
+// One step of a plan: a layer, a fused chain of layers, or a change of format.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+
+  // Called whenever the shapes are new, to choose kernels and allocate. Only shapes, formats and
+  // which diffs are needed are final yet.
+  virtual void Prepare(const Frame& /*frame*/) {}
+
+  // Host work before forward pass number `pass`, such as sending a batch.
+  virtual void Stage(const Frame& /*frame*/, uint64_t /*pass*/) {}
+
+  // These two only queue work on the device, and queue the same work each time, so that a GPU can
+  // record them once and replay that.
+  virtual void Forward(const Frame& frame) = 0;
+  virtual void Backward(const Frame& /*frame*/) {}
+
+  // The message for a fault that one of its kernels reported.
+  virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {
+    return Text("cannot use the value ", fault.value, " at index ", fault.index);
+  }
+
+  // For `crema time`: the kernels chosen, and the multiply-adds of a direct forward pass.
+  virtual std::string method() const { return ""; }
+  virtual int64_t multiply_adds() const { return 0; }
+};
+
+}  // namespace crema

@@ -1,0 +1,45 @@
+// What kernels share with the plan that runs them. It lives in device memory, because a recorded
+// step's arguments are frozen, and because the host does not wait for a step to learn its outcome.
+#pragma once
+
+#include <cstdint>
+
+#include "core/host_device.h"
+#include "core/random.h"
+
+namespace crema {
+
+// A value that a kernel could not use, such as a label past the last class.
+struct Fault {
+  int reporter = 0;  // The step's number, from 1. It is 0 while all is well.
+  int64_t index = 0;
+  double value = 0;
+};
+
+struct PassState {
+  uint64_t pass = 0;  // Forward passes before this one.
+  Fault fault;
+};
+
+// One step's handle on the state. Kernels take it by value.
+struct PassHandle {
+  PassState* state = nullptr;
+  Random sequence;  // The layer's own.
+  int reporter = 0;
+
+  // Numbers that differ in each forward pass, and stay the same for its backward pass.
+  CREMA_HOST_DEVICE Random random() const { return sequence.Fork(state->pass); }
+
+  // The first report stands. The plan throws it when the host next waits.
+  CREMA_HOST_DEVICE void Report(int64_t index, double value) const {
+#ifdef __CUDA_ARCH__
+    if (atomicCAS(&state->fault.reporter, 0, reporter) != 0) return;
+#else
+    if (!__sync_bool_compare_and_swap(&state->fault.reporter, 0, reporter)) return;
+#endif
+    state->fault.index = index;
+    state->fault.value = value;
+  }
+};
+
+}  // namespace crema

@@ -1,0 +1,77 @@
+// What a layer declares about itself. The passes read this, and never a layer's type.
+#pragma once
+
+#include <climits>
+#include <functional>
+#include <variant>
+
+#include "backend/convolution.h"
+#include "backend/normalization.h"
+
+namespace crema {
+
+// The parts that a layer can play in a fused chain (chain.h), in the order they stand there.
+namespace role {
+
+// Weights: the filter, and the bias if there is one.
+struct Convolve {
+  // The sizes, groups, window, engine and bias for a bottom's shape.
+  std::function<ConvolutionSpec(const Shape&)> geometry;
+  bool bias = false;
+};
+// Weights: the mean sum, the variance sum and the correction.
+struct Normalize {
+  Statistics statistics;
+  float eps, decay;
+  Engine engine;
+};
+// Weights: a factor for each channel, and a bias if there is one.
+struct ScaleChannels {
+  bool bias;
+};
+// The sum of two bottoms.
+struct Add {};
+struct Rectify {
+  float slope;  // Never negative.
+};
+
+}  // namespace role
+
+using Role = std::variant<std::monostate, role::Convolve, role::Normalize, role::ScaleChannels,
+                          role::Add, role::Rectify>;
+
+enum class Layouts {
+  kPlanar,
+  kAny,           // It takes what its bottoms come in.
+  kChannelsLast,  // It takes any, but this is worth a conversion.
+};
+
+enum class Types {
+  kReal,    // Float32, or float64 in a float64 net.
+  kAny,     // 16 bits too, if that is what its bottoms come in.
+  kNarrow,  // It takes any, but 16 bits are worth a conversion in a net that allows them.
+};
+
+enum class Reads { kNone, kFirst, kAll };
+
+// The defaults are right for any layer. Each departure lets the plan save time or memory.
+struct Traits {
+  Layouts layouts = Layouts::kPlanar;
+  Types types = Types::kReal;
+
+  // What must be kept for Backward.
+  Reads backward_bottoms = Reads::kAll;
+  Reads backward_tops = Reads::kAll;
+
+  // Only this many bottoms, the first ones, have a gradient. Labels have none.
+  int differentiable_bottoms = INT_MAX;
+
+  bool is_loss = false;          // The first top's loss weight is 1 by default.
+  bool is_input = false;         // The caller may write the tops, which keep their values.
+  bool is_reshapable = false;    // And may reshape them.
+  bool updates_weights = false;  // Forward writes the weights that are not learned.
+
+  Role role;
+};
+
+}  // namespace crema

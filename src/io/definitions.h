@@ -1,0 +1,30 @@
+// Net and solver prototxts, parsed and brought up to the current syntax.
+#pragma once
+
+#include <string>
+
+#include "core/origin.h"
+#include "proto/net.pb.h"
+#include "proto/solver.pb.h"
+
+namespace crema {
+
+struct NetDefinition {
+  static NetDefinition Read(const std::string& path);
+  static NetDefinition Parse(const std::string& text, const std::string& file = "net");
+  // From a message that was parsed as part of another.
+  static NetDefinition From(proto::NetParameter message, Origin origin);
+
+  proto::NetParameter message;
+  Origin origin;  // It has a "layer" entry for each layer.
+};
+
+struct SolverDefinition {
+  static SolverDefinition Read(const std::string& path);
+  static SolverDefinition Parse(const std::string& text, const std::string& file = "solver");
+
+  proto::SolverParameter message;
+  Origin origin;
+};
+
+}  // namespace crema

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "core/origin.h"
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace crema {
+
+// Parses `text` into `message`, and returns where each field stands. `file` names it in errors.
+Origin ParsePrototxt(const std::string& text, const std::string& file,
+                     google::protobuf::Message& message);
+
+}  // namespace crema

@@ -1,0 +1,24 @@
+// Between BlobProto and plain arrays.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace crema {
+namespace proto {
+class BlobProto;
+class BlobShape;
+}  // namespace proto
+
+Shape ShapeOf(const proto::BlobShape& shape);
+
+// Throws unless the blob holds as many values as its shape says.
+Shape ShapeOf(const proto::BlobProto& blob);
+
+// Copies the values to host memory, converting them. Throws unless the shapes agree; the older
+// four-axis shapes agree with any that differs only by leading ones.
+void LoadValues(const proto::BlobProto& blob, const Tensor& host);
+
+// `diff` is null, or as large as `host`.
+void StoreValues(const Tensor& host, const void* diff, proto::BlobProto& blob);
+
+}  // namespace crema

@@ -1,0 +1,51 @@
+#include "runtime/context.h"
+
+#include <random>
+
+#include "backend/cpu/cpu_device.h"
+#include "core/check.h"
+
+namespace crema {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+DType StorageType(Precision precision) {
+  switch (precision) {
+    case Precision::kBFloat16:
+      return DType::kBFloat16;
+    case Precision::kFloat16:
+      return DType::kFloat16;
+    case Precision::kFloat64:
+      return DType::kFloat64;
+    default:
+      return DType::kFloat32;
+  }
+}
+
+std::shared_ptr<Device> OpenCpu(const DeviceOptions& options) {
+  Require(!options.gpu, "this build has no GPU support");
+  Require(options.precision == Precision::kFloat32 || options.precision == Precision::kFloat64,
+          "this precision needs a GPU; the CPU works in fp32 or fp64");
+  return std::make_shared<cpu::CpuDevice>(options.threads, options.optimize);
+}
+
+}  // namespace
+
+Context Context::Create(const DeviceOptions& options) {
+  Require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to ",
+          kMaxThreads, ", not ", options.threads);
+  std::random_device entropy;
+  return {OpenCpu(options), StorageType(options.precision), uint64_t{entropy()} << 32 | entropy()};
+}
+
+Precision ParsePrecision(std::string_view name) {
+  if (name == "fp32") return Precision::kFloat32;
+  if (name == "tf32") return Precision::kTensorFloat32;
+  if (name == "bf16") return Precision::kBFloat16;
+  if (name == "fp16") return Precision::kFloat16;
+  if (name == "fp64") return Precision::kFloat64;
+  Fail("precision must be fp32, tf32, bf16, fp16 or fp64, not ", Quoted(name));
+}
+
+}  // namespace crema

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/net.h"
+
+namespace crema {
+
+// One value of one of a net's outputs.
+struct Score {
+  std::string name;
+  double value;
+  float loss_weight;
+};
+
+// Prints "loss = 0.5 (* 2 = 1 loss)", as Caffe's logs have it.
+std::ostream& operator<<(std::ostream& out, const Score& score);
+
+// The values of the outputs after the last forward pass.
+std::vector<Score> ReadScores(const Net& net);
+
+struct Evaluation {
+  double loss = 0;
+  std::vector<Score> scores;
+};
+
+// Averages over `batches` forward passes. each(batch, scores) sees every one, and stops the
+// evaluation by returning false.
+Evaluation Evaluate(Net& net, int batches,
+                    const std::function<bool(int, const std::vector<Score>&)>& each);
+
+}  // namespace crema

@@ -1,0 +1,221 @@
+#include "runtime/model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/suggest.h"
+#include "graph/layer_registry.h"
+#include "io/definitions.h"
+#include "runtime/weight_table.h"
+
+namespace crema {
+namespace {
+
+bool Holds(const proto::NetStateRule& rule, const proto::NetState& state) {
+  const auto is_on = [&](const std::string& stage) {
+    return std::ranges::find(state.stage(), stage) != state.stage().end();
+  };
+  return (!rule.has_phase() || rule.phase() == state.phase()) &&
+         (!rule.has_min_level() || state.level() >= rule.min_level()) &&
+         (!rule.has_max_level() || state.level() <= rule.max_level()) &&
+         std::ranges::all_of(rule.stage(), is_on) && std::ranges::none_of(rule.not_stage(), is_on);
+}
+
+bool IsSelected(const proto::LayerParameter& layer, const proto::NetState& state) {
+  RequireField(layer.include().empty() || layer.exclude().empty(), "exclude",
+               "cannot stand beside include");
+  const auto holds = [&](const proto::NetStateRule& rule) { return Holds(rule, state); };
+  return layer.include().empty() ? std::ranges::none_of(layer.exclude(), holds)
+                                 : std::ranges::any_of(layer.include(), holds);
+}
+
+std::vector<Shape> BottomShapes(const Graph& graph, const Node& node) {
+  std::vector<Shape> shapes;
+  shapes.reserve(node.bottoms.size());
+  for (const Operand& bottom : node.bottoms) {
+    const Value& value = graph.values[bottom.id];
+    RequireField(value.shape.count() > 0, "bottom", Quoted(value.name), " is empty: its shape is ",
+                 value.shape);
+    shapes.push_back(value.shape);
+  }
+  return shapes;
+}
+
+class ModelBuilder {
+ public:
+  ModelBuilder(const NetDefinition& definition, const Context& context)
+      : definition_(definition), context_(context), weights_(context, model_.weights) {}
+
+  Model Build(const NetOptions& options) && {
+    const proto::NetParameter& net = definition_.message;
+    model_.name = net.name();
+    const std::vector<const Origin*> origins = definition_.origin.Entries("layer");
+    for (int i = 0; i < net.layer_size(); ++i) {
+      const Origin& origin = i < std::ssize(origins) ? *origins[i] : definition_.origin;
+      origin.Blame(LayerSubject(net.layer(i).name()), [&] {
+        if (IsSelected(net.layer(i), net.state())) AddLayer(net.layer(i), origin);
+      });
+    }
+    definition_.origin.Blame("", [&] {
+      Require(!model_.layers.empty(), "the net has no layers in the ",
+              proto::Phase_Name(net.state().phase()), " phase");
+      Expose(options.keep);
+    });
+    if (options.backward) {
+      MarkPossibleGradients(net.force_backward());
+      DropUnusedGradients(net.force_backward());
+    }
+    return std::move(model_);
+  }
+
+ private:
+  void AddLayer(const proto::LayerParameter& settings, const Origin& origin) {
+    const proto::Phase phase =
+        settings.has_phase() ? settings.phase() : definition_.message.state().phase();
+    const std::shared_ptr<Layer> layer = LayerRegistry::BuiltIn().Create(
+        settings.type(), LayerConfig(settings, phase == proto::TRAIN, origin.file));
+    RequireField(settings.propagate_down().empty() ||
+                     settings.propagate_down_size() == settings.bottom_size(),
+                 "propagate_down", "must be given once for each bottom");
+
+    Node node{settings.name(), static_cast<int>(model_.layers.size()), layer};
+    for (const std::string& name : settings.bottom()) {
+      node.bottoms.push_back({Find(name, "bottom")});
+      model_.graph.values[node.bottoms.back().id].is_output = false;
+    }
+    const std::vector<Shape> bottoms = BottomShapes(model_.graph, node);
+    const Signature signature = layer->Infer(bottoms);
+    node.traits = layer->traits(bottoms);
+    AddTops(settings, signature.tops, node);
+    for (const int id : weights_.Add(node.layer, settings, signature.weights)) {
+      node.weights.push_back({id});
+    }
+    model_.graph.nodes.push_back(std::move(node));
+
+    auto kept = std::make_shared<proto::LayerParameter>(settings);
+    kept->clear_blobs();
+    ModelLayer& added =
+        model_.layers.emplace_back(ModelLayer{settings.name(), kept, origin, layer});
+    for (const WeightSpec& weight : signature.weights) added.weight_shapes.push_back(weight.shape);
+  }
+
+  int Find(const std::string& name, std::string_view field) const {
+    if (const auto found = latest_.find(name); found != latest_.end()) return found->second;
+    std::vector<std::string> names;
+    names.reserve(latest_.size());
+    for (const auto& [known, id] : latest_) names.push_back(known);
+    FailField(field, Quoted(name), " is not the top of an earlier layer", Suggestion(name, names));
+  }
+
+  // A loss may have more tops than the prototxt names.
+  void AddTops(const proto::LayerParameter& settings, const std::vector<Shape>& shapes,
+               Node& node) {
+    RequireField(
+        settings.loss_weight().empty() || settings.loss_weight_size() == std::ssize(shapes),
+        "loss_weight", "must be given once for each top");
+    const int first = static_cast<int>(model_.graph.values.size());
+    for (int i = 0; i < std::ssize(shapes); ++i) {
+      Value value{.source = first + i, .shape = shapes[i]};
+      value.loss_weight = !settings.loss_weight().empty() ? settings.loss_weight(i)
+                                                          : float(node.traits.is_loss && i == 0);
+      if (i < settings.top_size()) {
+        value.name = settings.top(i);
+        value.is_output = true;
+        const auto [entry, is_new] = latest_.try_emplace(value.name, value.source);
+        const bool in_place = std::ranges::count(node.bottoms, entry->second, &Operand::id) > 0;
+        RequireField(is_new || in_place, "top", Quoted(value.name),
+                     " is written twice; only a layer that reads a blob may reuse its name");
+        entry->second = value.source;
+      }
+      value.exposed = node.traits.is_input || value.loss_weight != 0;
+      node.tops.push_back(value.source);
+      model_.graph.values.push_back(std::move(value));
+    }
+  }
+
+  void Expose(const std::vector<std::string>& keep) {
+    std::vector<Value>& values = model_.graph.values;
+    for (const std::string& name : keep) values[Find(name, "keep")].exposed = true;
+    for (Value& value : values) {
+      value.exposed |= value.is_output;
+      model_.blobs.push_back(value.exposed ? std::make_shared<Blob>(context_.device, value.shape,
+                                                                    RealOf(context_.dtype))
+                                           : nullptr);
+    }
+  }
+
+  // Forward: a gradient is of use if it can reach a weight that learns.
+  void MarkPossibleGradients(bool forced) {
+    std::vector<bool> reaches_weights(model_.graph.values.size());
+    for (Node& node : model_.graph.nodes) {
+      const auto& propagate_down = model_.layers[node.layer].settings->propagate_down();
+      for (int i = 0; i < std::ssize(node.bottoms); ++i) {
+        const bool wanted =
+            propagate_down.empty() ? reaches_weights[node.bottoms[i].id] : propagate_down[i];
+        node.bottoms[i].gradient = i < node.traits.differentiable_bottoms && (forced || wanted);
+      }
+      for (Operand& operand : node.weights) {
+        const Weight& weight = model_.weights[operand.id];
+        operand.gradient = weight.learned && (forced || weight.lr_mult != 0);
+      }
+      for (const int top : node.tops) reaches_weights[top] = node.backward();
+    }
+  }
+
+  // Backward: and if it can come from a loss or, when forced, from the diff of an output.
+  void DropUnusedGradients(bool forced) {
+    std::vector<bool> has_gradient;
+    for (const Value& value : model_.graph.values) {
+      has_gradient.push_back(value.loss_weight != 0 || (forced && value.is_output));
+    }
+    for (auto node = model_.graph.nodes.rbegin(); node != model_.graph.nodes.rend(); ++node) {
+      const bool reached =
+          std::ranges::any_of(node->tops, [&](int top) { return has_gradient[top]; });
+      for (Operand& weight : node->weights) weight.gradient &= reached;
+      for (Operand& bottom : node->bottoms) {
+        bottom.gradient &= reached;
+        if (bottom.gradient) has_gradient[bottom.id] = true;
+      }
+    }
+  }
+
+  const NetDefinition& definition_;
+  const Context& context_;
+  Model model_;
+  WeightTable weights_;
+  std::map<std::string, int> latest_;  // The value that each name stands for so far.
+};
+
+}  // namespace
+
+Model Model::Build(const NetDefinition& definition, const Context& context,
+                   const NetOptions& options) {
+  return ModelBuilder(definition, context).Build(options);
+}
+
+bool Model::Reshape() {
+  bool ranks_changed = false;
+  for (Node& node : graph.nodes) {
+    const ModelLayer& declared = layers[node.layer];
+    declared.Blame([&] {
+      const std::vector<Shape> bottoms = BottomShapes(graph, node);
+      const Signature signature = declared.layer->Infer(bottoms);
+      for (size_t i = 0; i < signature.weights.size(); ++i) {
+        Require(signature.weights[i].shape == declared.weight_shapes[i], "its weights have shape ",
+                declared.weight_shapes[i], ", but the new input needs ",
+                signature.weights[i].shape);
+      }
+      node.traits = declared.layer->traits(bottoms);
+      for (size_t i = 0; i < node.tops.size(); ++i) {
+        const std::shared_ptr<Blob>& blob = blobs[node.tops[i]];
+        const Shape shape = node.traits.is_reshapable ? blob->shape() : signature.tops[i];
+        ranks_changed |=
+            std::exchange(graph.values[node.tops[i]].shape, shape).rank() != shape.rank();
+        if (blob) blob->Reshape(shape);
+      }
+    });
+  }
+  return ranks_changed;
+}
+
+}  // namespace crema

@@ -1,0 +1,65 @@
+// The net as the user declared it. Plans are made from it, and never change it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/origin.h"
+#include "graph/graph.h"
+#include "graph/layer.h"
+#include "runtime/blob.h"
+#include "runtime/context.h"
+
+namespace crema {
+namespace proto {
+class LayerParameter;
+}
+struct NetDefinition;
+
+struct NetOptions {
+  // False for inference, which lets the plan fold layers and forget values early.
+  bool backward = true;
+  // Blobs to keep readable, beside the inputs, outputs and losses.
+  std::vector<std::string> keep;
+};
+
+// A weight blob, which several layers may share.
+struct Weight {
+  std::shared_ptr<Blob> blob;
+  int owner = 0;  // The first layer that has it.
+  float lr_mult = 1, decay_mult = 1;
+  bool learned = true;
+};
+
+struct ModelLayer {
+  std::string name;
+  std::shared_ptr<const proto::LayerParameter> settings;  // Without its blobs.
+  Origin origin;
+  std::shared_ptr<Layer> layer;
+  std::vector<Shape> weight_shapes;
+
+  // Runs `body`, and names this layer, with its file and line, in any Error that it throws.
+  template <class Body>
+  decltype(auto) Blame(Body&& body) const {
+    return origin.Blame(LayerSubject(name), body);
+  }
+};
+
+struct Model {
+  // Keeps the layers that the definition's state selects, checks them, and fills their weights.
+  static Model Build(const NetDefinition& definition, const Context& context,
+                     const NetOptions& options);
+
+  // Infers the shapes again, from those of the reshapable inputs' blobs, and gives the exposed
+  // blobs theirs. Returns whether any value's number of axes has changed.
+  bool Reshape();
+
+  std::string name;
+  std::vector<ModelLayer> layers;  // One for each of the graph's nodes.
+  Graph graph;
+  std::vector<Weight> weights;               // In Caffe's order, which a solver's state follows.
+  std::vector<std::shared_ptr<Blob>> blobs;  // For each value; null unless it is exposed.
+};
+
+}  // namespace crema

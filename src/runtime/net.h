@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/model.h"
+#include "runtime/plan.h"
+
+namespace crema {
+
+// A model, and the plan that runs it.
+class Net {
+ public:
+  struct Output {
+    std::string name;
+    const Blob& blob;
+    float loss_weight;
+  };
+
+  // The definition's `state` selects the phase, level and stages.
+  Net(const NetDefinition& definition, Context context, const NetOptions& options = {});
+  Net(const Net&) = delete;
+  Net& operator=(const Net&) = delete;
+
+  const std::string& name() const { return model_.name; }
+  const Context& context() const { return context_; }
+  const Model& model() const { return model_; }
+
+  // A top of an Input or DummyData layer. Reshaping an Input's reshapes the net at the next pass.
+  Blob& input(const std::string& name);
+  // The last blob with this name. Throws unless it is an input, an output, a loss or kept.
+  Blob& blob(const std::string& name);
+  // The blobs that no layer reads, in the order of their names.
+  std::vector<Output> outputs() const;
+  // The blobs of the first layer with this name. Throws if there is none.
+  std::vector<std::shared_ptr<Blob>> weights(const std::string& layer) const;
+
+  // Runs the net, and returns the sum of its weighted losses.
+  double Forward();
+  // Adds the gradients to the weights' diffs, and assigns those of inputs and kept blobs. It starts
+  // from the losses and the outputs' diffs, and uses up what the Forward before it kept.
+  void Backward();
+
+  // Uses the blobs of the layers with the same names in `other`, which has the same context.
+  void ShareWeightsWith(const Net& other);
+
+  // The number of the next forward pass, which decides its random numbers and its data.
+  void set_pass(uint64_t pass) { pass_ = pass; }
+
+  // For callers that drive the plan themselves: Stage takes the place of Plan::Stage.
+  void Stage();
+  Plan& plan() { return *plan_; }
+  const Plan& plan() const { return *plan_; }
+  // Changes whenever work that was recorded from the plan must be recorded again.
+  uint64_t binding() const { return bindings_ + context_.device->releases(); }
+
+ private:
+  void Rebind(bool from_scratch);
+
+  Context context_;
+  Model model_;
+  std::unique_ptr<Plan> plan_;
+  Buffer loss_;
+  bool can_run_backward_;
+  bool has_run_forward_ = false;
+  bool needs_new_plan_ = false;
+  uint64_t pass_ = 0;
+  uint64_t bindings_ = 0;
+};
+
+}  // namespace crema

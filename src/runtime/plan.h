@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/passes.h"
+#include "runtime/model.h"
+
+namespace crema {
+
+// A disposable, optimised way to run a model.
+//
+// A pass is Stage, which does all of the host's work, and then Forward and Backward, which only
+// queue work on the device. So a GPU can record those two once, and replay them after each Stage.
+class Plan {
+ public:
+  struct Step {
+    const Node& node;
+    Frame frame;
+    std::vector<int> unwritten_diffs;  // Tops whose diff no later step writes, so it is zeroed.
+  };
+
+  // The model must outlive the plan, and keep its number of axes in every value.
+  Plan(const Model& model, const Context& context);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  // Takes the model's current shapes: lays out memory and prepares each step.
+  void Bind();
+
+  void Stage(uint64_t pass);
+  void Forward();
+  // Adds the weighted losses to a total in device memory.
+  void AddLoss(double* total);
+  // Stage's counterpart for Backward. A replay needs it too.
+  void StageBackward();
+  // `loss_scale` is null, or a factor in device memory for every gradient.
+  void Backward(const float* loss_scale);
+
+  // Waits for the device, and throws what any kernel has reported since the last call.
+  void CheckFaults();
+
+  // The memory that values and their gradients take, weights aside.
+  size_t value_bytes() const;
+
+  // The parts of Forward and Backward, for timing.
+  const std::vector<Step>& steps() const { return steps_; }
+  void ForwardStep(size_t index);
+  void SeedLosses(const float* loss_scale);
+  void BackwardStep(size_t index);
+
+ private:
+  void AllocateArena();
+  void Connect();
+  void* Diff(int value) const;
+  Tensor View(int value, void* data) const;
+  template <class Body>
+  void Blame(const Node& node, Body&& body) const;
+
+  const Model& model_;
+  Context context_;
+  Device& device_;
+  Graph graph_;
+  std::vector<Step> steps_;
+  MemoryLayout layout_;
+  Buffer arena_, state_;
+  std::vector<int> exposed_;
+  std::vector<void*> data_;  // For each value, as the frames have it.
+  std::vector<bool> has_diff_;
+};
+
+}  // namespace crema

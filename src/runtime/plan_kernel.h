@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backend/kernel.h"
+#include "graph/pass_state.h"
+
+namespace crema {
+
+// A kernel's arguments travel with the launch, so this sets the counter with no wait.
+struct BeginPass {
+  PassState* state;
+  uint64_t pass;
+  CREMA_HOST_DEVICE void operator()(int64_t) const { state->pass = pass; }
+};
+CREMA_KERNEL_INSTANCE(BeginPass);
+
+// *total += weight·Σ values, as one row.
+template <class T>
+struct AddWeightedSum {
+  const T* values;
+  int64_t count;
+  double weight;
+  double* total;
+
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t, const Team& team) const {
+    double sum = 0;
+    for (int64_t i = team.rank(); i < count; i += team.size()) sum += values[i];
+    sum = team.Sum(sum);
+    if (team.rank() == 0) *total += weight * sum;
+  }
+};
+CREMA_REAL_KERNEL(AddWeightedSum);
+
+}  // namespace crema

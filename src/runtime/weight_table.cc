@@ -1,0 +1,63 @@
+#include "runtime/weight_table.h"
+
+#include "proto/layer.pb.h"
+
+namespace crema {
+namespace {
+
+// Sets the fillers' numbers apart from the layers', which fork the seed by the layer's index.
+constexpr uint64_t kFillerBranch = ~uint64_t{0};
+
+void Agree(const char* field, float value, std::optional<float>& agreed) {
+  RequireField(agreed.value_or(value) == value, field, value, " differs from the ",
+               agreed.value_or(value), " of another layer that shares this blob");
+  agreed = value;
+}
+
+}  // namespace
+
+std::vector<int> WeightTable::Add(int layer, const proto::LayerParameter& settings,
+                                  const std::vector<WeightSpec>& specs) {
+  RequireField(settings.param_size() <= std::ssize(specs), "param", "is given ",
+               settings.param_size(), " times, but the layer has ", specs.size(), " weight blobs");
+  RequireField(settings.blobs().empty() || settings.blobs_size() == std::ssize(specs), "blobs",
+               "is given ", settings.blobs_size(), " times, but the layer has ", specs.size());
+  std::vector<int> ids;
+  for (int i = 0; i < std::ssize(specs); ++i) {
+    const proto::ParamSpec& param =
+        i < settings.param_size() ? settings.param(i) : proto::ParamSpec::default_instance();
+    ids.push_back(param.name().empty() ? Create(layer, specs[i]) : Share(layer, param, specs[i]));
+    Weight& weight = weights_[ids.back()];
+    if (param.has_lr_mult()) weight.lr_mult = param.lr_mult();
+    if (param.has_decay_mult()) weight.decay_mult = param.decay_mult();
+    if (!weight.learned) weight.lr_mult = weight.decay_mult = 0;
+    if (!settings.blobs().empty() && weight.owner == layer) weight.blob->Load(settings.blobs(i));
+  }
+  return ids;
+}
+
+int WeightTable::Create(int layer, const WeightSpec& spec) {
+  const int id = static_cast<int>(weights_.size());
+  const auto blob = std::make_shared<Blob>(context_.device, spec.shape, RealOf(context_.dtype));
+  spec.filler.Fill(*context_.device, {blob->data().WriteDevice(), spec.shape, blob->dtype()},
+                   {.sequence = Random(context_.seed).Fork(kFillerBranch).Fork(id)});
+  weights_.push_back({.blob = blob, .owner = layer, .learned = spec.learned});
+  return id;
+}
+
+int WeightTable::Share(int layer, const proto::ParamSpec& param, const WeightSpec& spec) {
+  const auto [entry, is_new] = named_.try_emplace(param.name());
+  Named& named = entry->second;
+  if (is_new) named.id = Create(layer, spec);
+  const Shape& shape = weights_[named.id].blob->shape();
+  const bool fits = param.share_mode() == proto::ParamSpec::PERMISSIVE
+                        ? shape.count() == spec.shape.count()
+                        : shape == spec.shape;
+  RequireField(fits, "param", Quoted(param.name()), " has shape ", spec.shape, " here, but ", shape,
+               " in the layer that it is shared with");
+  if (param.has_lr_mult()) Agree("lr_mult", param.lr_mult(), named.lr_mult);
+  if (param.has_decay_mult()) Agree("decay_mult", param.decay_mult(), named.decay_mult);
+  return named.id;
+}
+
+}  // namespace crema

@@ -1,0 +1,88 @@
+#include "runtime/weights_file.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <set>
+
+#include "io/binary_proto.h"
+#include "proto/net.pb.h"
+#include "proto/weights.pb.h"
+
+namespace crema {
+namespace {
+
+// Moves the layers of the two older formats to the current one.
+void UpgradeLayers(proto::WeightsFile& file) {
+  for (proto::WeightsFile::V1Layer& old : *file.mutable_layers()) {
+    proto::WeightsFile::Layer& layer = *file.add_layer();
+    layer.set_name(old.has_layer() ? old.layer().name() : old.name());
+    layer.mutable_blobs()->Swap(old.has_layer() ? old.mutable_layer()->mutable_blobs()
+                                                : old.mutable_blobs());
+  }
+}
+
+void LoadLayer(const proto::WeightsFile::Layer& stored, const Node& node, const Model& model) {
+  Require(stored.blobs_size() == std::ssize(node.weights), "the file has ", stored.blobs_size(),
+          " blobs, but the net needs ", node.weights.size());
+  for (int i = 0; i < stored.blobs_size(); ++i) {
+    model.weights[node.weights[i].id].blob->Load(stored.blobs(i));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> LoadWeights(const std::string& path, Net& net) {
+  proto::WeightsFile file;
+  ReadBinaryProto(path, "a weights file", file);
+  UpgradeLayers(file);
+
+  const Model& model = net.model();
+  const std::vector<Node>& nodes = model.graph.nodes;
+  std::set<int> loaded_layers, loaded_weights;
+  for (const proto::WeightsFile::Layer& stored : file.layer()) {
+    // Layers that share a name are matched in order.
+    const auto node = std::ranges::find_if(nodes, [&](const Node& each) {
+      return each.name == stored.name() && !loaded_layers.contains(each.layer) &&
+             each.weights.empty() == stored.blobs().empty();
+    });
+    if (node == nodes.end()) {
+      LOG(INFO) << "Ignoring source layer " << stored.name();
+      continue;
+    }
+    Concerning(path + ": layer " + Quoted(node->name), [&] { LoadLayer(stored, *node, model); });
+    loaded_layers.insert(node->layer);
+    for (const Operand& weight : node->weights) loaded_weights.insert(weight.id);
+  }
+  Require(!loaded_weights.empty() || model.weights.empty(), path,
+          ": holds weights for none of the net's layers; they are matched by name");
+
+  std::vector<std::string> unloaded;
+  for (const Node& node : nodes) {
+    const auto is_loaded = [&](const Operand& weight) {
+      return loaded_weights.contains(weight.id);
+    };
+    if (!std::ranges::all_of(node.weights, is_loaded)) unloaded.push_back(node.name);
+  }
+  return unloaded;
+}
+
+void SaveWeights(const Net& net, const std::string& path, bool with_diffs) {
+  const Model& model = net.model();
+  proto::NetParameter file;
+  file.set_name(model.name);
+  for (const Node& node : model.graph.nodes) {
+    const ModelLayer& declared = model.layers[node.layer];
+    proto::LayerParameter& layer = *file.add_layer() = *declared.settings;
+    declared.Blame([&] {
+      for (const Operand& weight : node.weights) {
+        const Blob& blob = *model.weights[weight.id].blob;
+        Require(blob.IsFinite(), "its weights are not finite, so ", path, " was not written");
+        blob.Store(*layer.add_blobs(), with_diffs);
+      }
+    });
+  }
+  WriteBinaryProto(path, file);
+}
+
+}  // namespace crema

@@ -1,0 +1,18 @@
+// .caffemodel files.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/net.h"
+
+namespace crema {
+
+// Loads the blobs of the layers whose names match, and returns the names of the net's layers that
+// have weights and got none. Throws if no layer matches, or if a shape differs.
+std::vector<std::string> LoadWeights(const std::string& path, Net& net);
+
+// Throws, and writes nothing, if a weight is not finite.
+void SaveWeights(const Net& net, const std::string& path, bool with_diffs = false);
+
+}  // namespace crema

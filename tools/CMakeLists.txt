@@ -1,0 +1,5 @@
+crema_glob(sources *.cc)
+add_executable(crema ${sources})
+set_target_properties(crema PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(crema PRIVATE CREMA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(crema PRIVATE crema_runtime PkgConfig::gflags)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace crema::tools {
+
+using Arguments = std::vector<std::string>;
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view usage;    // What follows "crema NAME".
+  std::string_view example;  // Likewise.
+  std::vector<std::string> flags;
+  // Takes the words after the command's name that are not flags. It fails by throwing.
+  void (*run)(const Arguments& arguments);
+};
+
+Command ConvertMnistDataCommand();
+Command TestCommand();
+Command TimeCommand();
+Command TrainCommand();
+
+}  // namespace crema::tools

@@ -1,0 +1,82 @@
+#include "tools/net_flags.h"
+
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include <charconv>
+
+DEFINE_string(model, "", "the net's prototxt");
+DEFINE_string(weights, "", "a .caffemodel; train takes several, with commas between");
+DEFINE_int32(iterations, 50, "how many batches to run");
+DEFINE_int32(level, 0, "the level that include and exclude rules test");
+DEFINE_string(stage, "", "the stages that those rules test, with commas between");
+DEFINE_string(gpu, "", "the number of the GPU to run on");
+DEFINE_int32(threads, 0, "CPU threads; 0 is one for each CPU that the process may use");
+DEFINE_string(precision, "fp32", "fp32 or fp64; on a GPU also tf32, bf16 or fp16");
+DEFINE_bool(optimize, true, "false runs the plain reference path");
+DEFINE_bool(deterministic, false, "makes a GPU repeat bit for bit, as the CPU always does");
+
+namespace crema::tools {
+namespace {
+
+int ParseGpu(const std::string& text) {
+  int number = -1;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  Require(error == std::errc() && *end == '\0' && number >= 0,
+          "--gpu takes the number of one GPU, not ", Quoted(text));
+  return number;
+}
+
+}  // namespace
+
+std::vector<std::string> WithNetFlags(std::vector<std::string> own) {
+  own.insert(own.end(),
+             {"level", "stage", "gpu", "threads", "precision", "optimize", "deterministic"});
+  return own;
+}
+
+std::string FileFrom(const std::string& flag, const std::string& value,
+                     const Arguments& arguments) {
+  const size_t allowed = value.empty() ? 1 : 0;
+  if (arguments.size() > allowed) Fail("unexpected argument ", Quoted(arguments[allowed]));
+  Require(!value.empty() || !arguments.empty(), "--", flag, " is missing");
+  return value.empty() ? arguments[0] : value;
+}
+
+DeviceOptions DeviceOptionsFromFlags() {
+  return {.gpu = FLAGS_gpu.empty() ? std::nullopt : std::optional(ParseGpu(FLAGS_gpu)),
+          .threads = FLAGS_threads,
+          .precision = ParsePrecision(FLAGS_precision),
+          .optimize = FLAGS_optimize,
+          .deterministic = FLAGS_deterministic};
+}
+
+void ApplyStateFlags(proto::NetState& state) {
+  state.set_level(FLAGS_level);
+  std::istringstream stages(FLAGS_stage);
+  for (std::string stage; std::getline(stages >> std::ws, stage, ',');) state.add_stage(stage);
+}
+
+NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase) {
+  NetDefinition definition = NetDefinition::Read(FileFrom("model", FLAGS_model, arguments));
+  definition.message.mutable_state()->set_phase(phase);
+  ApplyStateFlags(*definition.message.mutable_state());
+  return definition;
+}
+
+void LogShapes(const Net& net) {
+  const Graph& graph = net.model().graph;
+  for (const Node& node : graph.nodes) {
+    LOG(INFO) << "Setting up " << node.name;
+    for (const int top : node.tops) {
+      const Shape& shape = graph.values[top].shape;
+      std::string sizes;
+      for (const int64_t size : shape.sizes()) sizes += Text(size, ' ');
+      LOG(INFO) << "Top shape: " << sizes << '(' << shape.count() << ')';
+    }
+  }
+  LOG(INFO) << "Memory required for data: " << net.plan().value_bytes();
+  LOG(INFO) << "Running on " << net.context().device->name();
+}
+
+}  // namespace crema::tools

@@ -1,0 +1,34 @@
+// The flags that train, test and time share.
+#pragma once
+
+#include <gflags/gflags_declare.h>
+
+#include <string>
+#include <vector>
+
+#include "io/definitions.h"
+#include "runtime/net.h"
+#include "tools/command.h"
+
+DECLARE_string(weights);
+DECLARE_int32(iterations);
+
+namespace crema::tools {
+
+// `own`, and then the names of the flags that choose a net's state and its device.
+std::vector<std::string> WithNetFlags(std::vector<std::string> own);
+
+// The file that a flag names, or the only argument does.
+std::string FileFrom(const std::string& flag, const std::string& value, const Arguments& arguments);
+
+DeviceOptions DeviceOptionsFromFlags();
+
+// Applies --level and --stage.
+void ApplyStateFlags(proto::NetState& state);
+
+// The net that --model names, in that phase.
+NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase);
+
+void LogShapes(const Net& net);
+
+}  // namespace crema::tools

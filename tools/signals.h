@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "solvers/solver_observer.h"
+
+namespace crema::tools {
+
+// Turns SIGINT and SIGHUP into the requests "stop", "snapshot" or "none", and SIGTERM into a stop.
+void CatchSignals(const std::string& sigint_effect, const std::string& sighup_effect);
+
+// The next request that a signal has made.
+SolverObserver::Request TakeSignalRequest();
+
+}  // namespace crema::tools

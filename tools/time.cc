@@ -1,0 +1,113 @@
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include <chrono>
+#include <iomanip>
+
+#include "tools/net_flags.h"
+
+DEFINE_string(phase, "TRAIN", "TRAIN, or TEST, which times inference alone");
+
+namespace crema::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct StepTimes {
+  double forward = 0, backward = 0;  // Mean milliseconds.
+};
+
+double MillisecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+std::vector<StepTimes> TimeSteps(Net& net, bool training) {
+  Device& device = *net.context().device;
+  const auto timed = [&](const auto& queue) {
+    device.Synchronize();
+    const Clock::time_point start = Clock::now();
+    queue();
+    device.Synchronize();
+    return MillisecondsSince(start) / FLAGS_iterations;
+  };
+  Plan& plan = net.plan();
+  std::vector<StepTimes> times(plan.steps().size());
+  for (int iteration = 0; iteration < FLAGS_iterations; ++iteration) {
+    // Training changes the weights at every step, so it pays for packing them every time.
+    for (const Weight& weight : net.model().weights) {
+      if (training) weight.blob->data().WriteDevice();
+    }
+    net.Stage();
+    for (size_t i = 0; i < times.size(); ++i)
+      times[i].forward += timed([&] { plan.ForwardStep(i); });
+    if (!training) continue;
+    plan.StageBackward();
+    plan.SeedLosses(nullptr);
+    for (size_t i = times.size(); i-- > 0;)
+      times[i].backward += timed([&] { plan.BackwardStep(i); });
+  }
+  plan.CheckFaults();
+  return times;
+}
+
+// The step's kernels, and the rate of the arithmetic that a direct method would have done.
+std::string Remarks(const Operation& operation, int products, double milliseconds) {
+  std::string remarks = operation.method().empty() ? "" : "  " + operation.method();
+  if (const int64_t work = 2 * products * operation.multiply_adds(); work > 0) {
+    remarks += Text("  ", std::llround(static_cast<double>(work) / milliseconds / 1e6), " GFLOP/s");
+  }
+  return remarks;
+}
+
+void Time(const Arguments& arguments) {
+  proto::Phase phase = proto::TRAIN;
+  Require(proto::Phase_Parse(FLAGS_phase, &phase), "--phase must be TRAIN or TEST, not ",
+          Quoted(FLAGS_phase));
+  Require(FLAGS_iterations > 0, "--iterations must be positive");
+  const bool training = phase == proto::TRAIN;
+  const NetDefinition definition = ModelFromFlags(arguments, phase);
+  Net net(definition, Context::Create(DeviceOptionsFromFlags()), {.backward = training});
+  LogShapes(net);
+  LOG(INFO) << "Initial loss: " << net.Forward();
+  if (training) net.Backward();
+
+  LOG(INFO) << "*** Benchmark begins ***";
+  LOG(INFO) << "Testing for " << FLAGS_iterations << " iterations.";
+  const Clock::time_point start = Clock::now();
+  const std::vector<StepTimes> times = TimeSteps(net, training);
+  const double total = MillisecondsSince(start);
+
+  LOG(INFO) << "Average time per layer: ";
+  StepTimes sum;
+  for (size_t i = 0; i < times.size(); ++i) {
+    const Node& node = net.plan().steps()[i].node;
+    const auto [forward, backward] = times[i];
+    const int gradients = node.weights.empty() || node.bottoms.empty()
+                              ? 0
+                              : node.weights[0].gradient + node.bottoms[0].gradient;
+    LOG(INFO) << std::setw(10) << std::setfill(' ') << node.name << "\tforward: " << forward
+              << " ms." << Remarks(*node.operation, 1, forward);
+    LOG(INFO) << std::setw(10) << std::setfill(' ') << node.name << "\tbackward: " << backward
+              << " ms." << (node.backward() ? Remarks(*node.operation, gradients, backward) : "");
+    sum = {sum.forward + forward, sum.backward + backward};
+  }
+  LOG(INFO) << "Average Forward pass: " << sum.forward << " ms.";
+  LOG(INFO) << "Average Backward pass: " << sum.backward << " ms.";
+  LOG(INFO) << "Average Forward-Backward: " << total / FLAGS_iterations << " ms.";
+  LOG(INFO) << "Total Time: " << total << " ms.";
+  LOG(INFO) << "Peak memory: " << net.context().device->peak_bytes() << " bytes.";
+  LOG(INFO) << "*** Benchmark ends ***";
+}
+
+}  // namespace
+
+Command TimeCommand() {
+  return {"time",
+          "Times each step of a net, forward and backward.",
+          "--model=FILE [FLAGS]",
+          "--model=models/fashion_mnist/net.prototxt --iterations=20",
+          WithNetFlags({"model", "phase", "iterations"}),
+          Time};
+}
+
+}  // namespace crema::tools
