@@ -5,10 +5,12 @@
 #include <cstring>
 #include <vector>
 
-#include "backend/convolution.h"
 #include "backend/cpu/blas.h"
-#include "backend/normalization.h"
-#include "backend/pooling.h"
+#include "backend/cpu/convolution/tuned_convolution.h"
+#include "backend/cpu/matrix/multiply.h"
+#include "backend/cpu/matrix/transpose.h"
+#include "backend/cpu/normalization/tuned_normalization.h"
+#include "backend/cpu/pooling/tuned_pooling.h"
 #include "core/host_memory.h"
 
 namespace crema::cpu {
@@ -16,6 +18,12 @@ namespace {
 
 // Less work than this costs more to hand to a thread than to do.
 constexpr int64_t kValuesPerTask = 16384;
+
+// Whether the tuned kernels can work on these. With one channel or position, the layouts agree.
+bool Covers(DType dtype, const FeatureMaps& maps) {
+  return dtype == DType::kFloat32 && maps.count() > 0 &&
+         (maps.layout == Layout::kChannelsLast || maps.channels == 1 || maps.positions == 1);
+}
 
 // The batch is already where the kernels read it.
 class HostFeed final : public Feed {
@@ -52,16 +60,41 @@ void CpuDevice::Launch(const KernelCall& call) {
   });
 }
 
-void CpuDevice::Multiply(const MatrixProduct& product) { BlasMultiply(pool_, product); }
+void CpuDevice::Multiply(const MatrixProduct& product) {
+  if (tuned() && product.dtype == DType::kFloat32) {
+    TunedMultiply(*this, product, multiply_workspace_);
+  } else {
+    BlasMultiply(pool_, product);
+  }
+}
 
-std::unique_ptr<ConvolutionOp> CpuDevice::TunedConvolution(const ConvolutionSpec&) {
-  return nullptr;
+std::unique_ptr<ConvolutionOp> CpuDevice::TunedConvolution(const ConvolutionSpec& spec) {
+  if (!Covers(spec.format.dtype, spec.input()) || !Covers(spec.format.dtype, spec.output())) {
+    return nullptr;
+  }
+  return MakeConvolution(*this, spec);
 }
-std::unique_ptr<NormalizationOp> CpuDevice::TunedNormalization(const NormalizationSpec&) {
-  return nullptr;
+
+std::unique_ptr<NormalizationOp> CpuDevice::TunedNormalization(const NormalizationSpec& spec) {
+  return Covers(spec.dtype, spec.maps) ? MakeNormalization(*this, spec) : nullptr;
 }
-std::unique_ptr<PoolingOp> CpuDevice::TunedPooling(const PoolingSpec&) { return nullptr; }
-bool CpuDevice::TunedConvert(const Tensor&, Format, Destination) { return false; }
+
+std::unique_ptr<PoolingOp> CpuDevice::TunedPooling(const PoolingSpec& spec) {
+  if (!Covers(spec.format.dtype, spec.input()) || !Covers(spec.format.dtype, spec.output())) {
+    return nullptr;
+  }
+  return MakePooling(*this, spec);
+}
+
+bool CpuDevice::TunedConvert(const Tensor& from, Format format, Destination to) {
+  const FeatureMaps maps = from.maps();
+  if (from.dtype != DType::kFloat32 || format.dtype != DType::kFloat32) return false;
+  if (from.layout == format.layout || maps.channels == 1 || maps.positions == 1) return false;
+  const bool planar = from.layout == Layout::kPlanar;
+  TransposeMatrices(pool_, maps.batch, planar ? maps.channels : maps.positions,
+                    planar ? maps.positions : maps.channels, from.as<float>(), to.as<float>());
+  return true;
+}
 
 std::unique_ptr<Feed> CpuDevice::MakeFeed(int slots, size_t bytes) {
   return std::make_unique<HostFeed>(*this, slots, bytes);

@@ -39,6 +39,7 @@ class CpuDevice final : public Device {
 
   ThreadPool pool_;
   Buffer scratch_;
+  Buffer multiply_workspace_;
 };
 
 }  // namespace crema::cpu

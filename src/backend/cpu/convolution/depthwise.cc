@@ -1,0 +1,94 @@
+#include "backend/cpu/convolution/depthwise.h"
+
+#include <algorithm>
+
+#include "backend/cpu/convolution/depthwise_kernels.h"
+#include "backend/cpu/matrix/copy_kernels.h"
+#include "backend/cpu/window/stencil.h"
+
+namespace crema::cpu {
+namespace {
+
+// An odd number of cache lines, so that the taps of a channel fall into different sets.
+int64_t WeightStride(const ConvolutionSpec& spec) {
+  return (DivideUp(spec.groups, kFloatsPerLine) | 1) * kFloatsPerLine;
+}
+
+class DepthwisePass final : public DataPass {
+ public:
+  DepthwisePass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
+      : device_(device),
+        spec_(spec),
+        stencil_(spec.window, direction, spec.groups, device.pool().size()),
+        weights_(spec, "depthwise", spec.window.taps() * WeightStride(spec)) {}
+
+  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+           float* target) override {
+    const int64_t taps = spec_.window.taps(), stride = WeightStride(spec_);
+    const auto [arranged] = ScratchArrays(device_, weights_.scratch_size());
+    const float* weights = weights_.Get(device_, filter, arranged, [&](float* copy) {
+      std::fill_n(copy, taps * stride, 0.0f);
+      Transpose({spec_.groups,
+                 taps,
+                 static_cast<const float*>(filter.weights),
+                 taps,
+                 {copy, false},
+                 stride});
+    });
+    ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(),
+                [&](Range rows, int thread) {
+                  stencil_.ForEachRun(rows, thread, [&](const PixelRun& run) {
+                    ApplyDepthwise(run, source, weights, stride, epilogue, target);
+                  });
+                });
+  }
+
+ private:
+  CpuDevice& device_;
+  ConvolutionSpec spec_;
+  Stencil stencil_;
+  ArrangedWeights weights_;
+};
+
+class DepthwiseFilterPass final : public FilterPass {
+ public:
+  DepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
+      : device_(device),
+        spec_(spec),
+        stencil_(spec.window, Direction::kForward, spec.groups, device.pool().size()) {}
+
+  void Run(const float* x, const float* dy, float* dw) override {
+    const int64_t taps = spec_.window.taps(), stride = WeightStride(spec_), size = taps * stride;
+    const int64_t rows = spec_.batch * stencil_.rows();
+    const int64_t tasks = TaskCount(device_.pool(), rows, stencil_.row_cost());
+    float* partials = ScratchArrays(device_, tasks * size)[0];
+    device_.pool().Run(tasks, [&](int64_t task, int thread) {
+      float* partial = partials + task * size;
+      std::fill_n(partial, size, 0.0f);
+      stencil_.ForEachRun(PartOf(rows, task, tasks), thread, [&](const PixelRun& run) {
+        AddDepthwiseGradient(run, x, dy, partial, stride);
+      });
+    });
+    SumRows(partials, tasks, size, size, {}, partials);
+    Transpose({taps, spec_.groups, partials, stride, {dw, true}, taps});
+  }
+
+ private:
+  CpuDevice& device_;
+  ConvolutionSpec spec_;
+  Stencil stencil_;
+};
+
+}  // namespace
+
+std::unique_ptr<DataPass> MakeDepthwisePass(CpuDevice& device, const ConvolutionSpec& spec,
+                                            Direction direction) {
+  return std::make_unique<DepthwisePass>(device, spec, direction);
+}
+
+std::unique_ptr<FilterPass> MakeDepthwiseFilterPass(CpuDevice& device,
+                                                    const ConvolutionSpec& spec) {
+  return std::make_unique<DepthwiseFilterPass>(device, spec);
+}
+
+}  // namespace crema::cpu

@@ -1,0 +1,18 @@
+// Convolutions with one filter for each channel, where the channels fill the vectors.
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/convolution/pass.h"
+
+namespace crema::cpu {
+
+inline bool IsDepthwise(const ConvolutionSpec& spec) {
+  return spec.groups == spec.in_channels && spec.groups == spec.out_channels;
+}
+
+std::unique_ptr<DataPass> MakeDepthwisePass(CpuDevice& device, const ConvolutionSpec& spec,
+                                            Direction direction);
+std::unique_ptr<FilterPass> MakeDepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec);
+
+}  // namespace crema::cpu

@@ -1,0 +1,164 @@
+#include "backend/cpu/convolution/implicit_gemm.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "backend/cpu/convolution/padded_images.h"
+#include "backend/cpu/matrix/contraction.h"
+#include "backend/cpu/matrix/product_kernels.h"
+#include "backend/cpu/matrix/transpose.h"
+
+namespace crema::cpu {
+namespace {
+
+// Every combination of the three axes' sweeps. Forward there is just one.
+std::vector<Sweep3> Phases(const Window& window, Direction direction) {
+  std::vector<Sweep3> phases;
+  for (const Sweep& z : Sweeps(window.depth, direction)) {
+    for (const Sweep& y : Sweeps(window.height, direction)) {
+      for (const Sweep& x : Sweeps(window.width, direction)) phases.push_back({z, y, x});
+    }
+  }
+  return phases;
+}
+
+// For each phase and group:
+//   target (pixels × channels) = unfolded source (pixels × taps·channels) · weights.
+class GemmPass final : public DataPass {
+ public:
+  GemmPass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
+      : device_(device),
+        images_(spec.window, direction, spec.batch, SourceChannels(spec, direction)) {
+    int64_t packed_size = 0;
+    for (const Sweep3& sweeps : Phases(spec.window, direction)) {
+      phases_.push_back(MakePhase(spec, direction, sweeps, packed_size));
+      packed_size += phases_.back().product.packed_size();
+      workspace_size_ = std::max(workspace_size_, phases_.back().product.workspace_size());
+    }
+    const int width = PanelWidth(TargetChannels(spec, direction) / spec.groups);
+    weights_ = {spec, FormName("gemm", direction, width), packed_size};
+  }
+
+  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+           float* target) override {
+    const auto [copy, arranged, workspace] =
+        ScratchArrays(device_, images_.copy_size(), weights_.scratch_size(), workspace_size_);
+    const float* weights = weights_.Get(device_, filter, arranged, [&](float* packed) {
+      for (const Phase& phase : phases_) {
+        if (!phase.has_taps) continue;
+        phase.product.Pack(static_cast<const float*>(filter.weights) + phase.first_tap,
+                           packed + phase.packed);
+      }
+    });
+    const float* padded = images_.Pad(device_.pool(), source, copy);
+    for (const Phase& phase : phases_) {
+      if (!phase.has_taps && epilogue.addend == target) continue;
+      phase.product.Run(padded + phase.source, weights + phase.packed,
+                        epilogue.From(phase.target, 0), target + phase.target, workspace);
+    }
+  }
+
+ private:
+  struct Phase {
+    Contraction product;
+    bool has_taps;
+    int64_t source, target, first_tap, packed;  // Where its operands start.
+  };
+
+  Phase MakePhase(const ConvolutionSpec& spec, Direction direction, const Sweep3& sweeps,
+                  int64_t packed) const {
+    const Window& window = spec.window;
+    const auto& [z, y, x] = sweeps;
+    const int64_t pixel = TargetChannels(spec, direction);
+    const int64_t row = pixel * TargetCount(window.width, direction);
+    const int64_t slice = row * TargetCount(window.height, direction);
+    const Lattice targets{{spec.batch, slice * TargetCount(window.depth, direction)},
+                          {z.count, z.target_step * slice},
+                          {y.count, y.target_step * row},
+                          {x.count, x.target_step * pixel}};
+
+    Lattice::Axis from{spec.in_channels / spec.groups, window.taps()};
+    Lattice::Axis to{spec.out_channels / spec.groups, spec.fan_in()};
+    const int64_t group_stride = to.size * to.stride;
+    if (direction == Direction::kBackward) std::swap(from, to);
+    const int64_t line = window.width.kernel, plane = line * window.height.kernel;
+    const MatrixLayout weights{
+        {{z.taps, z.tap_step * plane}, {y.taps, y.tap_step * line}, {x.taps, x.tap_step}, from},
+        {to},
+        group_stride};
+
+    const Contraction::Layouts layouts{images_.Unfolded(sweeps, spec.groups), weights, targets,
+                                       to.size, spec.groups};
+    return {Contraction(device_.pool(), layouts, /*prepacked=*/true),
+            weights.rows.size() > 0,
+            images_.Origin(sweeps),
+            targets.size() > 0 ? z.target * slice + y.target * row + x.target * pixel : 0,
+            z.tap * plane + y.tap * line + x.tap,
+            packed};
+  }
+
+  CpuDevice& device_;
+  PaddedImages images_;
+  std::vector<Phase> phases_;
+  ArrangedWeights weights_;
+  int64_t workspace_size_ = 0;
+};
+
+// For each group: dwᵀ (taps·channels × filters) = unfolded xᵀ · dy. This way round x is read in
+// place and only dy is packed. A 1×1 filter has nothing to unfold, so dw = dyᵀ·x goes straight
+// home.
+class GemmFilterPass final : public FilterPass {
+ public:
+  GemmFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
+      : device_(device),
+        spec_(spec),
+        pointwise_(spec.window.taps() == 1 && spec.fan_in() >= kFloatsPerLine),
+        images_(spec.window, Direction::kForward, spec.batch, spec.in_channels),
+        sweeps_(Phases(spec.window, Direction::kForward).front()),
+        product_(device.pool(), MakeLayouts(), /*prepacked=*/false) {}
+
+  void Run(const float* x, const float* dy, float* dw) override {
+    const auto [copy, transposed, workspace] = ScratchArrays(
+        device_, images_.copy_size(), pointwise_ ? 0 : spec_.out_channels * spec_.fan_in(),
+        product_.workspace_size());
+    const float* padded = images_.Pad(device_.pool(), x, copy) + images_.Origin(sweeps_);
+    if (pointwise_) return product_.Run(dy, padded, {.addend = dw}, dw, workspace);
+    product_.Run(padded, dy, {}, transposed, workspace);
+    TransposeMatrices(device_.pool(), spec_.groups, spec_.fan_in(),
+                      spec_.out_channels / spec_.groups, transposed, {dw, true});
+  }
+
+ private:
+  Contraction::Layouts MakeLayouts() const {
+    const int64_t filters = spec_.out_channels / spec_.groups, taps = spec_.window.taps();
+    const int64_t fan_in = spec_.fan_in();
+    const MatrixLayout x = images_.Unfolded(sweeps_, spec_.groups);
+    const MatrixLayout dy{Lattice::Line(x.rows.size(), spec_.out_channels),
+                          Lattice::Line(filters, 1), filters};
+    if (pointwise_) {
+      return {dy.Transposed(), x, Lattice::Line(filters, fan_in), filters * fan_in, spec_.groups};
+    }
+    const Lattice caffe_order{{taps, filters}, {fan_in / taps, taps * filters}};
+    return {x.Transposed(), dy, caffe_order, filters * fan_in, spec_.groups};
+  }
+
+  CpuDevice& device_;
+  ConvolutionSpec spec_;
+  bool pointwise_;
+  PaddedImages images_;
+  Sweep3 sweeps_;
+  Contraction product_;
+};
+
+}  // namespace
+
+std::unique_ptr<DataPass> MakeGemmPass(CpuDevice& device, const ConvolutionSpec& spec,
+                                       Direction direction) {
+  return std::make_unique<GemmPass>(device, spec, direction);
+}
+
+std::unique_ptr<FilterPass> MakeGemmFilterPass(CpuDevice& device, const ConvolutionSpec& spec) {
+  return std::make_unique<GemmFilterPass>(device, spec);
+}
+
+}  // namespace crema::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/convolution.h"
+#include "backend/cpu/cpu_device.h"
+
+namespace crema::cpu {
+
+// A float32, channels-last convolution.
+std::unique_ptr<ConvolutionOp> MakeConvolution(CpuDevice& device, const ConvolutionSpec& spec);
+
+}  // namespace crema::cpu

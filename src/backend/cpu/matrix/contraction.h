@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/epilogue.h"
+#include "backend/cpu/matrix/lattice.h"
+#include "backend/cpu/thread_pool.h"
+
+namespace crema::cpu {
+
+// c = epilogue(a·b), `batch` times over, blocked for the caches and divided among threads.
+// The epilogue's channels are the columns, numbered on through the batch.
+// It allocates nothing, so it is cheap enough to build for a single call.
+class Contraction {
+ public:
+  struct Layouts {
+    MatrixLayout a, b;
+    Lattice c_rows;  // The columns of c are adjacent.
+    int64_t c_batch_stride = 0;
+    int64_t batch = 1;
+  };
+
+  // With `prepacked`, Run takes what Pack made of b. Without, it packs b a block at a time.
+  Contraction(ThreadPool& pool, const Layouts& layouts, bool prepacked);
+
+  // In floats. The packed form depends only on b's layout and the instruction set.
+  int64_t packed_size() const { return layouts_.batch * panels_ * depth_ * width_; }
+  int64_t workspace_size() const { return pool_.size() * thread_size() + partial_size(); }
+
+  void Pack(const float* b, float* packed) const;
+  void Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
+           float* workspace) const;
+
+ private:
+  // The part of one matrix's product that a thread works on.
+  struct Task {
+    Range rows, columns, depth;
+    const float *a, *b;
+    float* c;
+    const Lattice& c_rows;
+    Epilogue epilogue;
+    float* workspace;
+  };
+
+  void ChooseParts();
+  void MultiplyBlock(const Task& task, Range columns, Range depth) const;
+  void AddPartials(const float* partials, const Epilogue& epilogue, float* c) const;
+
+  int64_t packed_b_size() const;
+  int64_t thread_size() const;
+  int64_t partial_size() const {
+    return depth_parts_ == 1 ? 0 : layouts_.batch * depth_parts_ * rows_ * columns_;
+  }
+
+  ThreadPool& pool_;
+  Layouts layouts_;
+  int64_t rows_, columns_, depth_;
+  int64_t width_, panels_;
+  bool prepacked_, packs_a_;
+  int64_t block_depth_, block_columns_;
+  int64_t row_parts_ = 1, column_parts_ = 1, depth_parts_ = 1;
+};
+
+}  // namespace crema::cpu

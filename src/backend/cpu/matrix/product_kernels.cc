@@ -1,0 +1,162 @@
+#include "backend/cpu/matrix/product_kernels.h"
+
+#include <algorithm>
+
+#include "backend/cpu/simd/targets.h"
+#include "core/shape.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/matrix/product_kernels.cc"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace crema::cpu::HWY_NAMESPACE {
+namespace {
+
+// 6×2 sums, two vectors of b and one of a fill 16 registers; 6×4 suit 32.
+constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+// Walks through memory that may not exist, so its position is an integer and not a pointer.
+struct Prefetcher {
+  uintptr_t address, step;
+
+  HWY_INLINE void Advance() {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
+  }
+};
+
+// Multiplies `tiles` tiles of kRows rows, starting at `row`.
+template <int kRows, int kVectors>
+HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tiles,
+                                            Prefetcher& shared_prefetcher) {
+  Prefetcher prefetcher = shared_prefetcher;
+  for (; tiles > 0; --tiles, row += kRows) {
+    const int64_t* c_rows = p.c_rows + row;
+    const float* a[kRows];
+    Vector sums[kVectors][kRows];
+    CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+      a[i] = p.a + p.a_rows[row + i];
+      __builtin_prefetch(p.c + c_rows[i], 1);
+      if (p.epilogue.addend) __builtin_prefetch(p.epilogue.addend + c_rows[i]);
+      CREMA_UNROLL for (int j = 0; j < kVectors; ++j) sums[j][i] = Zeros();
+    }
+
+    const float* b = p.b;
+    const int64_t b_stride = p.b_stride;
+    const auto step = [&](int64_t offset) HWY_ATTR {
+      Vector right[kVectors];
+      CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
+      CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+        const Vector left = Splat(a[i][offset]);
+        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+          sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
+        }
+      }
+      b += b_stride;
+    };
+    const int64_t *offset = p.a_depth, *end = offset + p.depth;
+    if (p.depth % 2) step(*offset++);
+    for (; offset != end; offset += 2) {
+      step(offset[0]);
+      step(offset[1]);
+      prefetcher.Advance();
+    }
+
+    const auto c_row = [&](int i) { return c_rows[i]; };
+    CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+      const int left = static_cast<int>(p.columns) - j * kLanes;
+      if (j < kVectors - 1 || left == kLanes) {
+        Finish(sums[j], p.epilogue, j * kLanes, AllLanes{}, p.c, c_row);
+      } else {
+        Finish(sums[j], p.epilogue, j * kLanes, FirstLanes{left}, p.c, c_row);
+      }
+    }
+  }
+  shared_prefetcher = prefetcher;
+}
+
+template <int kRows, int kColumns>
+HWY_INLINE void MultiplyDotTile(const DotProducts& p, int64_t row, int64_t column) {
+  Vector sums[kRows][kColumns];
+  CREMA_UNROLL for (auto& line : sums) { CREMA_UNROLL for (Vector& sum : line) sum = Zeros(); }
+  ForEachVector(p.depth, [&](int64_t k, auto lanes) HWY_ATTR {
+    CREMA_UNROLL for (int j = 0; j < kColumns; ++j) {
+      const Vector right = lanes.Load(p.b + (column + j) * p.b_stride + k);
+      CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+        sums[i][j] = hn::MulAdd(lanes.Load(p.a + (row + i) * p.a_stride + k), right, sums[i][j]);
+      }
+    }
+  });
+  CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+    CREMA_UNROLL for (int j = 0; j < kColumns; ++j) {
+      float& c = p.c[(row + i) * p.c_stride + column + j];
+      c = hn::GetLane(hn::SumOfLanes(Floats(), sums[i][j])) + (p.accumulate ? c : 0);
+    }
+  }
+}
+
+}  // namespace
+
+int VectorLanes() { return kLanes; }
+
+int PanelWidth(int64_t columns) {
+  return static_cast<int>(std::clamp<int64_t>(DivideUp(columns, kLanes), 1, kTileVectors)) * kLanes;
+}
+
+void MultiplyPanel(const PanelProduct& p) {
+  const int64_t tiles = DivideUp(p.rows, kTileRows);
+  Prefetcher prefetcher{reinterpret_cast<uintptr_t>(p.upcoming ? p.upcoming : p.b), 0};
+  if (p.upcoming && p.depth > 1) {
+    prefetcher.step = std::min<int64_t>(DivideUp(4 * p.upcoming_count, p.depth / 2 * tiles), 64);
+  }
+  const auto multiply = [&](int64_t row, int64_t height, int64_t count) HWY_ATTR {
+    WithConstant<kTileRows>(height, [&](auto rows) HWY_ATTR {
+      WithConstant<kTileVectors>(DivideUp(p.columns, kLanes), [&](auto vectors) HWY_ATTR {
+        MultiplyTiles<rows, vectors>(p, row, count, prefetcher);
+      });
+    });
+  };
+  // A tile of one or two rows would wait on its own sums, so the rows are shared out evenly.
+  const int64_t height = p.rows / tiles, taller = p.rows % tiles;
+  if (taller > 0) multiply(0, height + 1, taller);
+  multiply(taller * (height + 1), height, tiles - taller);
+}
+
+HWY_FLATTEN void MultiplyDots(const DotProducts& p) {
+  constexpr int kRows = 3, kColumns = 4;
+  const auto multiply = [&](int64_t column, auto columns) HWY_ATTR {
+    for (int64_t row = 0; row < p.rows; row += kRows) {
+      WithConstant<kRows>(p.rows - row, [&](auto rows) HWY_ATTR {
+        MultiplyDotTile<rows, decltype(columns)::value>(p, row, column);
+      });
+    }
+  };
+  int64_t column = 0;
+  for (; column + kColumns <= p.columns; column += kColumns) {
+    multiply(column, std::integral_constant<int, kColumns>());
+  }
+  for (; column < p.columns; ++column) multiply(column, std::integral_constant<int, 1>());
+}
+
+}  // namespace crema::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace crema::cpu {
+
+HWY_EXPORT(VectorLanes);
+HWY_EXPORT(PanelWidth);
+HWY_EXPORT(MultiplyPanel);
+HWY_EXPORT(MultiplyDots);
+
+int VectorLanes() { return HWY_DYNAMIC_DISPATCH(VectorLanes)(); }
+int PanelWidth(int64_t columns) { return HWY_DYNAMIC_DISPATCH(PanelWidth)(columns); }
+void MultiplyPanel(const PanelProduct& product) { HWY_DYNAMIC_DISPATCH(MultiplyPanel)(product); }
+void MultiplyDots(const DotProducts& product) { HWY_DYNAMIC_DISPATCH(MultiplyDots)(product); }
+
+}  // namespace crema::cpu
+#endif

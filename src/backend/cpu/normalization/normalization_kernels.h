@@ -1,0 +1,45 @@
+// The passes of a normalization over some rows of a channels-last tensor. Arrays with a value for
+// each channel are accessed in whole vectors.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/partition.h"
+#include "core/tensor.h"
+
+namespace crema::cpu {
+
+// y = rectify(gain·(x - mean) + bias + residual)
+struct ChannelMap {
+  int64_t channels;
+  const float *mean, *gain, *bias;
+  float slope;
+};
+
+// Two running sums for each channel.
+struct ChannelSums {
+  float *first, *second;
+};
+
+// Adds Σ(x - pivot) and Σ(x - pivot)².
+void AddDeviations(Range rows, int64_t channels, const float* x, const float* pivot,
+                   ChannelSums sums);
+
+// `residual` may be null.
+void Normalize(Range rows, const ChannelMap& map, const float* x, const float* residual, float* y);
+
+// g, the gradient before the rectifier, is dy scaled according to the sign of y. If there was no
+// residual, `y` may be null: its sign is then recomputed from x, which saves reading it.
+struct RectifiedGradient {
+  const float *x, *y, *dy;
+};
+
+// Adds Σg and Σg·(x - mean), and writes g to `copy` unless that is null.
+void AddGradients(Range rows, const ChannelMap& map, const RectifiedGradient& gradient,
+                  Sink<float> copy, ChannelSums sums);
+
+// dx = gain·g + offset + tilt·(x - mean)
+void Denormalize(Range rows, const ChannelMap& map, const RectifiedGradient& gradient,
+                 const float* offset, const float* tilt, Sink<float> dx);
+
+}  // namespace crema::cpu

@@ -1,0 +1,132 @@
+// What every vector kernel shares. Highway includes this file once for each instruction set.
+#if defined(CREMA_VECTOR_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CREMA_VECTOR_INL_H_
+#undef CREMA_VECTOR_INL_H_
+#else
+#define CREMA_VECTOR_INL_H_
+#endif
+
+#include "backend/cpu/simd/targets.h"
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <type_traits>
+
+#include "backend/cpu/epilogue.h"
+
+// An array of vectors stays in registers only if every loop over it is unrolled.
+#define CREMA_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace crema::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr int kLanes = hn::MaxLanes(Floats());
+
+HWY_INLINE Vector Zeros() { return hn::Zero(Floats()); }
+HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE Vector Load(const float* from) { return hn::LoadU(Floats(), from); }
+HWY_INLINE void Store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
+
+// Kernels reach a tensor through one of the next two, so that one body serves both the whole
+// vectors of a row and its tail.
+struct AllLanes {
+  HWY_INLINE Vector Load(const float* from) const { return hn::LoadU(Floats(), from); }
+  HWY_INLINE void Store(Vector value, float* to) const { hn::StoreU(value, Floats(), to); }
+};
+
+// Touches only the first `count` values, fewer than kLanes. The other lanes load as zero.
+struct FirstLanes {
+  int count;
+
+  HWY_INLINE Vector Load(const float* from) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+#else
+    float lanes[kLanes] = {};
+    for (int i = 0; i < kLanes - 1; ++i) lanes[i] = i < count ? from[i] : 0;
+    return hn::LoadU(Floats(), lanes);
+#endif
+  }
+
+  HWY_INLINE void Store(Vector value, float* to) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
+#else
+    StoreHalves(Floats(), value, to);  // AVX2's masked store is microcoded on AMD.
+#endif
+  }
+
+ private:
+  // One store for each set bit of the count.
+  template <class Tag>
+  HWY_INLINE void StoreHalves([[maybe_unused]] Tag tag, [[maybe_unused]] hn::Vec<Tag> value,
+                              [[maybe_unused]] float* to) const {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (constexpr int kHalf = hn::MaxLanes(Tag()) / 2; kHalf > 0) {
+      const hn::Half<Tag> half;
+      if (count & kHalf) {
+        hn::StoreU(hn::LowerHalf(half, value), half, to);
+        StoreHalves(half, hn::UpperHalf(half, value), to + kHalf);
+      } else {
+        StoreHalves(half, hn::LowerHalf(half, value), to);
+      }
+    }
+#endif
+  }
+};
+
+// Calls body(first, lanes) for each vector of `count` values.
+template <class Body>
+HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
+  int64_t first = 0;
+  for (; first + kLanes <= count; first += kLanes) body(first, AllLanes{});
+  if (first < count) body(first, FirstLanes{static_cast<int>(count - first)});
+}
+
+// Calls body(std::integral_constant<int, count>) for a count in [1, kMost].
+template <int kMost, class Body>
+HWY_INLINE void WithConstant(int64_t count, const Body& body) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return WithConstant<kMost - 1>(count, body);
+  }
+  body(std::integral_constant<int, kMost>());
+}
+
+// `value` where `sign` is positive, and slope·value elsewhere: a rectifier, or its gradient.
+HWY_INLINE Vector Leak(Vector value, Vector sign, Vector slope) {
+  return hn::IfThenElse(hn::Gt(sign, Zeros()), value, hn::Mul(value, slope));
+}
+
+// Stores kCount sums for one vector of channels. Sum i goes to result[offset(i) + channel].
+template <int kCount, class Lanes, class Offset>
+HWY_INLINE void Finish(Vector (&sums)[kCount], const Epilogue& epilogue, int64_t channel,
+                       Lanes lanes, float* result, const Offset& offset) {
+  if (epilogue.scale) {
+    const Vector scale = lanes.Load(epilogue.scale + channel);
+    CREMA_UNROLL for (Vector& sum : sums) sum = hn::Mul(sum, scale);
+  }
+  if (epilogue.bias) {
+    const Vector bias = lanes.Load(epilogue.bias + channel);
+    CREMA_UNROLL for (Vector& sum : sums) sum = hn::Add(sum, bias);
+  }
+  if (epilogue.addend) {
+    CREMA_UNROLL for (int i = 0; i < kCount; ++i) {
+      sums[i] = hn::Add(sums[i], lanes.Load(epilogue.addend + offset(i) + channel));
+    }
+  }
+  if (epilogue.slope != 1) {
+    const Vector slope = Splat(epilogue.slope);
+    CREMA_UNROLL for (Vector& sum : sums) sum = Leak(sum, sum, slope);
+  }
+  CREMA_UNROLL for (int i = 0; i < kCount; ++i) lanes.Store(sums[i], result + offset(i) + channel);
+}
+
+}  // namespace crema::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "backend/cpu/partition.h"
+#include "backend/cpu/window/sweep.h"
+
+namespace crema::cpu {
+
+// Pixels of one row that read through the same taps, so that a kernel needs no bounds checks.
+// All distances are in floats.
+struct PixelRun {
+  struct Tap {
+    int64_t source;  // From the pixel's first source.
+    int64_t index;   // Among the window's taps.
+  };
+
+  int64_t pixels, channels;
+  int64_t target, target_step;
+  int64_t source, source_step;
+  std::span<const Tap> taps;
+};
+
+// Cuts a window that treats each channel alone, over channels-last images, into runs of pixels.
+class Stencil {
+ public:
+  Stencil(const Window& window, Direction direction, int64_t channels, int threads);
+
+  // The rows of targets in one image, and about how many values each one touches.
+  int64_t rows() const { return std::ssize(depth_) * std::ssize(height_); }
+  int64_t row_cost() const { return row_cost_; }
+
+  // Calls visit(run) for the runs in these rows, which are numbered on through the batch.
+  template <class Visit>
+  void ForEachRun(Range rows, int thread, const Visit& visit) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const Row place = Locate(row);
+      for (const Sweep& x : width_) visit(Run(place, x, thread));
+    }
+  }
+
+ private:
+  struct Row {
+    const Sweep &z, &y;
+    int64_t target, source;  // Of its first pixel.
+  };
+
+  Row Locate(int64_t row) const;
+  PixelRun Run(const Row& row, const Sweep& x, int thread);
+
+  Window window_;
+  Direction direction_;
+  int64_t channels_, row_cost_;
+  std::vector<Sweep> depth_, height_;  // One for each target.
+  std::vector<Sweep> width_;
+  int64_t taps_per_thread_;
+  std::vector<PixelRun::Tap> taps_;
+};
+
+}  // namespace crema::cpu

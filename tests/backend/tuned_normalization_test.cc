@@ -1,0 +1,95 @@
+#include "tests/backend/tuned_test.h"
+
+#include <map>
+#include <string>
+
+#include "backend/normalization.h"
+#include "core/check.h"
+
+namespace crema::cpu {
+namespace {
+
+// Everything that a normalization reads or writes. An empty array is passed as null.
+struct Operands {
+  std::map<std::string, Values> arrays;
+  bool accumulates_dx, accumulates_dresidual;
+
+  float* operator[](const std::string& name) {
+    return arrays[name].empty() ? nullptr : arrays[name].data();
+  }
+
+  void Run(NormalizationOp& op, const NormalizationSpec& spec) {
+    Operands& at = *this;
+    const NormalizationWeights weights{at["mean"], at["variance"], at["correction"], at["scale"],
+                                       at["bias"]};
+    op.Forward(at["x"], weights, at["residual"], at["y"]);
+    op.Backward(at["x"], spec.relu_slope ? at["y"] : nullptr, at["dy"], weights,
+                {{at["dx"], accumulates_dx},
+                 {at["dresidual"], accumulates_dresidual},
+                 at["dscale"],
+                 at["dbias"]});
+  }
+};
+
+class TunedNormalization : public TunedTest {
+ protected:
+  void Check(const NormalizationSpec& spec, float mean, double tolerance) {
+    const int64_t count = spec.maps.count(), channels = spec.maps.channels;
+    SCOPED_TRACE(Text(count / channels, " rows of ", channels));
+    const auto often = [&](int64_t size) { return Between(0, 3) > 0 ? size : 0; };
+    Operands want{{}, Coin(), Coin()};
+    want.arrays = {
+        {"x", Random(count, mean)},
+        {"residual", Random(spec.residual ? count : 0)},
+        {"y", Prior(count, false)},
+        {"mean", Random(channels)},
+        {"variance", Random(channels, 2)},
+        {"correction", Random(1, 2)},
+        {"scale", Random(often(channels))},
+        {"bias", Random(often(channels))},
+        {"dy", Random(count)},
+        {"dx", Prior(often(count), want.accumulates_dx)},
+        {"dresidual", Prior(spec.residual ? often(count) : 0, want.accumulates_dresidual)},
+        {"dscale", Random(often(channels))},
+        {"dbias", Random(often(channels))}};
+    Operands got = want;
+
+    CpuDevice device(AnyThreads(), true);
+    PoisonScratch(device);
+    const auto tuned = device.TunedNormalization(spec);
+    ASSERT_TRUE(tuned);
+    got.Run(*tuned, spec);
+    want.Run(*PrepareNormalization(plain_, spec), spec);
+    for (const auto& [name, values] : want.arrays) {
+      EXPECT_TRUE(Close(got.arrays[name], values, tolerance)) << name;
+    }
+  }
+};
+
+TEST_P(TunedNormalization, MatchesPlain) {
+  for (int i = 0; i < 200; ++i) {
+    Check({.maps = {Between(1, 3), OneOf({1, 3, 16, 21, 70}), OneOf({1, 7, 50, 333}),
+                    Layout::kChannelsLast},
+           .statistics = OneOf({Statistics::kNone, Statistics::kBatch, Statistics::kGlobal}),
+           .eps = 1e-2f,
+           .decay = 0.9f,
+           .residual = Coin(),
+           .relu_slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.1f}),
+           .backward = true},
+          0, 1e-5);
+  }
+}
+
+// At a mean of 10⁴, the plain sum of squares would lose every digit of a variance of 1/3.
+TEST_P(TunedNormalization, StaysAccurateWhenTheMeanDwarfsTheSpread) {
+  Check({.maps = {8, 19, 2500, Layout::kChannelsLast},
+         .statistics = Statistics::kBatch,
+         .eps = 1e-5f,
+         .backward = true},
+        1e4f, 1e-5);
+}
+
+CREMA_TEST_ON_EVERY_TARGET(TunedNormalization);
+
+}  // namespace
+}  // namespace crema::cpu
