@@ -53,9 +53,16 @@ class TunedConvolution : public TunedTest {
     return {.height = axis(height), .width = axis(width)};
   }
 
-  void Check(const ConvolutionSpec& spec) {
+  // Checks every method that can compute `spec`, and returns how many there are.
+  size_t Check(const ConvolutionSpec& spec) {
+    const std::vector<Method> methods = PossibleMethods(spec);
+    for (const Method& method : methods) Check(spec, method);
+    return methods.size();
+  }
+
+  void Check(const ConvolutionSpec& spec, const Method& method) {
     CpuDevice device(AnyThreads(), true);
-    const auto tuned = MakeConvolution(device, spec);
+    const auto tuned = MakeConvolution(device, spec, {method, method, method});
     SCOPED_TRACE(Text(tuned->name(), " on ", device.pool().size(), " threads: ", spec.batch, " of ",
                       spec.in_channels, " to ", spec.out_channels, " in ", spec.groups, " groups, ",
                       spec.window));
@@ -79,9 +86,10 @@ class TunedConvolution : public TunedTest {
     PoisonScratch(device);
     const uint64_t releases = device.releases();
     const Results got = Compute(*tuned, spec, in, prior, cache, 2);
-    EXPECT_TRUE(Close(got.y, want.y));
-    EXPECT_TRUE(Close(got.dx, want.dx));
-    EXPECT_TRUE(Close(got.dw, want.dw));
+    const double tolerance = method.kind == Method::Kind::kWinograd ? 3e-5 : 1e-5;
+    EXPECT_TRUE(Close(got.y, want.y, tolerance));
+    EXPECT_TRUE(Close(got.dx, want.dx, tolerance));
+    EXPECT_TRUE(Close(got.dw, want.dw, tolerance));
     EXPECT_TRUE(Close(got.db, want.db));
     EXPECT_TRUE(Compute(*tuned, spec, in, prior, cache, 2) == got) << "it does not repeat";
     EXPECT_EQ(device.releases(), releases) << "a steady step allocates";
@@ -108,9 +116,28 @@ TEST_P(TunedConvolution, GemmOfManyBlocksMatchesPlain) {
 TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
   for (int i = 0; i < 80 && !HasFailure(); ++i) {
     const int batch = Between(1, 3), channels = OneOf({1, 3, 16, 21, 40});
-    Check(Spec(batch, channels, 1, 1, RandomWindow()));
+    EXPECT_GE(Check(Spec(batch, channels, 1, 1, RandomWindow())), 2);
   }
   Check(Spec(2, 35, 1, 1, Square(30, 41, 3, 1)));
+}
+
+TEST_P(TunedConvolution, WinogradMatchesPlain) {
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    const int batch = Between(1, 3), groups = OneOf({1, 1, 2}), kernel = OneOf({3, 3, 5});
+    const int inputs = OneOf({1, 3, 16, 21}), filters = OneOf({2, 16, 35});
+    const Window window{{}, RandomAxis(16, kernel, 1, 1), RandomAxis(16, kernel, 1, 1)};
+    EXPECT_EQ(Check(Spec(batch, groups, inputs, filters, window)), kernel == 3 ? 5 : 3);
+  }
+}
+
+TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesPlain) {
+  for (const bool learning : {false, true}) {
+    for (ConvolutionSpec spec :
+         {Spec(1, 1, 133, 70, Square(6, 7, 3, 1)), Spec(3, 1, 9, 18, Square(33, 38, 3, 1))}) {
+      spec.filter_gradient = learning;
+      Check(spec);
+    }
+  }
 }
 
 CREMA_TEST_ON_EVERY_TARGET(TunedConvolution);

@@ -72,7 +72,7 @@ std::unique_ptr<ConvolutionOp> CpuDevice::TunedConvolution(const ConvolutionSpec
   if (!Covers(spec.format.dtype, spec.input()) || !Covers(spec.format.dtype, spec.output())) {
     return nullptr;
   }
-  return MakeConvolution(*this, spec);
+  return MakeConvolution(*this, spec, ChooseMethods(spec, pool_.size()));
 }
 
 std::unique_ptr<NormalizationOp> CpuDevice::TunedNormalization(const NormalizationSpec& spec) {

@@ -13,6 +13,11 @@ namespace crema::cpu {
 
 inline constexpr int kFloatsPerLine = 16;  // Of the cache. No vector is longer.
 
+// At least `floats`, as an odd number of cache lines. Rows this far apart fall into different sets.
+constexpr int64_t OddLines(int64_t floats) {
+  return (DivideUp(floats, kFloatsPerLine) | 1) * kFloatsPerLine;
+}
+
 struct Range {
   int64_t begin, end;
   int64_t size() const { return end - begin; }

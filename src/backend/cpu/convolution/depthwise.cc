@@ -9,22 +9,17 @@
 namespace crema::cpu {
 namespace {
 
-// An odd number of cache lines, so that the taps of a channel fall into different sets.
-int64_t WeightStride(const ConvolutionSpec& spec) {
-  return (DivideUp(spec.groups, kFloatsPerLine) | 1) * kFloatsPerLine;
-}
-
 class DepthwisePass final : public DataPass {
  public:
   DepthwisePass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
         spec_(spec),
         stencil_(spec.window, direction, spec.groups, device.pool().size()),
-        weights_(spec, "depthwise", spec.window.taps() * WeightStride(spec)) {}
+        weights_(spec, "depthwise", spec.window.taps() * OddLines(spec.groups)) {}
 
   void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
            float* target) override {
-    const int64_t taps = spec_.window.taps(), stride = WeightStride(spec_);
+    const int64_t taps = spec_.window.taps(), stride = OddLines(spec_.groups);
     const auto [arranged] = ScratchArrays(device_, weights_.scratch_size());
     const float* weights = weights_.Get(device_, filter, arranged, [&](float* copy) {
       std::fill_n(copy, taps * stride, 0.0f);
@@ -58,7 +53,7 @@ class DepthwiseFilterPass final : public FilterPass {
         stencil_(spec.window, Direction::kForward, spec.groups, device.pool().size()) {}
 
   void Run(const float* x, const float* dy, float* dw) override {
-    const int64_t taps = spec_.window.taps(), stride = WeightStride(spec_), size = taps * stride;
+    const int64_t taps = spec_.window.taps(), stride = OddLines(spec_.groups), size = taps * stride;
     const int64_t rows = spec_.batch * stencil_.rows();
     const int64_t tasks = TaskCount(device_.pool(), rows, stencil_.row_cost());
     float* partials = ScratchArrays(device_, tasks * size)[0];

@@ -10,18 +10,38 @@
 namespace crema::cpu {
 namespace {
 
+std::unique_ptr<DataPass> MakePass(CpuDevice& device, const ConvolutionSpec& spec,
+                                   Direction direction, const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmPass(device, spec, direction);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwisePass(device, spec, direction);
+  return MakeWinogradPass(device, spec, direction, method.plan);
+}
+
+std::unique_ptr<FilterPass> MakeFilterPass(CpuDevice& device, const ConvolutionSpec& spec,
+                                           const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmFilterPass(device, spec);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwiseFilterPass(device, spec);
+  return MakeWinogradFilterPass(device, spec, method.plan);
+}
+
 class TunedConvolution final : public ConvolutionOp {
  public:
-  TunedConvolution(CpuDevice& device, const ConvolutionSpec& spec) : device_(device), spec_(spec) {
-    const auto make = IsDepthwise(spec) ? MakeDepthwisePass : MakeGemmPass;
-    forward_ = make(device, spec, Direction::kForward);
-    if (spec.data_gradient) backward_ = make(device, spec, Direction::kBackward);
-    if (spec.filter_gradient) {
-      filter_ = (IsDepthwise(spec) ? MakeDepthwiseFilterPass : MakeGemmFilterPass)(device, spec);
+  TunedConvolution(CpuDevice& device, const ConvolutionSpec& spec, const Methods& methods)
+      : device_(device), spec_(spec), methods_(methods) {
+    forward_ = MakePass(device, spec, Direction::kForward, methods.forward);
+    if (spec.data_gradient) {
+      backward_ = MakePass(device, spec, Direction::kBackward, methods.data_gradient);
     }
+    if (spec.filter_gradient) filter_ = MakeFilterPass(device, spec, methods.filter_gradient);
   }
 
-  std::string name() const override { return IsDepthwise(spec_) ? "depthwise" : "gemm"; }
+  // One name if the products agree, and else each one's.
+  std::string name() const override {
+    const std::string forward = methods_.forward.name();
+    const std::string data = backward_ ? methods_.data_gradient.name() : forward;
+    const std::string filter = filter_ ? methods_.filter_gradient.name() : forward;
+    return data == forward && filter == forward ? forward : forward + "/" + data + "/" + filter;
+  }
 
   void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
                void* y) override {
@@ -63,14 +83,16 @@ class TunedConvolution final : public ConvolutionOp {
  private:
   CpuDevice& device_;
   ConvolutionSpec spec_;
+  Methods methods_;
   std::unique_ptr<DataPass> forward_, backward_;
   std::unique_ptr<FilterPass> filter_;
 };
 
 }  // namespace
 
-std::unique_ptr<ConvolutionOp> MakeConvolution(CpuDevice& device, const ConvolutionSpec& spec) {
-  return std::make_unique<TunedConvolution>(device, spec);
+std::unique_ptr<ConvolutionOp> MakeConvolution(CpuDevice& device, const ConvolutionSpec& spec,
+                                               const Methods& methods) {
+  return std::make_unique<TunedConvolution>(device, spec, methods);
 }
 
 }  // namespace crema::cpu

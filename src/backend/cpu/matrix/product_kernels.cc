@@ -41,28 +41,23 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, 
     CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
       a[i] = p.a + p.a_rows[row + i];
       __builtin_prefetch(p.c + c_rows[i], 1);
-      if (p.epilogue.addend) __builtin_prefetch(p.epilogue.addend + c_rows[i]);
       CREMA_UNROLL for (int j = 0; j < kVectors; ++j) sums[j][i] = Zeros();
     }
 
     const float* b = p.b;
     const int64_t b_stride = p.b_stride;
-    const auto step = [&](int64_t offset) HWY_ATTR {
+    // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
+    const int64_t* const end = p.a_depth + p.depth;
+#pragma GCC unroll 2
+    for (const int64_t* offset = p.a_depth; offset != end; ++offset, b += b_stride) {
       Vector right[kVectors];
       CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
       CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
-        const Vector left = Splat(a[i][offset]);
+        const Vector left = Splat(a[i][*offset]);
         CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
           sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
         }
       }
-      b += b_stride;
-    };
-    const int64_t *offset = p.a_depth, *end = offset + p.depth;
-    if (p.depth % 2) step(*offset++);
-    for (; offset != end; offset += 2) {
-      step(offset[0]);
-      step(offset[1]);
       prefetcher.Advance();
     }
 
@@ -110,8 +105,8 @@ int PanelWidth(int64_t columns) {
 void MultiplyPanel(const PanelProduct& p) {
   const int64_t tiles = DivideUp(p.rows, kTileRows);
   Prefetcher prefetcher{reinterpret_cast<uintptr_t>(p.upcoming ? p.upcoming : p.b), 0};
-  if (p.upcoming && p.depth > 1) {
-    prefetcher.step = std::min<int64_t>(DivideUp(4 * p.upcoming_count, p.depth / 2 * tiles), 64);
+  if (p.upcoming && p.depth > 0) {
+    prefetcher.step = std::min<int64_t>(DivideUp(4 * p.upcoming_count, p.depth * tiles), 64);
   }
   const auto multiply = [&](int64_t row, int64_t height, int64_t count) HWY_ATTR {
     WithConstant<kTileRows>(height, [&](auto rows) HWY_ATTR {

@@ -67,11 +67,13 @@ HWY_INLINE void WithGradient(const RectifiedGradient& gradient, float slope, con
     body([=](const VectorMap&, Vector, auto lanes, int64_t at)
              HWY_ATTR { return lanes.Load(dy + at); });
   } else if (y) {
-    body([=](const VectorMap& map, Vector, auto lanes, int64_t at)
-             HWY_ATTR { return Leak(lanes.Load(dy + at), lanes.Load(y + at), map.slope); });
+    body([=](const VectorMap& map, Vector, auto lanes, int64_t at) HWY_ATTR {
+      return RectifyGradient(lanes.Load(dy + at), lanes.Load(y + at), map.slope);
+    });
   } else {
-    body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at)
-             HWY_ATTR { return Leak(lanes.Load(dy + at), map.Apply(centered), map.slope); });
+    body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at) HWY_ATTR {
+      return RectifyGradient(lanes.Load(dy + at), map.Apply(centered), map.slope);
+    });
   }
 }
 
@@ -99,7 +101,7 @@ HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const floa
     for_each_row([&](int64_t at) HWY_ATTR {
       Vector value = map.Apply(map.Center(lanes.Load(x + at)));
       if (residual) value = hn::Add(value, lanes.Load(residual + at));
-      lanes.Store(Leak(value, value, map.slope), y + at);
+      lanes.Store(Rectify(value, map.slope), y + at);
     });
   });
 }

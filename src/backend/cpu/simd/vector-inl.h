@@ -97,15 +97,25 @@ HWY_INLINE void WithConstant(int64_t count, const Body& body) {
   body(std::integral_constant<int, kMost>());
 }
 
-// `value` where `sign` is positive, and slope·value elsewhere: a rectifier, or its gradient.
-HWY_INLINE Vector Leak(Vector value, Vector sign, Vector slope) {
-  return hn::IfThenElse(hn::Gt(sign, Zeros()), value, hn::Mul(value, slope));
+HWY_INLINE Vector Rectify(Vector x, Vector slope) {
+  return hn::IfNegativeThenElse(x, hn::Mul(x, slope), x);
 }
 
-// Stores kCount sums for one vector of channels. Sum i goes to result[offset(i) + channel].
-template <int kCount, class Lanes, class Offset>
-HWY_INLINE void Finish(Vector (&sums)[kCount], const Epilogue& epilogue, int64_t channel,
-                       Lanes lanes, float* result, const Offset& offset) {
+// The gradient of Rectify. `sign` is its input or, equally, its output.
+HWY_INLINE Vector RectifyGradient(Vector gradient, Vector sign, Vector slope) {
+  return hn::IfThenElse(hn::Gt(sign, Zeros()), gradient, hn::Mul(gradient, slope));
+}
+
+struct Always {
+  constexpr bool operator()(int) const { return true; }
+};
+
+// Stores an array of sums for one vector of channels. If wanted(i), sum i goes to
+// result[offset(i) + channel].
+template <class Sums, class Lanes, class Offset, class Wanted = Always>
+HWY_INLINE void Finish(Sums& sums, const Epilogue& epilogue, int64_t channel, Lanes lanes,
+                       float* result, const Offset& offset, const Wanted& wanted = {}) {
+  constexpr int kCount = sizeof(Sums) / sizeof(Vector);
   if (epilogue.scale) {
     const Vector scale = lanes.Load(epilogue.scale + channel);
     CREMA_UNROLL for (Vector& sum : sums) sum = hn::Mul(sum, scale);
@@ -116,14 +126,16 @@ HWY_INLINE void Finish(Vector (&sums)[kCount], const Epilogue& epilogue, int64_t
   }
   if (epilogue.addend) {
     CREMA_UNROLL for (int i = 0; i < kCount; ++i) {
-      sums[i] = hn::Add(sums[i], lanes.Load(epilogue.addend + offset(i) + channel));
+      if (wanted(i)) sums[i] = hn::Add(sums[i], lanes.Load(epilogue.addend + offset(i) + channel));
     }
   }
   if (epilogue.slope != 1) {
     const Vector slope = Splat(epilogue.slope);
-    CREMA_UNROLL for (Vector& sum : sums) sum = Leak(sum, sum, slope);
+    CREMA_UNROLL for (Vector& sum : sums) sum = Rectify(sum, slope);
   }
-  CREMA_UNROLL for (int i = 0; i < kCount; ++i) lanes.Store(sums[i], result + offset(i) + channel);
+  CREMA_UNROLL for (int i = 0; i < kCount; ++i) {
+    if (wanted(i)) lanes.Store(sums[i], result + offset(i) + channel);
+  }
 }
 
 }  // namespace crema::cpu::HWY_NAMESPACE

@@ -1,0 +1,61 @@
+#include "backend/cpu/winograd/tiling.h"
+
+#include "backend/cpu/matrix/product_kernels.h"
+#include "backend/cpu/winograd/winograd.h"
+
+namespace crema::cpu {
+
+bool WinogradCovers(const ConvolutionSpec& spec, WinogradShape shape) {
+  const auto covers = [&](const WindowAxis& axis) {
+    return axis.kernel == shape.kernel && axis.stride == 1 && axis.dilation == 1;
+  };
+  const auto& [depth, height, width] = spec.window;
+  return depth == WindowAxis{} && covers(height) && covers(width);
+}
+
+Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape shape)
+    : points(shape.points()),
+      depth(SourceChannels(spec, direction) / spec.groups),
+      columns(TargetChannels(spec, direction) / spec.groups),
+      width(PanelWidth(columns)),
+      panels(DivideUp(columns, width)) {
+  const WindowAxis &y = spec.window.height, &x = spec.window.width;
+  const auto start = [&](const WindowAxis& axis) {
+    return direction == Direction::kForward ? -axis.pad : axis.pad - (shape.kernel - 1);
+  };
+  const auto down = static_cast<int>(DivideUp(TargetCount(y, direction), shape.tile));
+  const auto across = static_cast<int>(DivideUp(TargetCount(x, direction), shape.tile));
+  source = {shape,
+            down,
+            across,
+            start(y),
+            start(x),
+            SourceCount(y, direction),
+            SourceCount(x, direction),
+            SourceChannels(spec, direction)};
+  target = {shape,
+            down,
+            across,
+            0,
+            0,
+            TargetCount(y, direction),
+            TargetCount(x, direction),
+            TargetChannels(spec, direction)};
+  tiles = spec.batch * down * across;
+}
+
+std::vector<int64_t> Multiples(int64_t count, int64_t step) {
+  std::vector<int64_t> offsets(count);
+  for (int64_t i = 0; i < count; ++i) offsets[i] = i * step;
+  return offsets;
+}
+
+void ShareInputs(ThreadPool& pool, const Tiling& tiling, Range tiles, const float* images,
+                 const Spectra& spectra) {
+  ParallelFor(pool, tiles.size(), tiling.points * tiling.depth, [&](Range part, int) {
+    TransformInputs(tiling.source, {tiles.begin + part.begin, tiles.begin + part.end}, tiling.depth,
+                    images, spectra.From(part.begin));
+  });
+}
+
+}  // namespace crema::cpu

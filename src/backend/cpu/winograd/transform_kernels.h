@@ -1,0 +1,62 @@
+// Winograd's transforms of tiles and filters, a vector of channels at a time. Between them, a
+// convolution is one independent matrix product for each point of the transformed square.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/epilogue.h"
+#include "backend/cpu/partition.h"
+
+namespace crema::cpu {
+
+// F(tile×tile, kernel×kernel).
+struct WinogradShape {
+  int tile, kernel;
+
+  constexpr int side() const { return tile + kernel - 1; }
+  constexpr int points() const { return side() * side(); }
+  constexpr int taps() const { return kernel * kernel; }
+  bool operator==(const WinogradShape&) const = default;
+};
+inline constexpr WinogradShape kWinogradShapes[] = {{2, 3}, {4, 3}, {4, 5}};
+
+// Channels-last images under a grid of tiles, which are numbered on through the batch.
+struct TileGrid {
+  WinogradShape shape;
+  int down, across;  // Tiles.
+  int top, left;     // Where the first tile starts. Outside the image all is zero.
+  int height, width;
+  int64_t pixel_stride;
+};
+
+// Transformed tiles. Channel c of a point of a tile is at
+//   data[c/block·block_stride + point·point_stride + tile·block + c%block],
+// and is accessed in whole vectors.
+struct Spectra {
+  float* data;
+  int64_t block, point_stride, block_stride;
+
+  float* at(int64_t block_index, int64_t point) const {
+    return data + block_index * block_stride + point * point_stride;
+  }
+  Spectra From(int64_t tile) const {
+    return {data + tile * block, block, point_stride, block_stride};
+  }
+};
+
+// In all three, tiles.begin is the first tile of the spectra.
+void TransformInputs(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
+                     const Spectra& spectra);
+void RestoreOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
+                    const Epilogue& epilogue, float* images);
+// The transpose of RestoreOutputs.
+void TransformGradients(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
+                        const Spectra& spectra);
+
+// Filters are (count, taps, block) here, and take the place of tiles in spectra of one block.
+void TransformFilters(WinogradShape shape, int64_t count, const float* filters, bool flip,
+                      const Spectra& spectra);
+// The transpose of TransformFilters.
+void RestoreFilters(WinogradShape shape, int64_t count, const Spectra& spectra, float* filters);
+
+}  // namespace crema::cpu
