@@ -11,11 +11,11 @@ namespace crema::cpu {
 namespace {
 
 // A block of b and a strip of a stay in the second-level cache together.
-constexpr int64_t kBlockFloats = 48 << 10;
+const int64_t kBlockFloats = 48 << 10;
 constexpr int64_t kBlockDepth = 512, kBlockColumns = 1024;
 constexpr int64_t kStripRows = 8 * kTileRows;
 // Operands that are packed on the way are cut shallower, so that each copy serves more columns.
-constexpr int64_t kPackedBlockDepth = 192;
+const int64_t kPackedBlockDepth = 192;
 
 // Multiply-adds: less than the first is not worth a thread, and the second is a long task.
 constexpr int64_t kLeastWork = 1 << 17, kAmpleWork = 1 << 25;
@@ -33,7 +33,7 @@ Contraction::Contraction(ThreadPool& pool, const Layouts& layouts, bool prepacke
       prepacked_(prepacked),
       // Read in place, a wide transposed matrix would fall into a few sets of the cache.
       packs_a_(layouts.a.rows.inner_stride() == 1 && layouts.a.columns.inner_stride() >= 128),
-      block_depth_(prepacked ? kBlockDepth : kPackedBlockDepth) {
+      block_depth_(prepacked ? 512 : kPackedBlockDepth) {
   const int64_t depth = DivideUp(depth_, std::max<int64_t>(1, DivideUp(depth_, block_depth_)));
   const int64_t columns = std::min(kBlockFloats / std::max<int64_t>(depth, 1), kBlockColumns);
   block_columns_ = std::clamp<int64_t>(columns / width_, 1, panels_) * width_;
@@ -127,6 +127,7 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
 
 void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
   int64_t depth_offsets[kBlockDepth];
+  if (task.rows.size() == 0) return;
   const int64_t panel_stride = (prepacked_ ? depth_ : depth.size()) * width_;
   const float* b = task.workspace;
   if (prepacked_) {
@@ -155,7 +156,21 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
     Lattice::Line(depth.size(), lanes).List({0, depth.size()}, packed_depth);
   }
 
-  ForEachBlock(task.rows, kStripRows, packs_a_ ? kStripRows / 2 : 1, [&](Range rows) {
+  Backlog next_block;
+  if (!prepacked_ && depth.end < task.depth.end) {
+    const int64_t last = std::min(depth.end + depth.size(), task.depth.end) - 1;
+    const auto add = [&](const float* data, const MatrixLayout& layout, Range across) {
+      const int64_t reach = layout.columns[across.end - 1];
+      const Range next{layout.rows[depth.end - 1] + reach, layout.rows[last] + reach};
+      if (layout.columns.inner_stride() == 1 && next.size() <= 2 * depth.size() * across.size())
+        next_block.Add(data, next);
+    };
+    add(task.a, layouts_.a.Transposed(), task.rows);
+    add(task.b, layouts_.b, columns);
+    next_block.SpreadOver(DivideUp(task.rows.size(), kTileRows) * DivideUp(columns.size(), width_));
+  }
+
+  ForEachBlock(task.rows, 48, packs_a_ ? kStripRows / 2 : kTileRows, [&](Range rows) {
     layouts_.a.rows.List(rows, a_rows);
     task.c_rows.List(rows, c_rows);
     PanelProduct product{rows.size(),   0, depth.size(), task.a,  a_rows,
@@ -167,6 +182,22 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
       product.a_rows = packed_rows;
       product.a_depth = packed_depth;
     }
+    Backlog backlog;
+    Range next_a{0, 0};
+    if (prepacked_ && rows.end < task.rows.end && depth.size() > 0) {
+      const int64_t last = std::min(rows.end + rows.size(), task.rows.end) - 1;
+      const int64_t reach = depth_offsets[depth.size() - 1];
+      next_a = {a_rows[rows.size() - 1] + reach, layouts_.a.rows[last] + reach};
+      if (next_a.size() > 3 * rows.size() * depth.size() / 2) next_a = {0, 0};
+      const Range next_c{c_rows[rows.size() - 1] + columns_, task.c_rows[last] + columns_};
+      if (1 && next_c.size() <= rows.size() * columns.size()) {
+        backlog.Add(task.c, next_c);
+        if (epilogue.addend != task.c) backlog.Add(epilogue.addend, next_c);
+      }
+      backlog.SpreadOver(DivideUp(rows.size(), kTileRows) * DivideUp(columns.size(), width_));
+    }
+    product.backlog = prepacked_ ? &backlog : &next_block;
+    const int64_t share = DivideUp(next_a.size(), DivideUp(columns.size(), width_));
     for (int64_t column = columns.begin; column < columns.end; column += width_) {
       product.columns = std::min(width_, columns.end - column);
       product.c = task.c + column;
@@ -175,6 +206,11 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
       const bool cold = prepacked_ && rows.begin == task.rows.begin && column + width_ < columns_;
       product.upcoming = cold ? product.b + panel_stride : nullptr;
       product.upcoming_count = depth.size() * width_;
+      if (!cold && share > 0) {
+        product.upcoming = task.a + next_a.begin;
+        product.upcoming_count = share;
+        next_a.begin += share;
+      }
       MultiplyPanel(product);
       product.b += panel_stride;
     }

@@ -18,60 +18,80 @@ namespace {
 // 6×2 sums, two vectors of b and one of a fill 16 registers; 6×4 suit 32.
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-// Walks through memory that may not exist, so its position is an integer and not a pointer.
-struct Prefetcher {
+struct Stream {
   uintptr_t address, step;
-
-  HWY_INLINE void Advance() {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    address += step;
-  }
 };
+
+// Out of line, since its masks would cost the inner loop a register.
+template <int kRows>
+HWY_NOINLINE HWY_FLATTEN void FinishTail(const PanelProduct& p, const int64_t* c_rows,
+                                         const float* tail) {
+  Vector sums[kRows];
+  CREMA_UNROLL for (int i = 0; i < kRows; ++i) sums[i] = Load(tail + i * kLanes);
+  const auto count = static_cast<int>(p.columns % kLanes);
+  Finish(sums, p.epilogue, p.columns - count, FirstLanes{count}, p.c,
+         [&](int i) { return c_rows[i]; });
+}
 
 // Multiplies `tiles` tiles of kRows rows, starting at `row`.
 template <int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tiles,
-                                            Prefetcher& shared_prefetcher) {
-  Prefetcher prefetcher = shared_prefetcher;
+                                            Stream& stream) {
+  const bool whole = p.columns == kVectors * kLanes;
+  const bool plain = whole && p.epilogue.empty();
   for (; tiles > 0; --tiles, row += kRows) {
-    const int64_t* c_rows = p.c_rows + row;
+    if (p.backlog) p.backlog->Advance();
     const float* a[kRows];
     Vector sums[kVectors][kRows];
     CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
       a[i] = p.a + p.a_rows[row + i];
-      __builtin_prefetch(p.c + c_rows[i], 1);
       CREMA_UNROLL for (int j = 0; j < kVectors; ++j) sums[j][i] = Zeros();
     }
 
-    const float* b = p.b;
-    const int64_t b_stride = p.b_stride;
-    // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
-    const int64_t* const end = p.a_depth + p.depth;
+    const auto multiply = [&](const auto& after_step) HWY_ATTR {
+      const float* b = p.b;
+      const int64_t *const end = p.a_depth + p.depth, b_stride = p.b_stride;
+      // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
 #pragma GCC unroll 2
-    for (const int64_t* offset = p.a_depth; offset != end; ++offset, b += b_stride) {
-      Vector right[kVectors];
-      CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
-      CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
-        const Vector left = Splat(a[i][*offset]);
-        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
-          sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
+      for (const int64_t* offset = p.a_depth; offset != end; ++offset, b += b_stride) {
+        Vector right[kVectors];
+        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
+        CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+          const Vector left = Splat(a[i][*offset]);
+          CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+            sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
+          }
         }
+        after_step();
       }
-      prefetcher.Advance();
+    };
+    if (stream.step == 0) {
+      multiply([] {});
+    } else {
+      Stream local = stream;
+      multiply([&] { Prefetch(std::exchange(local.address, local.address + local.step)); });
+      stream = local;
     }
 
-    const auto c_row = [&](int i) { return c_rows[i]; };
+    const int64_t* c_rows = p.c_rows + row;
+    if (plain) {
+      float* const c = p.c;
+      CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+        float* const to = c + c_rows[i];
+        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) Store(sums[j][i], to + j * kLanes);
+      }
+      continue;
+    }
     CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
-      const int left = static_cast<int>(p.columns) - j * kLanes;
-      if (j < kVectors - 1 || left == kLanes) {
-        Finish(sums[j], p.epilogue, j * kLanes, AllLanes{}, p.c, c_row);
+      if (j < kVectors - 1 || whole) {
+        Finish(sums[j], p.epilogue, j * kLanes, AllLanes{}, p.c, [&](int i) { return c_rows[i]; });
       } else {
-        Finish(sums[j], p.epilogue, j * kLanes, FirstLanes{left}, p.c, c_row);
+        float tail[kRows * kLanes];
+        CREMA_UNROLL for (int i = 0; i < kRows; ++i) Store(sums[j][i], tail + i * kLanes);
+        FinishTail<kRows>(p, c_rows, tail);
       }
     }
   }
-  shared_prefetcher = prefetcher;
 }
 
 template <int kRows, int kColumns>
@@ -104,14 +124,15 @@ int PanelWidth(int64_t columns) {
 
 void MultiplyPanel(const PanelProduct& p) {
   const int64_t tiles = DivideUp(p.rows, kTileRows);
-  Prefetcher prefetcher{reinterpret_cast<uintptr_t>(p.upcoming ? p.upcoming : p.b), 0};
+  Stream stream{reinterpret_cast<uintptr_t>(p.upcoming), 0};
   if (p.upcoming && p.depth > 0) {
-    prefetcher.step = std::min<int64_t>(DivideUp(4 * p.upcoming_count, p.depth * tiles), 64);
+    const int64_t bytes = p.upcoming_count * int64_t{sizeof(float)};
+    stream.step = std::min<int64_t>(DivideUp(bytes, p.depth * tiles), 64);
   }
   const auto multiply = [&](int64_t row, int64_t height, int64_t count) HWY_ATTR {
     WithConstant<kTileRows>(height, [&](auto rows) HWY_ATTR {
       WithConstant<kTileVectors>(DivideUp(p.columns, kLanes), [&](auto vectors) HWY_ATTR {
-        MultiplyTiles<rows, vectors>(p, row, count, prefetcher);
+        MultiplyTiles<rows, vectors>(p, row, count, stream);
       });
     });
   };

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "backend/cpu/epilogue.h"
+#include "backend/cpu/matrix/backlog.h"
 
 namespace crema::cpu {
 
@@ -29,6 +30,7 @@ struct PanelProduct {
   // What the caller reads next. It is prefetched at an even pace, behind the arithmetic.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
+  Backlog* backlog = nullptr;
 };
 void MultiplyPanel(const PanelProduct& product);
 

@@ -135,6 +135,16 @@ class PassByTiles final : public WinogradPass {
     // Each point's outputs overwrite the previous point's inputs, which halves the footprint.
     const Spectra outputs = layout_.In(workspace), inputs = layout_.In(outputs.at(0, 1));
     TransformInputs(t.source, tiles, t.depth, source, inputs);
+    Backlog backlog;
+    if (groups_ == 1 && 1) {
+      const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
+      const Range written = FreshPixels(t.target, shape().tile, tiles);
+      backlog.Add(source, FreshPixels(t.source, shape().side(), next));
+      backlog.Add(target, written);
+      if (epilogue.addend != target) backlog.Add(epilogue.addend, written);
+      backlog.SpreadOver(t.points * t.panels * DivideUp(tiles.size(), kTileRows));
+    }
+    const bool streams = filter_layout_.size() > (32 << 10);
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t panel = 0; panel < t.panels; ++panel) {
         const Range columns = Columns(panel);
@@ -142,8 +152,8 @@ class PassByTiles final : public WinogradPass {
             panel + 1 < t.panels ? filters.at(panel + 1, point) : filters.at(0, point + 1);
         MultiplyPanel({tiles.size(), RoundUp(columns.size(), lanes_), t.depth, inputs.at(0, point),
                        rows_.data(), depth_.data(), filters.at(panel, point), t.width,
-                       outputs.at(0, point) + columns.begin, rows_.data(), Epilogue{}, upcoming,
-                       t.depth * t.width});
+                       outputs.at(0, point) + columns.begin, rows_.data(), Epilogue{},
+                       streams ? upcoming : nullptr, t.depth * t.width, &backlog});
       }
     }
     RestoreOutputs(t.target, tiles, t.columns, outputs, epilogue, target);

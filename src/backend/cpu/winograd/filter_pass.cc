@@ -123,12 +123,20 @@ class FilterPassByTiles final : public WinogradFilterPass {
     const Spectra gradients = gradient_layout_.In(workspace + input_layout_.size());
     TransformInputs(t.source, tiles, t.depth, x, inputs);
     TransformGradients(t.target, tiles, t.columns, dy, gradients);
+    Backlog backlog;
+    if (groups_ == 1 && 1) {
+      const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
+      backlog.Add(x, FreshPixels(t.source, t.source.shape.side(), next));
+      backlog.Add(dy, FreshPixels(t.target, t.target.shape.tile, next));
+      backlog.SpreadOver(t.points * t.panels * DivideUp(t.depth, kTileRows));
+    }
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t strip = 0; strip < strips_; ++strip) {
         for (int64_t panel = 0; panel < t.panels; ++panel) {
           float* piece = sums.data + (strip * t.panels + panel) * sum_layout_.size();
           PanelProduct product = Product(tiles.size(), inputs, strip, panel, point,
                                          gradients.at(panel, point), sum_layout_.In(piece));
+          product.backlog = &backlog;
           if (sums.accumulate) product.epilogue.addend = product.c;
           MultiplyPanel(product);
         }

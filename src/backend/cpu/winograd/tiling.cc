@@ -44,6 +44,16 @@ Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape s
   tiles = spec.batch * down * across;
 }
 
+Range FreshPixels(const TileGrid& grid, int size, Range tiles) {
+  const auto reached = [&](int64_t end) {
+    const int64_t rows = DivideUp(end, grid.across);
+    const int64_t image = (rows - 1) / grid.down, row = (rows - 1) % grid.down;
+    const int64_t y = std::clamp<int64_t>(grid.top + row * grid.shape.tile + size, 0, grid.height);
+    return end == 0 ? 0 : (image * grid.height + y) * grid.width * grid.pixel_stride;
+  };
+  return {reached(tiles.begin), reached(tiles.end)};
+}
+
 std::vector<int64_t> Multiples(int64_t count, int64_t step) {
   std::vector<int64_t> offsets(count);
   for (int64_t i = 0; i < count; ++i) offsets[i] = i * step;

@@ -37,6 +37,10 @@ class SpectraLayout {
   int64_t block_ = 0, point_stride_ = 0, block_stride_ = 0, blocks_ = 0;
 };
 
+// The offsets of the pixels that come into use when `tiles` follow the tiles before them, for
+// squares of `size`. This is approximate, and only for prefetching.
+Range FreshPixels(const TileGrid& grid, int size, Range tiles);
+
 // 0, step, 2·step and so on: the offsets of a dense matrix.
 std::vector<int64_t> Multiples(int64_t count, int64_t step);
 

@@ -134,17 +134,21 @@ HWY_INLINE Line<kPoints> Scale(Line<kPoints> v) {
 }
 
 // Transforms a square of read(i, j) down its columns and then along its rows, and calls
-// write(i, row) with each row of the result.
+// write(i, row) with each row of the result. The two outer loops stay rolled: unrolled, they have
+// more addresses than there are registers, and computing and spilling those costs more than the
+// sums.
 template <int kFrom, int kTo, class Read, class Transform, class Write>
 HWY_INLINE void TransformSquare(const Read& read, const Transform& transform, const Write& write) {
   Line<kFrom> rows[kTo];
-  CREMA_UNROLL for (int j = 0; j < kFrom; ++j) {
+#pragma GCC unroll 1
+  for (int j = 0; j < kFrom; ++j) {
     Line<kFrom> column;
     CREMA_UNROLL for (int i = 0; i < kFrom; ++i) column[i] = read(i, j);
-    const Line<kTo> transformed = transform(column);
+    Line<kTo> transformed = transform(column);  // If const, GCC 12 keeps it in memory.
     CREMA_UNROLL for (int i = 0; i < kTo; ++i) rows[i][j] = transformed[i];
   }
-  CREMA_UNROLL for (int i = 0; i < kTo; ++i) write(i, transform(rows[i]));
+#pragma GCC unroll 1
+  for (int i = 0; i < kTo; ++i) write(i, transform(rows[i]));
 }
 
 }  // namespace crema::cpu::HWY_NAMESPACE::toom_cook
