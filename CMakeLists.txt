@@ -5,6 +5,7 @@ option(CREMA_TESTS "Build the tests" ON)
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(src)

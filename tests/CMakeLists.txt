@@ -7,3 +7,4 @@ target_link_libraries(backend_tests PRIVATE crema_backend PkgConfig::highway GTe
 gtest_discover_tests(backend_tests PROPERTIES LABELS backend)
 
 add_subdirectory(conformance)
+add_subdirectory(gpu)

@@ -19,6 +19,7 @@ struct Command {
 };
 
 Command ConvertMnistDataCommand();
+Command DeviceQueryCommand();
 Command TestCommand();
 Command TimeCommand();
 Command TrainCommand();

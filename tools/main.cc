@@ -70,7 +70,7 @@ void StartLogging() {
 
 int Run(const Arguments& words) {
   const std::vector<Command> commands = {TrainCommand(), TestCommand(), TimeCommand(),
-                                         ConvertMnistDataCommand()};
+                                         DeviceQueryCommand(), ConvertMnistDataCommand()};
   const bool wants_help = FLAGS_help || FLAGS_helpshort || FLAGS_h;
   if (FLAGS_version) {
     std::cout << "crema version " CREMA_VERSION "\n";

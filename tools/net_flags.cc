@@ -5,6 +5,8 @@
 
 #include <charconv>
 
+#include "backend/gpu_module.h"
+
 DEFINE_string(model, "", "the net's prototxt");
 DEFINE_string(weights, "", "a .caffemodel; train takes several, with commas between");
 DEFINE_int32(iterations, 50, "how many batches to run");
@@ -22,8 +24,8 @@ namespace {
 int ParseGpu(const std::string& text) {
   int number = -1;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  Require(error == std::errc() && *end == '\0' && number >= 0,
-          "--gpu takes the number of one GPU, not ", Quoted(text));
+  Require(error == std::errc() && *end == '\0' && number >= 0, "--gpu takes a GPU's number, not ",
+          Quoted(text));
   return number;
 }
 
@@ -43,8 +45,21 @@ std::string FileFrom(const std::string& flag, const std::string& value,
   return value.empty() ? arguments[0] : value;
 }
 
+std::vector<int> GpusFromFlags() {
+  std::vector<int> gpus;
+  if (FLAGS_gpu == "all") {
+    for (int gpu = 0; gpu < GpuModule::Get().Count(); ++gpu) gpus.push_back(gpu);
+    return gpus;
+  }
+  std::istringstream numbers(FLAGS_gpu);
+  for (std::string number; std::getline(numbers, number, ',');) gpus.push_back(ParseGpu(number));
+  return gpus;
+}
+
 DeviceOptions DeviceOptionsFromFlags() {
-  return {.gpu = FLAGS_gpu.empty() ? std::nullopt : std::optional(ParseGpu(FLAGS_gpu)),
+  const std::vector<int> gpus = GpusFromFlags();
+  Require(gpus.size() <= 1, "--gpu names ", gpus.size(), " GPUs, but crema runs on one");
+  return {.gpu = gpus.empty() ? std::nullopt : std::optional(gpus[0]),
           .threads = FLAGS_threads,
           .precision = ParsePrecision(FLAGS_precision),
           .optimize = FLAGS_optimize,

@@ -21,6 +21,8 @@ std::vector<std::string> WithNetFlags(std::vector<std::string> own);
 // The file that a flag names, or the only argument does.
 std::string FileFrom(const std::string& flag, const std::string& value, const Arguments& arguments);
 
+// What --gpu names: numbers with commas between, or "all".
+std::vector<int> GpusFromFlags();
 DeviceOptions DeviceOptionsFromFlags();
 
 // Applies --level and --stage.

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "backend/cpu/cpu_device.h"
+#include "backend/gpu_module.h"
 #include "core/check.h"
 
 namespace crema {
@@ -23,8 +24,8 @@ DType StorageType(Precision precision) {
   }
 }
 
-std::shared_ptr<Device> OpenCpu(const DeviceOptions& options) {
-  Require(!options.gpu, "this build has no GPU support");
+std::shared_ptr<Device> OpenDevice(const DeviceOptions& options) {
+  if (options.gpu) return GpuModule::Get().Open(options);
   Require(options.precision == Precision::kFloat32 || options.precision == Precision::kFloat64,
           "this precision needs a GPU; the CPU works in fp32 or fp64");
   return std::make_shared<cpu::CpuDevice>(options.threads, options.optimize);
@@ -36,7 +37,8 @@ Context Context::Create(const DeviceOptions& options) {
   Require(options.threads >= 0 && options.threads <= kMaxThreads, "threads must be from 0 to ",
           kMaxThreads, ", not ", options.threads);
   std::random_device entropy;
-  return {OpenCpu(options), StorageType(options.precision), uint64_t{entropy()} << 32 | entropy()};
+  return {OpenDevice(options), StorageType(options.precision),
+          uint64_t{entropy()} << 32 | entropy()};
 }
 
 Precision ParsePrecision(std::string_view name) {

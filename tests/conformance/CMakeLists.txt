@@ -8,6 +8,9 @@ list(TRANSFORM cases REPLACE "\\.golden$" "")
 file(STRINGS pending.txt pending REGEX "^[a-z]")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pending.txt)
 list(REMOVE_ITEM cases ${pending})
+set(CREMA_CONFORMANCE_CASES ${cases} PARENT_SCOPE)
+list(JOIN cases "\n" lines)
+file(CONFIGURE OUTPUT cases.txt CONTENT "${lines}\n")
 
 foreach(case ${cases})
   add_test(NAME conformance/${case} COMMAND conformance ${case}

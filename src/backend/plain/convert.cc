@@ -1,5 +1,6 @@
 #include "backend/convert.h"
 
+#include "backend/conversion_types.h"
 #include "backend/launch.h"
 #include "backend/plain/convert_kernel.h"
 
@@ -11,19 +12,9 @@ void Convert(Device& device, const Tensor& from, Format format, Destination to) 
   FeatureMaps target = source;
   if (source.channels > 1 && source.positions > 1) target.layout = format.layout;
 
-  const auto convert = [&]<class From, class To>() {
+  VisitConversion(from.dtype, format.dtype, [&]<class From, class To>() {
     ForEach(device, from.count(),
             ConvertKernel<From, To>{source, target, from.as<From>(), to.as<To>()});
-  };
-  const bool narrows = SizeOf(format.dtype) < SizeOf(from.dtype);
-  VisitType(narrows ? format.dtype : from.dtype, [&]<class T>() {
-    if (from.dtype == format.dtype) {
-      convert.template operator()<T, T>();
-    } else if (narrows) {
-      convert.template operator()<Real<T>, T>();
-    } else {
-      convert.template operator()<T, Real<T>>();
-    }
   });
 }
 

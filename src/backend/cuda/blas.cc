@@ -1,0 +1,61 @@
+#include "backend/cuda/blas.h"
+
+namespace crema::cuda {
+namespace {
+
+constexpr size_t kWorkspaceBytes = 32 << 20;  // What cuBLAS recommends from Hopper on.
+
+void Check(cublasStatus_t status, const char* action) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    Fail("cuBLAS cannot ", action, ": ", cublasGetStatusString(status));
+}
+
+cudaDataType TypeOf(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat64:
+      return CUDA_R_64F;
+    case DType::kBFloat16:
+      return CUDA_R_16BF;
+    case DType::kFloat16:
+      return CUDA_R_16F;
+    default:
+      return CUDA_R_32F;
+  }
+}
+
+cublasComputeType_t ArithmeticFor(Precision precision) {
+  if (precision == Precision::kFloat64) return CUBLAS_COMPUTE_64F;
+  return precision == Precision::kTensorFloat32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+}  // namespace
+
+Blas::Blas(CudaDevice& device) : device_(device), workspace_(device, kWorkspaceBytes) {
+  cublasHandle_t handle = nullptr;
+  Check(cublasCreate_v2(&handle), "start");
+  handle_.reset(handle);
+  Check(cublasSetStream_v2(handle, device.stream()), "use a stream");
+  Check(cublasSetWorkspace_v2(handle, workspace_.data(), workspace_.bytes()), "use a workspace");
+  Check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+        "sum in float32");
+}
+
+// cuBLAS is column-major, so it sees each matrix transposed, and is asked for cᵀ = bᵀ·aᵀ.
+void Blas::Multiply(const MatrixProduct& p) {
+  device_.stream();
+  const auto operation = [](const MatrixView& m) {
+    return m.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  };
+  VisitReal(p.dtype, [&]<class T>() {
+    const T alpha = 1, beta = p.c.accumulate ? 1 : 0;
+    Check(cublasGemmStridedBatchedEx_64(
+              handle_.get(), operation(p.b), operation(p.a), p.columns, p.rows, p.depth, &alpha,
+              p.b.data, TypeOf(p.dtype), p.b.stride, p.b.batch_stride, p.a.data, TypeOf(p.dtype),
+              p.a.stride, p.a.batch_stride, &beta, p.c.data, TypeOf(p.c_dtype), p.c_stride,
+              p.c_batch_stride, p.batch, ArithmeticFor(device_.options().precision),
+              CUBLAS_GEMM_DEFAULT),
+          "multiply matrices");
+  });
+}
+
+}  // namespace crema::cuda

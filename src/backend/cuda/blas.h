@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cublas_v2.h>
+
+#include "backend/cuda/cuda_device.h"
+
+namespace crema::cuda {
+
+// Matrix products by cuBLAS, on the device's stream.
+class Blas {
+ public:
+  explicit Blas(CudaDevice& device);
+  void Multiply(const MatrixProduct& product);
+
+ private:
+  CudaDevice& device_;
+  Buffer workspace_;  // Without its own, cuBLAS would allocate inside a graph.
+  Owned<cublasHandle_t, cublasDestroy_v2> handle_;
+};
+
+}  // namespace crema::cuda

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "backend/convolution.h"
+
+namespace crema::cuda {
+
+enum class ConvolutionPass { kForward, kData, kFilter };
+
+// One pass of a channels-last convolution. The filter, its gradient and the bias are of the
+// activations' type, and the filter is channels-last too: (out_channels, taps, in_channels).
+struct ConvolutionProblem {
+  // With no bias, residual or rectifier.
+  static ConvolutionProblem Bare(ConvolutionSpec spec, ConvolutionPass pass,
+                                 bool accumulate = false) {
+    spec.bias = spec.residual = false;
+    spec.relu_slope.reset();
+    return {spec, pass, accumulate};
+  }
+
+  ConvolutionSpec spec;  // Its bias, residual and rectifier are fused into a forward pass.
+  ConvolutionPass pass;
+  bool accumulate = false;
+
+  int64_t filter_count() const { return spec.out_channels * spec.fan_in(); }
+  size_t result_bytes() const;
+  // Equal problems have equal keys.
+  std::string key() const;
+};
+
+// A gradient stands in the place of what it is the gradient of.
+struct ConvolutionOperands {
+  const void *x, *filter, *y;
+  const void* bias = nullptr;
+  const void* residual = nullptr;
+
+  const void*& result(ConvolutionPass pass) {
+    return pass == ConvolutionPass::kForward ? y : pass == ConvolutionPass::kData ? x : filter;
+  }
+};
+
+// One way to solve a problem.
+class ConvolutionPlan {
+ public:
+  virtual ~ConvolutionPlan() = default;
+  virtual std::string name() const = 0;
+  virtual size_t workspace_bytes() const = 0;
+  virtual void Run(const ConvolutionOperands& operands, void* workspace) const = 0;
+};
+
+}  // namespace crema::cuda

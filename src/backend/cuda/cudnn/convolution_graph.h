@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "backend/cuda/convolution_plan.h"
+#include "backend/cuda/cudnn/descriptor.h"
+
+namespace crema::cuda {
+
+// The problem as a cuDNN operation graph, or nothing if cuDNN refuses it. `handle` may be null.
+std::optional<Descriptor> ConvolutionGraph(const ConvolutionProblem& problem, cudnnHandle_t handle);
+
+// The operands, bound to that graph's tensors.
+Descriptor BindOperands(const ConvolutionOperands& operands, const void* workspace);
+
+}  // namespace crema::cuda

@@ -1,0 +1,47 @@
+// All that the module asks of cuDNN. Only this folder includes cuDNN's own headers.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/cuda/convolution_plan.h"
+#include "backend/device_options.h"
+#include "backend/normalization.h"
+
+namespace crema::cuda {
+
+// Of the Real type, with a value for each channel.
+struct BatchNormArrays {
+  const void *scale, *bias;
+  void *mean, *inverse_deviation;       // Written by forward, and read by backward.
+  void *unbiased_variance, *mean_copy;  // Written by forward. They must hold no NaN before it.
+  void *dscale, *dbias;                 // Written by backward.
+};
+
+class Cudnn {
+ public:
+  static std::string Version();
+  // For the current GPU.
+  static std::unique_ptr<Cudnn> Create(cudaStream_t stream);
+  // For a GPU that cuDNN's JSON describes. It needs no driver, and its plans cannot run.
+  static std::unique_ptr<Cudnn> ForDescribedGpu(const std::string& json);
+
+  virtual ~Cudnn() = default;
+
+  // Up to `limit` plans, the most promising first, that keep to the options' precision and
+  // determinism. There are none if cuDNN refuses the problem.
+  virtual std::vector<std::unique_ptr<ConvolutionPlan>> Plans(const ConvolutionProblem& problem,
+                                                              const DeviceOptions& options,
+                                                              size_t limit) = 0;
+
+  // With the batch's statistics, channels-last.
+  virtual void BatchNormForward(const NormalizationSpec& spec, const BatchNormArrays& arrays,
+                                const void* x, void* y) = 0;
+  virtual void BatchNormBackward(const NormalizationSpec& spec, const BatchNormArrays& arrays,
+                                 const void* x, const void* dy, Destination dx) = 0;
+};
+
+}  // namespace crema::cuda

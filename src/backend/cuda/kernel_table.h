@@ -1,0 +1,20 @@
+// The module's copies of the portable kernels (backend/kernel.h), found by their type's name.
+#pragma once
+
+#include <typeinfo>
+
+#include "backend/device.h"
+
+namespace crema::cuda {
+
+class CudaDevice;
+
+using KernelLauncher = void (*)(CudaDevice& device, const KernelCall& call);
+
+bool AddKernel(const std::type_info& type, KernelLauncher launcher) noexcept;
+KernelLauncher FindKernel(const std::type_info& type);
+
+// Whether the module holds code for the current GPU.
+bool CanRunKernels();
+
+}  // namespace crema::cuda

@@ -1,0 +1,58 @@
+// Turns the libraries' status codes into errors, and their handles into owners.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "core/check.h"
+
+namespace crema::cuda {
+
+inline void Check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Or it would be reported again, by the next call that asks.
+  Fail("CUDA cannot ", action, ": ", cudaGetErrorString(status));
+}
+
+template <auto kDestroy>
+struct Destroy {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    kDestroy(handle);
+  }
+};
+template <class Handle, auto kDestroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline Stream MakeStream() {
+  cudaStream_t stream = nullptr;
+  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return Stream(stream);
+}
+
+// By default, a thread that waits for it sleeps.
+inline Event MakeEvent(unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync) {
+  cudaEvent_t event = nullptr;
+  Check(cudaEventCreateWithFlags(&event, flags), "create an event");
+  return Event(event);
+}
+
+inline void Record(const Event& event, cudaStream_t stream) {
+  Check(cudaEventRecord(event.get(), stream), "record an event");
+}
+
+// Later work on `stream` waits for the event's last Record, if there has been one.
+inline void Await(const Event& event, cudaStream_t stream) {
+  Check(cudaStreamWaitEvent(stream, event.get(), 0), "order two streams");
+}
+
+inline void AwaitOnHost(const Event& event) {
+  Check(cudaEventSynchronize(event.get()), "finish its work");
+}
+
+}  // namespace crema::cuda

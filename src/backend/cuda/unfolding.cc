@@ -1,0 +1,42 @@
+#include "backend/cuda/unfolding.h"
+
+#include <algorithm>
+#include <climits>
+
+namespace crema::cuda {
+namespace {
+
+constexpr int kWidestUnfolded = 4;
+
+// The axis once `block` inputs, a stride apart from the next block, are one.
+WindowAxis Unfolded(const WindowAxis& axis, int block) {
+  const int kernel = static_cast<int>(DivideUp(axis.kernel, block));
+  return {.input = axis.output + kernel - 1, .output = axis.output, .kernel = kernel};
+}
+
+}  // namespace
+
+Unfolding Unfolding::For(const ConvolutionSpec& spec, Precision precision) {
+  const bool uses_tensor_cores =
+      precision != Precision::kFloat32 && precision != Precision::kFloat64;
+  const Window& w = spec.window;
+  if (!uses_tensor_cores || spec.in_channels > kWidestUnfolded || spec.groups > 1 ||
+      w.taps() == 1 || w.depth != WindowAxis{} || w.height.dilation > 1 || w.width.dilation > 1) {
+    return None(spec);
+  }
+  const int mode = std::getenv("UNFOLD") ? std::atoi(std::getenv("UNFOLD")) : 1;  // DEBUG
+  if (mode == 0) return None(spec);                                               // DEBUG
+  // A block is a stride or the whole kernel: only then do the new taps fall on whole blocks.
+  const int rows = mode == 4 ? w.height.kernel : std::min(w.height.stride, w.height.kernel);
+  const int columns =
+      mode == 1 && w.width.stride > 1 ? std::min(w.width.stride, w.width.kernel) : w.width.kernel;
+  ConvolutionSpec unfolded = spec;
+  unfolded.window.height = Unfolded(w.height, rows);
+  unfolded.window.width = Unfolded(w.width, columns);
+  unfolded.in_channels =
+      static_cast<int>(RoundUp(int64_t{rows} * columns * spec.in_channels, mode == 3 ? 64 : 8));
+  return unfolded.input().count() <= INT_MAX ? Unfolding{spec, unfolded, rows, columns}
+                                             : None(spec);
+}
+
+}  // namespace crema::cuda

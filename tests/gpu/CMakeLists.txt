@@ -1,0 +1,42 @@
+# The test device: the CUDA module's own source, built for the host against stand-ins for NVIDIA's
+# libraries. It needs no CUDA toolkit.
+find_package(Boost REQUIRED COMPONENTS context)
+crema_glob(stand_ins test_device/*.cc)
+add_library(test_device MODULE ${CREMA_CUDA_SOURCES} ${stand_ins})
+set_source_files_properties(${CREMA_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+target_include_directories(test_device BEFORE PRIVATE test_device)
+target_compile_definitions(test_device PRIVATE CREMA_VERSION="${PROJECT_VERSION}")
+target_compile_options(test_device PRIVATE -O1 -fno-strict-aliasing)
+target_link_libraries(test_device PRIVATE crema_core Boost::context)
+target_link_options(test_device PRIVATE LINKER:--no-undefined)
+
+add_executable(gpu_tests operations_test.cc training_test.cc)
+target_compile_options(gpu_tests PRIVATE -O0)
+target_link_libraries(gpu_tests PRIVATE crema_runtime GTest::gtest_main)
+
+function(add_test_on_test_device name)
+  add_test(NAME test_device/${name} COMMAND ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/conformance/cases)
+  set_tests_properties(test_device/${name} PROPERTIES LABELS gpu
+    ENVIRONMENT "CREMA_CUDA_MODULE=$<TARGET_FILE:test_device>;CREMA_TEST_GPU=1")
+endfunction()
+
+add_test_on_test_device(gpu_tests gpu_tests)
+add_test_on_test_device(conformance conformance --gpu=0 ${CREMA_CONFORMANCE_CASES})
+
+if(CREMA_HAS_CUDA)
+  set(generator ${PROJECT_SOURCE_DIR}/benchmarks/race_nets.py)
+  add_custom_command(OUTPUT resnet50.prototxt mobilenet.prototxt
+    COMMAND python3 -B ${generator} resnet50 64 resnet50.prototxt
+    COMMAND python3 -B ${generator} mobilenet 64 mobilenet.prototxt
+    DEPENDS ${generator})
+  add_executable(cudnn_plan_tests cudnn_plans_test.cc resnet50.prototxt
+    ${PROJECT_SOURCE_DIR}/src/backend/cuda/convolution_plan.cc
+    ${PROJECT_SOURCE_DIR}/src/backend/cuda/unfolding.cc)
+  set_property(SOURCE cudnn_plans_test.cc
+    PROPERTY COMPILE_DEFINITIONS CREMA_TESTS_BINARY_DIR="${PROJECT_BINARY_DIR}/tests")
+  target_compile_options(cudnn_plan_tests PRIVATE -O0)
+  target_link_libraries(cudnn_plan_tests PRIVATE crema_runtime crema_cudnn GTest::gtest_main)
+  add_test(NAME cudnn_plans COMMAND cudnn_plan_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(cudnn_plans PROPERTIES LABELS gpu)
+endif()

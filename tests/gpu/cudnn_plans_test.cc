@@ -1,0 +1,137 @@
+// The real cuDNN builds plans for a described H100. That needs no GPU, and runs nothing.
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <set>
+
+#include "backend/cuda/cudnn/cudnn.h"
+#include "backend/cuda/unfolding.h"
+#include "backend/normalization.h"
+#include "backend/pooling.h"
+#include "io/definitions.h"
+#include "io/text_file.h"
+#include "runtime/net.h"
+#include "solvers/solver_nets.h"
+
+namespace crema::cuda {
+namespace {
+
+// Notes the convolutions that a net prepares, and does no work.
+class Listener final : public Device {
+ public:
+  Listener() : Device(/*tuned=*/true) {}
+
+  std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) override {
+    convolutions.push_back(spec);
+    return nullptr;
+  }
+  std::vector<ConvolutionSpec> convolutions;
+
+  std::string name() const override { return "listener"; }
+  bool is_host() const override { return false; }
+  void Upload(void*, const void*, size_t) override {}
+  void Download(void*, const void*, size_t) override {}
+  void Zero(void*, size_t) override {}
+  void Synchronize() override {}
+  void* Scratch(size_t) override { return this; }
+  void Launch(const KernelCall&) override {}
+  void Multiply(const MatrixProduct&) override {}
+  std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec&) override {
+    return nullptr;
+  }
+  std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec&) override { return nullptr; }
+  bool TunedConvert(const Tensor&, Format, Destination) override { return false; }
+  std::unique_ptr<Feed> MakeFeed(int, size_t) override { return nullptr; }
+  std::unique_ptr<Recording> Record(const std::function<void()>&) override { return nullptr; }
+
+ private:
+  void* Allocate(size_t) override { return this; }
+  void Free(void*) override {}
+};
+
+struct Mode {
+  const char* precision;
+  DType dtype;
+};
+
+class CudnnPlans : public testing::TestWithParam<Mode> {
+ protected:
+  std::vector<ConvolutionSpec> ConvolutionsOf(const NetDefinition& definition,
+                                              bool backward) const {
+    const auto listener = std::make_shared<Listener>();
+    const Net net(definition, {listener, GetParam().dtype}, {.backward = backward});
+    return listener->convolutions;
+  }
+
+  void ExpectPlan(const ConvolutionProblem& problem) {
+    if (!seen_.insert(problem.key()).second) return;
+    EXPECT_EQ(cudnn_->Plans(problem, options_, 1).size(), 1) << problem.key();
+  }
+
+  void ExpectPlansForEveryPass(const ConvolutionSpec& spec) {
+    const ConvolutionSpec unfolded = Unfolding::For(spec, options_.precision).unfolded;
+    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionPass::kForward));
+    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionPass::kFilter));
+    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionPass::kData, /*accumulate=*/false));
+    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionPass::kData, /*accumulate=*/true));
+  }
+
+  static NetDefinition Generated(const std::string& name) {
+    NetDefinition net = NetDefinition::Read(CREMA_TESTS_BINARY_DIR "/gpu/" + name + ".prototxt");
+    net.message.mutable_state()->set_phase(proto::TRAIN);
+    return net;
+  }
+
+  DeviceOptions options_{.precision = ParsePrecision(GetParam().precision)};
+  std::unique_ptr<Cudnn> cudnn_ = Cudnn::ForDescribedGpu(ReadText("tests/gpu/h100.json"));
+  std::set<std::string> seen_;
+};
+
+TEST_P(CudnnPlans, ExistForTheConformanceCases) {
+  std::ifstream cases(CREMA_TESTS_BINARY_DIR "/conformance/cases.txt");
+  for (std::string name; cases >> name;) {
+    SCOPED_TRACE(name);
+    const std::string path = "tests/conformance/cases/" + name + ".prototxt";
+    const bool is_solver = name.find("solver/") != std::string::npos;
+    const NetDefinition net =
+        is_solver ? TrainingNetOf(SolverDefinition::Read(path)) : NetDefinition::Read(path);
+    for (const ConvolutionSpec& spec : ConvolutionsOf(net, true)) ExpectPlansForEveryPass(spec);
+  }
+  EXPECT_GT(seen_.size(), 80);
+}
+
+TEST_P(CudnnPlans, ExistForResNet50AndMobileNet) {
+  for (const char* name : {"resnet50", "mobilenet"}) {
+    for (const ConvolutionSpec& spec : ConvolutionsOf(Generated(name), true))
+      ExpectPlansForEveryPass(spec);
+  }
+  EXPECT_GT(seen_.size(), 120);
+}
+
+TEST_P(CudnnPlans, ExistWhenDeterministic) {
+  options_.deterministic = true;
+  for (const ConvolutionSpec& spec : ConvolutionsOf(Generated("resnet50"), true))
+    ExpectPlansForEveryPass(spec);
+  EXPECT_GT(seen_.size(), 80);
+}
+
+TEST_P(CudnnPlans, FuseBiasAddAndReluForInference) {
+  NetDefinition net = Generated("resnet50");
+  net.message.mutable_state()->set_phase(proto::TEST);
+  for (const ConvolutionSpec& spec : ConvolutionsOf(net, false)) {
+    if (spec.relu_slope)
+      ExpectPlan({Unfolding::For(spec, options_.precision).unfolded, ConvolutionPass::kForward});
+  }
+  EXPECT_GT(seen_.size(), 15);
+}
+
+INSTANTIATE_TEST_SUITE_P(, CudnnPlans,
+                         testing::Values(Mode{"fp32", DType::kFloat32},
+                                         Mode{"tf32", DType::kFloat32},
+                                         Mode{"bf16", DType::kBFloat16},
+                                         Mode{"fp16", DType::kFloat16},
+                                         Mode{"fp64", DType::kFloat64}),
+                         [](const auto& info) { return info.param.precision; });
+
+}  // namespace
+}  // namespace crema::cuda

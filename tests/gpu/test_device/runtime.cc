@@ -1,0 +1,203 @@
+// Streams, events and graphs that put off all work until something waits for it. A missing wait
+// thus always shows, where on a GPU it would be a race.
+#include <cuda_runtime.h>
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "tests/gpu/test_device/memory.h"
+
+namespace {
+
+using Work = std::function<void()>;
+
+struct Queue {
+  std::deque<Work> waiting;
+  size_t started = 0;
+
+  size_t end() const { return started + waiting.size(); }
+  void RunTo(size_t position) {
+    while (started < position) {
+      const Work work = std::move(waiting.front());
+      waiting.pop_front();
+      ++started;
+      work();
+    }
+  }
+};
+
+struct Machine {
+  std::mutex mutex;
+  test_device::Memory memory;
+  std::set<const void*> pinned;
+
+  void RunTo(Queue& queue, size_t position) {
+    if (queue.started >= position) return;
+    memory.SetAccessible(true);
+    queue.RunTo(position);
+    memory.SetAccessible(false);
+  }
+};
+
+Machine& machine = *new Machine;  // Never destroyed: a device may be, at exit.
+thread_local TestGraph* capture = nullptr;
+
+// Runs a call that a thread may not make while it captures a graph.
+template <class Call>
+cudaError_t Uncaptured(Call call) {
+  if (capture) test_device::Trap("a step allocated, freed or waited while it was being recorded");
+  const std::lock_guard lock(machine.mutex);
+  call();
+  return cudaSuccess;
+}
+
+}  // namespace
+
+struct TestStream {
+  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+};
+struct TestEvent {
+  std::shared_ptr<Queue> queue;
+  size_t position = 0;
+};
+struct TestGraph {
+  std::vector<Work> steps;
+};
+
+void test_device::Enqueue(cudaStream_t stream, Work work) {
+  if (capture) return capture->steps.push_back(std::move(work));
+  const std::lock_guard lock(machine.mutex);
+  stream->queue->waiting.push_back(std::move(work));
+}
+
+const char* cudaGetErrorString(cudaError_t /*error*/) { return "the test device refuses"; }
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  *count = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*gpu*/) {
+  *properties = {"test device", 9, 0, 3, 65536, 32, 1024, test_device::Memory::kBytes, 49152};
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** data, size_t bytes) {
+  Uncaptured([&] { *data = machine.memory.Allocate(bytes); });
+  return *data ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFree(void* data) {
+  return Uncaptured([&] { machine.memory.Free(data); });
+}
+
+cudaError_t cudaMallocHost(void** data, size_t bytes) {
+  return Uncaptured([&] { machine.pinned.insert(*data = new std::byte[bytes]); });
+}
+
+cudaError_t cudaFreeHost(void* data) {
+  return Uncaptured([&] {
+    machine.pinned.erase(data);
+    delete[] static_cast<std::byte*>(data);
+  });
+}
+
+// As in CUDA, pageable memory is read at once, and pinned memory only when the copy runs.
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  bool is_valid = false, is_staged = false;
+  Uncaptured([&] {
+    is_valid = machine.memory.Holds(to, bytes) == (kind != cudaMemcpyDeviceToHost) &&
+               machine.memory.Holds(from, bytes) == (kind != cudaMemcpyHostToDevice);
+    is_staged = kind == cudaMemcpyHostToDevice && !machine.pinned.contains(from);
+  });
+  if (!is_valid) return cudaErrorInvalidValue;
+  const auto* first = static_cast<const std::byte*>(from);
+  test_device::Enqueue(stream, [=, staged = std::vector(first, first + (is_staged ? bytes : 0))] {
+    std::copy_n(is_staged ? staged.data() : first, bytes, static_cast<std::byte*>(to));
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t stream) {
+  test_device::Enqueue(stream, [=] { std::memset(data, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  *stream = new TestStream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  cudaStreamSynchronize(stream);
+  delete stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return Uncaptured([&] { machine.RunTo(*stream->queue, stream->queue->end()); });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new TestEvent;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+// A graph keeps its work in the order it was queued, which satisfies every wait inside it.
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (capture) return cudaSuccess;
+  return Uncaptured([&] { *event = {stream->queue, stream->queue->end()}; });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (capture || !event->queue) return cudaSuccess;
+  test_device::Enqueue(stream, [mark = *event] { mark.queue->RunTo(mark.position); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return Uncaptured([&] {
+    if (event->queue) machine.RunTo(*event->queue, event->position);
+  });
+}
+
+// Time is counted in pieces of work.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  *milliseconds = static_cast<float>(end->position - start->position);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t /*stream*/, cudaStreamCaptureMode /*mode*/) {
+  return Uncaptured([] { capture = new TestGraph; });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t /*stream*/, cudaGraph_t* graph) {
+  *graph = std::exchange(capture, nullptr);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned /*flags*/) {
+  *executable = new TestGraph(*graph);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  for (const Work& step : executable->steps) test_device::Enqueue(stream, step);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
