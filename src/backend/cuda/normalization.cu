@@ -76,8 +76,7 @@ __global__ void Normalize(const ColumnWalk walk, const ChannelWeights<Real<T>> w
     bias[i] = weights.bias(channel);
   }
   const auto load = [&](int64_t index) {
-    ForwardOperands<T, kPack> in;
-    in.x = GetPack<kPack>(x, index);
+    ForwardOperands<T, kPack> in{GetPack<kPack>(x, index)};
     if constexpr (kResidual) in.residual = GetPack<kPack>(residual, index);
     return in;
   };

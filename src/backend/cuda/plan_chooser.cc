@@ -14,6 +14,43 @@ constexpr int kTimedRuns = 3;
 // the choice could ever save. Detectors meet new shapes of this size at every call.
 constexpr int64_t kLeastTimedMultiplyAdds = int64_t{1} << 24;
 
+// A 1×1 convolution of stride 1 is a matrix product with a row for each position, and cuBLAS often
+// has the faster kernel for it.
+class MatrixPlan final : public ConvolutionPlan {
+ public:
+  static bool Solves(const ConvolutionProblem& problem) {
+    const ConvolutionSpec& s = problem.spec;
+    const auto is_plain = [](const WindowAxis& a) { return a == WindowAxis{a.input, a.input}; };
+    return is_plain(s.window.depth) && is_plain(s.window.height) && is_plain(s.window.width) &&
+           s.groups == 1 && !s.bias && !s.residual && !s.relu_slope;
+  }
+
+  MatrixPlan(Device& device, const ConvolutionProblem& problem) : device_(device), problem_(problem) {}
+
+  std::string name() const override { return "matrixBLAS"; }
+  size_t workspace_bytes() const override { return 0; }
+
+  void Run(const ConvolutionOperands& operands, void* /*workspace*/) const override {
+    const ConvolutionSpec& s = problem_.spec;
+    const int64_t rows = s.batch * s.window.outputs(), in = s.in_channels, out = s.out_channels;
+    const auto into = [&](const void* data) { return Destination{const_cast<void*>(data), problem_.accumulate}; };
+    const auto [x, filter, y, bias, residual] = operands;
+    const DType dtype = s.format.dtype;
+    switch (problem_.pass) {
+      case ConvolutionPass::kForward:
+        return device_.Multiply({rows, out, in, {x, in}, {filter, in, true}, into(y), out, dtype});
+      case ConvolutionPass::kData:
+        return device_.Multiply({rows, in, out, {y, out}, {filter, in}, into(x), in, dtype});
+      case ConvolutionPass::kFilter:
+        return device_.Multiply({out, in, rows, {y, out, true}, {x, in}, into(filter), in, dtype});
+    }
+  }
+
+ private:
+  Device& device_;
+  ConvolutionProblem problem_;
+};
+
 }  // namespace
 
 PlanChooser::Entry& PlanChooser::Find(const ConvolutionProblem& problem) {
@@ -41,9 +78,9 @@ const ConvolutionPlan& PlanChooser::Choose(const ConvolutionProblem& problem,
   operands.result(problem.pass) = result.data();
   float best = INFINITY;
   std::string report;  // DEBUG
-  for (auto& plan :
-       device_.cudnn().Plans(problem, device_.options(),
-                             std::getenv("CAND") ? std::atoi(std::getenv("CAND")) : kCandidates)) {
+  Plans plans = device_.cudnn().Plans(problem, device_.options(), std::getenv("CAND") ? std::atoi(std::getenv("CAND")) : kCandidates);
+  if (MatrixPlan::Solves(problem)) plans.push_back(std::make_unique<MatrixPlan>(device_, problem));
+  for (auto& plan : plans) {
     const float time = Time(*plan, operands, workspace);
     report += Text(" ", plan->name().substr(6), ":", int(time * 1000 / kTimedRuns));  // DEBUG
     if (time >= best) continue;

@@ -25,6 +25,7 @@ Memory::Memory()
     : base_(static_cast<std::byte*>(
           mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
   if (base_ == MAP_FAILED) Trap("cannot map its memory");
+  madvise(base_, kBytes, MADV_HUGEPAGE);  // Changing the protection costs time for each page.
 }
 
 void Memory::SetAccessible(bool accessible) {
