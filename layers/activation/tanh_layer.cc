@@ -1,6 +1,7 @@
 #include "graph/layer_registry.h"
 #include "graph/map_layer.h"
 #include "layers/activation/tanh_kernel.h"
+#include "proto/activation.pb.h"
 
 namespace crema {
 namespace {
@@ -8,7 +9,9 @@ namespace {
 // y = tanh x
 class TanhLayer final : public MapLayer {
  public:
-  explicit TanhLayer(const LayerConfig& config) : MapLayer(config) {}
+  explicit TanhLayer(const LayerConfig& config) : MapLayer(config) {
+    config.Get<proto::TanHParameter>();  // Its only setting is the engine, and there is one kernel.
+  }
 
   Traits traits(std::span<const Shape>) const override {
     return MapTraits(Reads::kNone, Reads::kAll);

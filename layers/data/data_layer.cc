@@ -22,7 +22,7 @@ class DataLayer final : public Layer {
     config.RequireTops(1, 2);
     RequireField(settings_.batch_size() > 0, "batch_size", "must be positive");
     RequireField(!settings_.source().empty(), "source", "is missing");
-    RequireField(settings_.rand_skip() == 0, "rand_skip", "is not implemented");
+    if (settings_.rand_skip() > 0) config.WarnIgnored("rand_skip");
     try {
       database_.emplace(config.Resolve(settings_.source()));
     } catch (const Error& error) {

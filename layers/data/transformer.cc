@@ -15,6 +15,8 @@ Transformer::Transformer(const LayerConfig& config, int64_t batch_size, const Im
   mirrors_ = settings.mirror();
   crop_ = settings.crop_size();
   scale_ = settings.scale();
+  if (settings.force_color()) config.WarnIgnored("force_color");
+  if (settings.force_gray()) config.WarnIgnored("force_gray");
   ReadMean(config, first.shape[0]);
   const Shape image = Cropped(first.shape);
   batch_shape_ = {batch_size, image[0], image[1], image[2]};

@@ -21,6 +21,7 @@ class EltwiseLayer final : public Layer {
     RequireField(coefficients_.empty() || operation_ != Settings::PROD, "coeff", "is only for SUM");
     RequireField(coefficients_.empty() || std::ssize(coefficients_) == config.bottoms(), "coeff",
                  "must be given once for each bottom");
+    if (!coefficients_.empty() && operation_ == Settings::MAX) config.WarnIgnored("coeff");
     coefficients_.resize(config.bottoms(), 1);
   }
 

@@ -1,6 +1,10 @@
 #include "graph/layer_config.h"
 
-#include "core/check.h"
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "core/origin.h"
 #include "io/files.h"
 #include "proto/layer.pb.h"
 
@@ -33,9 +37,28 @@ void LayerConfig::RequireOneToOne() const {
   RequireTops(1, 1);
 }
 
-std::string LayerConfig::Resolve(const std::string& path) const { return ResolvePath(path, file_); }
+std::string LayerConfig::Resolve(const std::string& path) const {
+  return ResolvePath(path, origin_.file);
+}
+
+void LayerConfig::WarnIgnored(std::string_view field) const {
+  LOG(WARNING) << origin_.Where(field) << ": " << LayerSubject(layer_.name()) << field
+               << " has no effect on this " << layer_.type() << " layer";
+}
+
+void LayerConfig::WarnOfUnreadSettings() const {
+  std::vector<const google::protobuf::FieldDescriptor*> given;
+  proto::LayerParameter::GetReflection()->ListFields(layer_, &given);
+  for (const google::protobuf::FieldDescriptor* field : given) {
+    if (field->name().ends_with("_param") &&
+        std::ranges::count(read_, field->message_type()) == 0) {
+      WarnIgnored(field->name());
+    }
+  }
+}
 
 const google::protobuf::Message& LayerConfig::Find(const google::protobuf::Descriptor* type) const {
+  read_.push_back(type);
   const google::protobuf::Descriptor& layer = *proto::LayerParameter::descriptor();
   for (int i = 0; i < layer.field_count(); ++i) {
     if (layer.field(i)->message_type() == type) {

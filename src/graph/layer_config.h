@@ -2,6 +2,8 @@
 
 #include <climits>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace google::protobuf {
 class Descriptor;
@@ -12,15 +14,16 @@ namespace crema {
 namespace proto {
 class LayerParameter;
 }
+struct Origin;
 
 // A layer's entry in a prototxt. It spares each layer the headers of the whole schema.
 class LayerConfig {
  public:
   static constexpr int kAny = INT_MAX;
 
-  // `file` holds the entry. Both arguments must outlive the config.
-  LayerConfig(const proto::LayerParameter& layer, bool training, const std::string& file)
-      : layer_(layer), training_(training), file_(file) {}
+  // Both references must outlive the config.
+  LayerConfig(const proto::LayerParameter& layer, bool training, const Origin& origin)
+      : layer_(layer), training_(training), origin_(origin) {}
 
   // The block of settings with this type, or its defaults: Get<proto::ReLUParameter>().
   template <class Settings>
@@ -39,12 +42,18 @@ class LayerConfig {
   // Where a path that the settings name is found.
   std::string Resolve(const std::string& path) const;
 
+  // Warns that a field, which Caffe too accepts and ignores, has no effect here.
+  void WarnIgnored(std::string_view field) const;
+  // Does that for each block of settings that is given, and that Get was never asked for.
+  void WarnOfUnreadSettings() const;
+
  private:
   const google::protobuf::Message& Find(const google::protobuf::Descriptor* type) const;
 
   const proto::LayerParameter& layer_;
   bool training_;
-  const std::string& file_;
+  const Origin& origin_;
+  mutable std::vector<const google::protobuf::Descriptor*> read_;
 };
 
 }  // namespace crema

@@ -72,8 +72,9 @@ class ModelBuilder {
   void AddLayer(const proto::LayerParameter& settings, const Origin& origin) {
     const proto::Phase phase =
         settings.has_phase() ? settings.phase() : definition_.message.state().phase();
-    const std::shared_ptr<Layer> layer = LayerRegistry::BuiltIn().Create(
-        settings.type(), LayerConfig(settings, phase == proto::TRAIN, origin.file));
+    const LayerConfig config(settings, phase == proto::TRAIN, origin);
+    const std::shared_ptr<Layer> layer = LayerRegistry::BuiltIn().Create(settings.type(), config);
+    config.WarnOfUnreadSettings();
     RequireField(settings.propagate_down().empty() ||
                      settings.propagate_down_size() == settings.bottom_size(),
                  "propagate_down", "must be given once for each bottom");
