@@ -25,6 +25,17 @@ void CheckSettings(const proto::SolverParameter& s) {
                "HDF5 is not implemented");
 }
 
+// The layers of a test net with weights that the training net does not share.
+std::vector<const ModelLayer*> UntrainedLayers(const Model& test, const Model& training) {
+  std::vector<const ModelLayer*> layers;
+  for (const Weight& weight : test.weights) {
+    if (std::ranges::count(training.weights, weight.blob, &Weight::blob) > 0) continue;
+    const ModelLayer* owner = &test.layers[weight.owner];
+    if (layers.empty() || layers.back() != owner) layers.push_back(owner);
+  }
+  return layers;
+}
+
 }  // namespace
 
 Solver::Solver(SolverDefinition definition, Context context, const SolverState* resumed)
@@ -39,11 +50,17 @@ Solver::Solver(SolverDefinition definition, Context context, const SolverState* 
   if (resumed && resumed->seed()) context.seed = *resumed->seed();
   if (settings().random_seed() >= 0) context.seed = settings().random_seed();
   net_ = std::make_unique<Net>(training, context);
+  LOG_IF(WARNING, std::ranges::none_of(net_->model().graph.values, &Value::loss_weight))
+      << training.origin.Where() << ": the training net has no loss, so it learns nothing";
   definition_.origin.Blame("", [&] { updater_.emplace(settings(), *net_); });
   for (const NetDefinition& test : tests) {
     context.seed = Random(context.seed).Bits(0);
     test_nets_.push_back(std::make_unique<Net>(test, context, NetOptions{.backward = false}));
     test_nets_.back()->ShareWeightsWith(*net_);
+    for (const ModelLayer* layer : UntrainedLayers(test_nets_.back()->model(), net_->model())) {
+      LOG(WARNING) << layer->origin.Where() << ": " << LayerSubject(layer->name)
+                   << "is not in the training net, so its weights are never trained";
+    }
   }
   resumed ? Resume(*resumed) : LoadStartingWeights();
 }
@@ -59,10 +76,7 @@ void Solver::LoadStartingWeights() {
       if (!unloaded) unloaded = left;
       std::erase_if(*unloaded, [&](auto& layer) { return std::ranges::count(left, layer) == 0; });
       for (const std::unique_ptr<Net>& test : test_nets_) {
-        const auto is_its_own = [&](const Weight& weight) {
-          return std::ranges::count(net_->model().weights, weight.blob, &Weight::blob) == 0;
-        };
-        if (std::ranges::any_of(test->model().weights, is_its_own)) LoadWeights(path, *test);
+        if (!UntrainedLayers(test->model(), net_->model()).empty()) LoadWeights(path, *test);
       }
     }
   }
@@ -164,8 +178,12 @@ double Solver::MeanOfRecentLosses(std::optional<double> one_more) const {
 
 bool Solver::Test(SolverObserver& observer) {
   CheckHealth();
+  // Counted from the iteration, so that a resumed run tests on the batches of an unbroken one.
+  const uint64_t earlier_tests =
+      std::max(0, iteration_ / settings().test_interval() - !settings().test_initialization());
   bool goes_on = true;
   for (int i = 0; goes_on && i < std::ssize(test_nets_); ++i) {
+    test_nets_[i]->set_pass(earlier_tests * settings().test_iter(i));
     observer.OnTestBegin(iteration_, i);
     const Evaluation result = Evaluate(*test_nets_[i], settings().test_iter(i),
                                        [&](int, const auto&) { return goes_on = Obey(observer); });

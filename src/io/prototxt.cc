@@ -90,7 +90,7 @@ Mistake Explain(const Mistake& mistake, const std::string& text) {
   const std::string& message = mistake.message;
   const std::vector<std::string> words = QuotedWords(message);
   if (words.size() != 2) return mistake;
-  if (message.find("has no field named") != std::string::npos) {
+  if (message.starts_with("Message type") && message.find("has no field") != std::string::npos) {
     const auto* type = pb::DescriptorPool::generated_pool()->FindMessageTypeByName(words[0]);
     std::vector<std::string> fields;
     fields.reserve(type->field_count());

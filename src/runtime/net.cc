@@ -1,8 +1,19 @@
 #include "runtime/net.h"
 
 #include <algorithm>
+#include <map>
 
 namespace crema {
+namespace {
+
+std::vector<std::shared_ptr<Blob>> BlobsOf(const Node& node, const Model& model) {
+  std::vector<std::shared_ptr<Blob>> blobs;
+  blobs.reserve(node.weights.size());
+  for (const Operand& weight : node.weights) blobs.push_back(model.weights[weight.id].blob);
+  return blobs;
+}
+
+}  // namespace
 
 Net::Net(const NetDefinition& definition, Context context, const NetOptions& options)
     : context_(std::move(context)),
@@ -46,10 +57,7 @@ std::vector<Net::Output> Net::outputs() const {
 std::vector<std::shared_ptr<Blob>> Net::weights(const std::string& layer) const {
   const auto found = std::ranges::find(model_.graph.nodes, layer, &Node::name);
   Require(found != model_.graph.nodes.end(), "the net has no layer ", Quoted(layer));
-  std::vector<std::shared_ptr<Blob>> blobs;
-  blobs.reserve(found->weights.size());
-  for (const Operand& weight : found->weights) blobs.push_back(model_.weights[weight.id].blob);
-  return blobs;
+  return BlobsOf(*found, model_);
 }
 
 void Net::Rebind(bool from_scratch) {
@@ -94,9 +102,15 @@ void Net::Backward() {
 }
 
 void Net::ShareWeightsWith(const Net& other) {
+  std::multimap<std::string, const Node*> sources;  // Layers that share a name stay in order.
+  for (const Node& node : other.model_.graph.nodes) {
+    if (!node.weights.empty()) sources.emplace(node.name, &node);
+  }
   for (const Node& node : model_.graph.nodes) {
-    if (std::ranges::count(other.model_.layers, node.name, &ModelLayer::name) == 0) continue;
-    const std::vector<std::shared_ptr<Blob>> blobs = other.weights(node.name);
+    const auto [source, end] = sources.equal_range(node.name);
+    if (node.weights.empty() || source == end) continue;
+    const std::vector<std::shared_ptr<Blob>> blobs = BlobsOf(*source->second, other.model_);
+    sources.erase(source);
     model_.layers[node.layer].Blame([&] {
       Require(blobs.size() == node.weights.size(), "has ", node.weights.size(),
               " weight blobs here, but ", blobs.size(), " in the training net");

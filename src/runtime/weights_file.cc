@@ -26,7 +26,9 @@ void LoadLayer(const proto::WeightsFile::Layer& stored, const Node& node, const 
   Require(stored.blobs_size() == std::ssize(node.weights), "the file has ", stored.blobs_size(),
           " blobs, but the net needs ", node.weights.size());
   for (int i = 0; i < stored.blobs_size(); ++i) {
-    model.weights[node.weights[i].id].blob->Load(stored.blobs(i));
+    Blob& blob = *model.weights[node.weights[i].id].blob;
+    blob.Load(stored.blobs(i));
+    Require(blob.IsFinite(), "its weights are not finite");
   }
 }
 

@@ -9,7 +9,7 @@
 namespace crema {
 
 // Loads the blobs of the layers whose names match, and returns the names of the net's layers that
-// have weights and got none. Throws if no layer matches, or if a shape differs.
+// have weights and got none. Throws if no layer matches, a shape differs or a value is not finite.
 std::vector<std::string> LoadWeights(const std::string& path, Net& net);
 
 // Throws, and writes nothing, if a weight is not finite.
