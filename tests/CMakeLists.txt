@@ -1,9 +1,35 @@
 find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 crema_glob(sources backend/*.cc)
 add_executable(backend_tests ${sources})
 target_link_libraries(backend_tests PRIVATE crema_backend PkgConfig::highway GTest::gtest_main)
 gtest_discover_tests(backend_tests PROPERTIES LABELS backend)
+
+# These tests only describe work for the library to do, so optimising them would waste build time.
+crema_glob(sources support/*.cc)
+add_library(test_support STATIC ${sources})
+target_compile_options(test_support PUBLIC -O0)
+target_link_libraries(test_support PUBLIC crema_runtime GTest::gtest_main)
+
+crema_glob(sources core/*.cc io/*.cc)
+add_executable(host_tests ${sources})
+target_link_libraries(host_tests PRIVATE test_support)
+gtest_discover_tests(host_tests PROPERTIES LABELS host)
+
+# With CREMA_TEST_GPU set, these run on GPU 0.
+crema_glob(sources layers/*.cc runtime/*.cc solvers/*.cc)
+add_executable(net_tests ${sources})
+target_link_libraries(net_tests PRIVATE test_support)
+gtest_discover_tests(net_tests NO_PRETTY_VALUES PROPERTIES LABELS net)
+
+crema_glob(scripts tools/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME tools/${name} COMMAND Python3::Interpreter -B ${script})
+  set_tests_properties(tools/${name} PROPERTIES
+    LABELS tools ENVIRONMENT CREMA=$<TARGET_FILE:crema> TIMEOUT 300)
+endforeach()
 
 add_subdirectory(conformance)

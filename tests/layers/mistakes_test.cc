@@ -1,0 +1,123 @@
+// What each layer says about settings, shapes and labels that it cannot use.
+#include <cmath>
+
+#include "tests/support/expect.h"
+#include "tests/support/nets.h"
+
+namespace crema::testing {
+namespace {
+
+struct BadLayer {
+  std::string type, bottoms, settings, complaint;
+};
+
+std::vector<BadLayer> BadLayers() {
+  const auto conv = [](const char* settings, const char* complaint) {
+    return BadLayer{"Convolution", "x", Text("convolution_param { ", settings, " }"), complaint};
+  };
+  const auto pool = [](const char* settings, const char* complaint) {
+    return BadLayer{"Pooling", "x", Text("pooling_param { ", settings, " }"), complaint};
+  };
+  return {
+      {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
+      {"ReLU", "z", "", "bottom \"z\" is not the top of an earlier layer"},
+      {"ReLU", "x x", "", "ReLU takes 1 bottom, not 2"},
+      {"ReLU", "x", "loss_weight: [1, 2]", "loss_weight must be given once for each top"},
+      {"ReLU", "x", "propagate_down: [true, true]", "propagate_down must be given once for each"},
+      {"ReLU", "x", "param {}", "param is given 1 times, but the layer has 0 weight blobs"},
+      {"ReLU", "x", "include {} exclude {}", "exclude cannot stand beside include"},
+      {"Concat", "x row", "", "its bottoms may differ only in axis 1"},
+      {"Concat", "x", "concat_param { axis: 4 }",
+       "axis 4 is not an axis of the shape (2, 4, 5, 5)"},
+      {"Eltwise", "x row", "", "its bottoms differ in shape: (2, 4, 5, 5) and (2, 4)"},
+      {"Eltwise", "x x", "eltwise_param { coeff: 1 }", "coeff must be given once for each bottom"},
+      {"Dropout", "x", "dropout_param { dropout_ratio: 1 }", "dropout_ratio must be at least 0"},
+      {"BatchNorm", "x", "batch_norm_param { eps: -1 }", "eps must not be negative"},
+      {"Scale", "x", "scale_param { num_axes: 4 }", "num_axes leaves no room"},
+      {"Scale", "x row", "", "the second bottom has shape (2, 4), but the first has (4, 5)"},
+      {"Scale", "x", "scale_param { filler { type: 'gausian' } }", "filler has the unknown type"},
+      {"InnerProduct", "x", "", "num_output must be positive"},
+      {"SoftmaxWithLoss", "x row", "", "scores of shape (2, 4, 5, 5) need 50 labels"},
+      {"Accuracy", "row row", "", "scores of shape (2, 4) need 2 labels"},
+      {"Input", "", "input_param { shape { dim: -1 } }", "the shape (-1) has a negative size"},
+      {"Input", "", "input_param { shape { dim: [9999999, 9999999] } }", "the shape (9999999, "},
+      {"Data", "", "data_param { source: 'db' }", "batch_size must be positive"},
+      conv("num_output: 2", "kernel_size is missing"),
+      conv("kernel_size: 1", "num_output must be from 1"),
+      conv("num_output: 2 kernel_size: 6", "the kernel spans 6, but the padded input is only 5"),
+      conv("num_output: 2 kernel_size: 1 stride: 0", "stride must be from 1"),
+      conv("num_output: 2 kernel_size: [1, 1, 1]",
+           "kernel_size has 3 values, but the bottom has 2"),
+      conv("num_output: 2 kernel_h: 1", "kernel_h needs kernel_w beside it"),
+      conv("num_output: 3 kernel_size: 1 group: 3", "group 3 does not divide the bottom's 4"),
+      pool("kernel_size: 2 pad: 2", "pad 2 must be below the kernel's size"),
+      pool("kernel_size: 2 global_pooling: true", "global_pooling cannot stand beside a kernel"),
+      pool("kernel_size: 2 pool: STOCHASTIC", "pool STOCHASTIC is not implemented"),
+  };
+}
+
+TEST(LayerMistakes, NameTheFileLineLayerAndCause) {
+  const Context context = TestContext();
+  for (const BadLayer& bad : BadLayers()) {
+    const std::string text = InputText("x", {2, 4, 5, 5}) + InputText("row", {2, 4}) +
+                             LayerText("bad", bad.type, bad.bottoms, "y", bad.settings);
+    EXPECT_TRUE(Contains(ErrorOf([&] { MakeNet(text, context); }),
+                         "net:3: layer \"bad\": " + bad.complaint));
+  }
+}
+
+TEST(LayerMistakes, PointAtTheLineOfTheField) {
+  const std::string text = InputText("x", {1, 1, 4, 4}) + R"(layer {
+    name: "pool" type: "Pooling" bottom: "x" top: "y"
+    pooling_param {
+      kernel_size: 2
+      stride: 0
+    }
+  })";
+  EXPECT_TRUE(Contains(ErrorOf([&] { MakeNet(text); }), "net:6: layer \"pool\": stride must"));
+}
+
+TEST(LayerMistakes, ATopIsWrittenOnceUnlessInPlace) {
+  const std::string text =
+      InputText("x", {1}) + LayerText("a", "ReLU", "x", "y") + LayerText("b", "ReLU", "x", "y");
+  EXPECT_TRUE(
+      Contains(ErrorOf([&] { MakeNet(text); }), "net:3: layer \"b\": top \"y\" is written"));
+}
+
+TEST(LayerMistakes, SettingsOfAnotherTypeGiveAWarning) {
+  const auto warnings = [](const char* settings) {
+    return WarningsOf(
+        [&] { MakeNet(InputText("x", {1}) + LayerText("t", "TanH", "x", "y", settings)); });
+  };
+  EXPECT_EQ(warnings("transform_param { scale: 2 }"),
+            "net:2: layer \"t\": transform_param has no effect on this TanH layer\n");
+  EXPECT_EQ(warnings("tanh_param { engine: CAFFE }"), "");
+}
+
+TEST(LayerMistakes, ALabelOutOfRangeStopsThatPassOnly) {
+  for (const char* type : {"SoftmaxWithLoss", "Accuracy"}) {
+    const auto net = MakeNet(InputText("x", {2, 3}) + InputText("label", {2}) +
+                             LayerText("judge", type, "x label", "y"));
+    for (const double label : {3.0, -1.0, 1e9, std::nan("")}) {
+      net->input("label").SetData(Values{0, label});
+      EXPECT_EQ(ErrorOf([&] { net->Forward(); }),
+                Text("net:3: layer \"judge\": sample 1 of the batch has label ", label,
+                     ", but with 3 classes a label must be from 0 to 2"));
+    }
+    net->input("label").SetData(Values{0, 2});
+    EXPECT_EQ(ErrorOf([&] { net->Forward(); }), "no error");
+  }
+}
+
+TEST(Accuracy, CountsTiesAndNanAsWrong) {
+  const auto net = MakeNet(InputText("x", {4, 2}) + InputText("label", {4}) +
+                           LayerText("accuracy", "Accuracy", "x label", "all each"));
+  net->input("x").SetData(Values{1, 0, 1, 1, std::nan(""), 0, 0, 1});
+  net->input("label").SetData(Values{0, 0, 0, 1});
+  net->Forward();
+  EXPECT_EQ(net->blob("all").GetData(), Values({0.5}));
+  EXPECT_TRUE(Close(net->blob("each").GetData(), {1.0 / 3, 1}));
+}
+
+}  // namespace
+}  // namespace crema::testing

@@ -1,0 +1,24 @@
+// Assertions on arrays, errors and warnings. Use them in EXPECT_TRUE.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace crema::testing {
+
+// Whether every |got - want| is within tolerance·max(1, the largest |want|).
+::testing::AssertionResult Close(const std::vector<double>& got, const std::vector<double>& want,
+                                 double tolerance = 1e-5);
+
+::testing::AssertionResult Contains(const std::string& text, const std::string& part);
+
+// The message of the Error that `body` throws, or "no error".
+std::string ErrorOf(const std::function<void()>& body);
+
+// The warnings that `body` logs, a line each.
+std::string WarningsOf(const std::function<void()>& body);
+
+}  // namespace crema::testing
