@@ -1,0 +1,98 @@
+#include "backend/cpu/convolution/tuned_convolution.h"
+
+#include <algorithm>
+
+#include "backend/cpu/convolution/depthwise.h"
+#include "backend/cpu/convolution/implicit_gemm.h"
+#include "backend/cpu/matrix/copy_kernels.h"
+#include "backend/cpu/partition.h"
+
+namespace crema::cpu {
+namespace {
+
+std::unique_ptr<DataPass> MakePass(CpuDevice& device, const ConvolutionSpec& spec,
+                                   Direction direction, const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmPass(device, spec, direction);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwisePass(device, spec, direction);
+  return MakeWinogradPass(device, spec, direction, method.plan);
+}
+
+std::unique_ptr<FilterPass> MakeFilterPass(CpuDevice& device, const ConvolutionSpec& spec,
+                                           const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmFilterPass(device, spec);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwiseFilterPass(device, spec);
+  return MakeWinogradFilterPass(device, spec, method.plan);
+}
+
+class TunedConvolution final : public ConvolutionOp {
+ public:
+  TunedConvolution(CpuDevice& device, const ConvolutionSpec& spec, const Methods& methods)
+      : device_(device), spec_(spec), methods_(methods) {
+    forward_ = MakePass(device, spec, Direction::kForward, methods.forward);
+    if (spec.data_gradient) {
+      backward_ = MakePass(device, spec, Direction::kBackward, methods.data_gradient);
+    }
+    if (spec.filter_gradient) filter_ = MakeFilterPass(device, spec, methods.filter_gradient);
+  }
+
+  // One name if the products agree, and else each one's.
+  std::string name() const override {
+    const std::string forward = methods_.forward.name();
+    const std::string data = backward_ ? methods_.data_gradient.name() : forward;
+    const std::string filter = filter_ ? methods_.filter_gradient.name() : forward;
+    return data == forward && filter == forward ? forward : forward + "/" + data + "/" + filter;
+  }
+
+  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+               void* y) override {
+    const Epilogue epilogue{static_cast<const float*>(filter.scale),
+                            static_cast<const float*>(bias), static_cast<const float*>(residual),
+                            spec_.relu_slope.value_or(1)};
+    forward_->Run(static_cast<const float*>(x), filter, epilogue, static_cast<float*>(y));
+  }
+
+  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
+    auto* target = static_cast<float*>(dx.data);
+    backward_->Run(static_cast<const float*>(dy), filter,
+                   {.addend = dx.accumulate ? target : nullptr}, target);
+  }
+
+  void BackwardFilter(const void* x, const void* dy, void* dw) override {
+    filter_->Run(static_cast<const float*>(x), static_cast<const float*>(dy),
+                 static_cast<float*>(dw));
+  }
+
+  void BackwardBias(const void* dy, void* db) override {
+    constexpr int64_t kBandRows = 32;  // They stay in the cache from one vector to the next.
+    const int64_t rows = spec_.batch * spec_.window.outputs(), channels = spec_.out_channels;
+    const int64_t tasks = TaskCount(device_.pool(), rows, channels);
+    const int64_t stride = RoundUp(channels, kFloatsPerLine);
+    float* partials = ScratchArrays(device_, tasks * stride)[0];
+    device_.pool().Run(tasks, [&](int64_t task, int) {
+      float* sums = partials + task * stride;
+      std::fill_n(sums, channels, 0.0f);
+      ForEachBlock(PartOf(rows, task, tasks), kBandRows, 1, [&](Range band) {
+        SumRows(static_cast<const float*>(dy) + band.begin * channels, band.size(), channels,
+                channels, {.addend = sums}, sums);
+      });
+    });
+    auto* total = static_cast<float*>(db);
+    SumRows(partials, tasks, channels, stride, {.addend = total}, total);
+  }
+
+ private:
+  CpuDevice& device_;
+  ConvolutionSpec spec_;
+  Methods methods_;
+  std::unique_ptr<DataPass> forward_, backward_;
+  std::unique_ptr<FilterPass> filter_;
+};
+
+}  // namespace
+
+std::unique_ptr<ConvolutionOp> MakeConvolution(CpuDevice& device, const ConvolutionSpec& spec,
+                                               const Methods& methods) {
+  return std::make_unique<TunedConvolution>(device, spec, methods);
+}
+
+}  // namespace crema::cpu

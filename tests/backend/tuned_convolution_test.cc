@@ -1,0 +1,146 @@
+#include "backend/cpu/convolution/tuned_convolution.h"
+
+#include "core/check.h"
+#include "tests/backend/tuned_test.h"
+
+namespace crema::cpu {
+namespace {
+
+const float* OrNull(const Values& values) { return values.empty() ? nullptr : values.data(); }
+
+struct Inputs {
+  Values x, weights, scale, bias, residual, dy;
+  bool accumulate;
+};
+
+struct Results {
+  Values y, dx, dw, db;
+  bool operator==(const Results&) const = default;
+};
+
+Results Compute(ConvolutionOp& op, const ConvolutionSpec& spec, const Inputs& in, Results out,
+                WeightCache& cache, uint64_t version) {
+  op.Forward(in.x.data(), {in.weights.data(), OrNull(in.scale), version, cache}, OrNull(in.bias),
+             OrNull(in.residual), out.y.data());
+  op.BackwardData(in.dy.data(), {in.weights.data(), nullptr, version, cache},
+                  {out.dx.data(), in.accumulate});
+  if (spec.filter_gradient) op.BackwardFilter(in.x.data(), in.dy.data(), out.dw.data());
+  op.BackwardBias(in.dy.data(), out.db.data());
+  return out;
+}
+
+class TunedConvolution : public TunedTest {
+ protected:
+  // A random epilogue. Without the filter's gradient, the weights go through the cache.
+  ConvolutionSpec Spec(int batch, int groups, int inputs, int filters, const Window& window) {
+    return {.batch = batch,
+            .in_channels = groups * inputs,
+            .out_channels = groups * filters,
+            .groups = groups,
+            .window = window,
+            .format = kChannelsLast,
+            .bias = Coin(),
+            .residual = Coin(),
+            .relu_slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.1f}),
+            .data_gradient = true,
+            .filter_gradient = Between(0, 3) > 0};
+  }
+
+  static Window Square(int height, int width, int kernel, int stride) {
+    const auto axis = [&](int input) -> WindowAxis {
+      return {input, (input - 1) / stride + 1, kernel, stride, 1, kernel / 2, kernel / 2};
+    };
+    return {.height = axis(height), .width = axis(width)};
+  }
+
+  // Checks every method that can compute `spec`, and returns how many there are.
+  size_t Check(const ConvolutionSpec& spec) {
+    const std::vector<Method> methods = PossibleMethods(spec);
+    for (const Method& method : methods) Check(spec, method);
+    return methods.size();
+  }
+
+  void Check(const ConvolutionSpec& spec, const Method& method) {
+    CpuDevice device(AnyThreads(), true);
+    const auto tuned = MakeConvolution(device, spec, {method, method, method});
+    SCOPED_TRACE(Text(tuned->name(), " on ", device.pool().size(), " threads: ", spec.batch, " of ",
+                      spec.in_channels, " to ", spec.out_channels, " in ", spec.groups, " groups, ",
+                      spec.window));
+    const int64_t inputs = spec.input().count(), outputs = spec.output().count();
+    const int64_t filters = spec.out_channels, weights = filters * spec.fan_in();
+    const Inputs in{Random(inputs),
+                    Random(weights),
+                    Random(Coin() ? filters : 0),
+                    Random(spec.bias ? filters : 0),
+                    Random(spec.residual ? outputs : 0),
+                    Random(outputs),
+                    Coin()};
+    const Results prior{Prior(outputs, false), Prior(inputs, in.accumulate), Random(weights),
+                        Random(filters)};
+    WeightCache cache;
+    const Results want = Compute(*PrepareConvolution(plain_, spec), spec, in, prior, cache, 1);
+
+    Inputs stale = in;  // A new version must replace whatever these leave in the cache.
+    stale.weights.assign(weights, kPoison);
+    Compute(*tuned, spec, stale, prior, cache, 1);
+    PoisonScratch(device);
+    const uint64_t releases = device.releases();
+    const Results got = Compute(*tuned, spec, in, prior, cache, 2);
+    const double tolerance = method.kind == Method::Kind::kWinograd ? 3e-5 : 1e-5;
+    EXPECT_TRUE(Close(got.y, want.y, tolerance));
+    EXPECT_TRUE(Close(got.dx, want.dx, tolerance));
+    EXPECT_TRUE(Close(got.dw, want.dw, tolerance));
+    EXPECT_TRUE(Close(got.db, want.db));
+    EXPECT_TRUE(Compute(*tuned, spec, in, prior, cache, 2) == got) << "it does not repeat";
+    EXPECT_EQ(device.releases(), releases) << "a steady step allocates";
+  }
+};
+
+TEST_P(TunedConvolution, GemmMatchesPlain) {
+  for (int i = 0; i < 100 && !HasFailure(); ++i) {
+    const int batch = Between(1, 3), groups = OneOf({1, 1, 2, 3});
+    const int inputs = OneOf({1, 3, 8, 17}), filters = OneOf({2, 5, 16, 35});
+    Check(Spec(batch, groups, inputs, filters, RandomWindow()));
+  }
+}
+
+TEST_P(TunedConvolution, GemmOfManyBlocksMatchesPlain) {
+  for (int i = 0; i < 2; ++i) {
+    Check(Spec(2, 1, 530, 141, Square(9, 7, 1, 1)));
+    Check(Spec(1, 1, 131, 70, Square(11, 13, 3, 2)));
+    Check(Spec(3, 1, 3, 20, Square(45, 38, 7, 2)));
+    Check(Spec(2, 2, 64, 130, Square(8, 9, 1, 2)));
+  }
+}
+
+TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
+  for (int i = 0; i < 80 && !HasFailure(); ++i) {
+    const int batch = Between(1, 3), channels = OneOf({1, 3, 16, 21, 40});
+    EXPECT_GE(Check(Spec(batch, channels, 1, 1, RandomWindow())), 2);
+  }
+  Check(Spec(2, 35, 1, 1, Square(30, 41, 3, 1)));
+}
+
+TEST_P(TunedConvolution, WinogradMatchesPlain) {
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    const int batch = Between(1, 3), groups = OneOf({1, 1, 2}), kernel = OneOf({3, 3, 5});
+    const int inputs = OneOf({1, 3, 16, 21}), filters = OneOf({2, 16, 35});
+    const Window window{{}, RandomAxis(16, kernel, 1, 1), RandomAxis(16, kernel, 1, 1)};
+    EXPECT_EQ(Check(Spec(batch, groups, inputs, filters, window)), kernel == 3 ? 5 : 3);
+  }
+}
+
+TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesPlain) {
+  for (const bool learning : {false, true}) {
+    for (ConvolutionSpec spec :
+         {Spec(1, 1, 133, 70, Square(6, 7, 3, 1)), Spec(3, 1, 9, 18, Square(33, 38, 3, 1))}) {
+      spec.filter_gradient = learning;
+      Check(spec);
+    }
+  }
+}
+
+CREMA_TEST_ON_EVERY_TARGET(TunedConvolution);
+
+}  // namespace
+}  // namespace crema::cpu
