@@ -18,10 +18,18 @@ void Check(int status, const std::string& path) {
   if (status != MDB_SUCCESS) Fail(path, ": ", mdb_strerror(status));
 }
 
+// LMDB calls this on meeting a damaged page, and aborts if it returns.
+[[noreturn]] void FailDamaged(MDB_env* environment, const char* /*assertion*/) {
+  const char* folder = "";
+  mdb_env_get_path(environment, &folder);
+  Fail(folder, ": data.mdb is damaged");
+}
+
 LmdbHandle<MDB_env> Open(const std::string& folder, unsigned flags, const std::string& path) {
   MDB_env* created = nullptr;
   Check(mdb_env_create(&created), path);
   LmdbHandle<MDB_env> environment(created);
+  Check(mdb_env_set_assert(created, FailDamaged), path);
   // LMDB raises this to the size of the data. Without it, it maps what the writer asked for, which
   // is often a terabyte.
   Check(mdb_env_set_mapsize(created, 1 << 20), path);
@@ -54,8 +62,8 @@ DatabaseReader::DatabaseReader(std::string path) : path_(std::move(path)) {
   const fs::path folder = path_;
   Require(fs::exists(folder, error), path_, ": no such database");
   Require(!fs::exists(folder / "CURRENT", error), path_, ": is a LevelDB; crema reads only LMDB");
-  const uintmax_t bytes = fs::file_size(folder / "data.mdb", error);
-  Require(!error && bytes > 0, path_, ": is not an LMDB: a folder with a data.mdb in it");
+  file_bytes_ = fs::file_size(folder / "data.mdb", error);
+  Require(!error && file_bytes_ > 0, path_, ": is not an LMDB: a folder with a data.mdb in it");
   environment_ = Open(path_, MDB_RDONLY | MDB_NOTLS, path_);
 
   // Touching a mapped page past the end of the file would kill the process.
@@ -63,7 +71,7 @@ DatabaseReader::DatabaseReader(std::string path) : path_(std::move(path)) {
   MDB_stat statistics;
   Check(mdb_env_info(environment_.get(), &info), path_);
   Check(mdb_env_stat(environment_.get(), &statistics), path_);
-  Require(bytes / statistics.ms_psize > info.me_last_pgno, path_, ": data.mdb is cut short");
+  Require(file_bytes_ / statistics.ms_psize > info.me_last_pgno, path_, ": data.mdb is cut short");
   size_ = static_cast<int64_t>(statistics.ms_entries);
   Require(size_ > 0, path_, ": the database is empty");
 
@@ -80,6 +88,10 @@ void DatabaseReader::Next() {
   int status = mdb_cursor_get(cursor_.get(), &key, &value, MDB_NEXT);
   if (status == MDB_NOTFOUND) status = mdb_cursor_get(cursor_.get(), &key, &value, MDB_FIRST);
   Check(status, path_);
+  // LMDB trusts the sizes in a page, and reading past the end of the file would kill the process.
+  const size_t longest_key = mdb_env_get_maxkeysize(environment_.get());
+  Require(key.mv_size > 0 && key.mv_size <= longest_key && value.mv_size < file_bytes_, path_,
+          ": data.mdb is damaged");
   key_ = {static_cast<const char*>(key.mv_data), key.mv_size};
   value_ = {static_cast<const char*>(value.mv_data), value.mv_size};
 }

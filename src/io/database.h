@@ -35,6 +35,7 @@ class DatabaseReader {
   // The current record. The views last as long as the reader.
   std::string_view key() const { return key_; }
   std::string_view value() const { return value_; }
+  // Throws if it meets a damaged page.
   void Next();
 
  private:
@@ -42,6 +43,7 @@ class DatabaseReader {
   LmdbHandle<MDB_env> environment_;
   LmdbHandle<MDB_txn> transaction_;
   LmdbHandle<MDB_cursor> cursor_;
+  size_t file_bytes_ = 0;
   int64_t size_ = 0;
   std::string_view key_, value_;
 };

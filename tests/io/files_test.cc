@@ -71,5 +71,22 @@ TEST(Database, RefusesWhatItCannotRead) {
   EXPECT_TRUE(Contains(error("file"), "file: is not an LMDB"));
 }
 
+TEST(Database, ReportsADamagedPage) {
+  const ScratchFolder folder;
+  const size_t page = getpagesize();
+  std::vector<std::string> records(10, std::string(page / 3, 'a'));
+  records[6] = std::string(page / 3, 'b');
+  std::string bytes = ReadFile(folder.WriteDatabase("db", records) + "/data.mdb", 1 << 20);
+  const size_t start = bytes.find(records[6]) / page * page;
+  for (const char filling : {'\0', '\xff', '\x02'}) {
+    folder.Write("db/data.mdb", bytes.replace(start, page, page, filling));
+    DatabaseReader reader(folder.Path("db"));
+    const auto read_all = [&] {
+      for (size_t i = 0; i < records.size(); ++i) reader.Next();
+    };
+    EXPECT_EQ(ErrorOf(read_all), folder.Path("db") + ": data.mdb is damaged");
+  }
+}
+
 }  // namespace
 }  // namespace crema::testing
