@@ -118,13 +118,12 @@ bool Solver::Step(int count, SolverObserver& observer) {
     TrainOnce();
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
-    if (displays) {
-      observer.OnDisplay({current, SmoothedLoss(), schedule_->Rate(current), ReadScores(*net_)});
-    }
+    if (displays) observer.OnDisplay({current, SmoothedLoss(), ReadScores(*net_)});
     if (settings().lr_policy() == "multistep" &&
         schedule_->Steps(current) > schedule_->Steps(current - 1)) {
       observer.OnRateStep(current, schedule_->Steps(current));
     }
+    if (displays) observer.OnRate(current, schedule_->Rate(current));
     observer.OnStep(iteration_);
     if (IsDue(settings().snapshot())) Snapshot(observer);
     goes_on = Obey(observer);

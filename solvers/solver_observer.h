@@ -15,7 +15,6 @@ class SolverObserver {
   struct Display {
     int iteration;
     double loss;  // Averaged over average_loss iterations.
-    double rate;
     std::vector<Score> scores;
   };
 
@@ -28,6 +27,8 @@ class SolverObserver {
   virtual void OnDisplay(const Display& /*display*/) {}
   virtual void OnFinalLoss(int /*iteration*/, double /*loss*/) {}
   virtual void OnRateStep(int /*iteration*/, int /*steps*/) {}
+  // Follows each display, after any OnRateStep.
+  virtual void OnRate(int /*iteration*/, double /*rate*/) {}
   virtual void OnTestBegin(int /*iteration*/, int /*net*/) {}
   virtual void OnTestEnd(int /*iteration*/, const Evaluation& /*result*/) {}
   virtual void OnSnapshot(const std::string& /*weights_path*/, const std::string& /*state_path*/) {}

@@ -24,7 +24,6 @@ void CaffeLog::OnDisplay(const Display& display) {
             << seconds << "s/" << solver_.settings().display()
             << " iters), loss = " << display.loss;
   LogScores("Train", display.scores);
-  LOG(INFO) << "Iteration " << display.iteration << ", lr = " << display.rate;
 }
 
 void CaffeLog::OnFinalLoss(int iteration, double loss) {
@@ -33,6 +32,10 @@ void CaffeLog::OnFinalLoss(int iteration, double loss) {
 
 void CaffeLog::OnRateStep(int iteration, int steps) {
   LOG(INFO) << "MultiStep Status: Iteration " << iteration << ", step = " << steps;
+}
+
+void CaffeLog::OnRate(int iteration, double rate) {
+  LOG(INFO) << "Iteration " << iteration << ", lr = " << rate;
 }
 
 void CaffeLog::OnTestBegin(int iteration, int net) {

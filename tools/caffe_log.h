@@ -16,6 +16,7 @@ class CaffeLog : public SolverObserver {
   void OnDisplay(const Display& display) override;
   void OnFinalLoss(int iteration, double loss) override;
   void OnRateStep(int iteration, int steps) override;
+  void OnRate(int iteration, double rate) override;
   void OnTestBegin(int iteration, int net) override;
   void OnTestEnd(int iteration, const Evaluation& result) override;
   void OnSnapshot(const std::string& weights_path, const std::string& state_path) override;

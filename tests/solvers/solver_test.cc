@@ -18,8 +18,8 @@ class Listener final : public SolverObserver {
   void OnDisplay(const Display& display) override {
     events += Text("display", display.iteration, ' ');
     losses.push_back(display.loss);
-    rates.push_back(display.rate);
   }
+  void OnRate(int /*iteration*/, double rate) override { rates.push_back(rate); }
   void OnFinalLoss(int iteration, double /*loss*/) override {
     events += Text("final", iteration, ' ');
   }

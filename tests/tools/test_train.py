@@ -44,6 +44,12 @@ class Train(ProjectTest):
             "Optimization Done.",
         )
 
+    def test_logs_a_step_of_the_rate_before_the_rate(self):
+        self.write_solver(display=10, lr_policy='"multistep"', stepvalue=10, gamma=0.1)
+        self.assert_lines(
+            self.train(), "MultiStep Status: Iteration 10, step = 1", "Iteration 10, lr = 0.005"
+        )
+
     def test_every_way_to_compute_gives_the_same_losses(self):
         self.write_solver(display=1, max_iter=10)
         want = losses(self.train())
