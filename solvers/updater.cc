@@ -12,11 +12,24 @@ namespace {
 constexpr float kFirstLossScale = 4096;
 constexpr int kMaxAverageLoss = 1 << 24;
 
+// A frozen weight has a gradient under force_backward. As in Caffe, that is cleared at each step,
+// and counts towards the norm that is clipped.
+std::vector<bool> FindActiveWeights(const Model& model) {
+  std::vector<bool> active(model.weights.size());
+  for (const Node& node : model.graph.nodes) {
+    for (const auto [id, gradient] : node.weights) {
+      if (gradient || model.weights[id].lr_mult != 0) active[id] = true;
+    }
+  }
+  return active;
+}
+
 }  // namespace
 
 Updater::Updater(const proto::SolverParameter& settings, const Net& net)
     : settings_(settings),
       weights_(net.model().weights),
+      is_active_(FindActiveWeights(net.model())),
       context_(net.context()),
       device_(*context_.device),
       state_(device_, sizeof(StepState)) {
@@ -62,8 +75,8 @@ void Updater::BuildSegments(int histories) {
   }
   std::vector<Segment<T>> segments;
   for (size_t id = 0; id < weights_.size(); ++id) {
+    if (!is_active_[id]) continue;
     const Weight& weight = weights_[id];
-    if (weight.lr_mult == 0) continue;
     const int64_t count = weight.blob->count();
     for (int64_t first = 0; first < count; first += Segment<T>::kMaxSize) {
       const auto part = [&](Storage& storage) {
@@ -89,10 +102,10 @@ void Updater::BuildSegments(int histories) {
 void Updater::Stage(int iteration, double rate) {
   ForEach(device_, 1, BeginStep{state_.as<StepState>(), iteration, rate});
   for (size_t i = 0; i < history_.size(); ++i) {
-    const Weight& weight = weights_[i % weights_.size()];
-    if (weight.lr_mult == 0) continue;
+    const size_t id = i % weights_.size();
+    if (!is_active_[id]) continue;
     history_[i]->data().WriteDevice();
-    weight.blob->diff().WriteDevice();
+    weights_[id].blob->diff().WriteDevice();
   }
 }
 

@@ -46,6 +46,7 @@ class Updater {
 
   const proto::SolverParameter& settings_;
   const std::vector<Weight>& weights_;
+  std::vector<bool> is_active_;  // Whether the update has anything to do for each weight.
   Context context_;
   Device& device_;
   std::vector<std::shared_ptr<Blob>> history_;

@@ -109,6 +109,16 @@ TEST_F(Training, AppliesMomentumDecayAndClipping) {
   EXPECT_EQ(Train(once + "clip_gradients: 2 iter_size: 4"), Values({9.75}));
 }
 
+TEST_F(Training, ClipsTheGradientsOfFrozenWeightsTooWhenBackwardIsForced) {
+  const std::string frozen =
+      LayerText("frozen", "Scale", "x", "y",
+                "scale_param { num_axes: 0 } param { lr_mult: 0 } loss_weight: 0.75");
+  const std::string settings = fixed_ + "max_iter: 2 clip_gradients: 1";
+  EXPECT_EQ(Train(settings, LinearNet() + frozen), Values({9, 1}));
+  // The gradients are 2 and 1.5, so their norm is 2.5.
+  EXPECT_TRUE(Close(Train(settings, kForceBackward + LinearNet() + frozen), {10 - 2 / 2.5, 1}));
+}
+
 TEST_F(Training, AveragesTheDisplayedLoss) {
   Train(fixed_ + "max_iter: 4 display: 1 average_loss: 3 iter_size: 2");
   EXPECT_EQ(heard_.losses, Values({20, 19, 18, 16}));
