@@ -33,3 +33,4 @@ foreach(script ${scripts})
 endforeach()
 
 add_subdirectory(conformance)
+add_subdirectory(gpu)
