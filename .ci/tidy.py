@@ -52,8 +52,9 @@ class Unit:
 
 def find_units(build: Path) -> list[Unit]:
     groups: dict[tuple[Path, str, tuple[str, ...]], set[Path]] = defaultdict(set)
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
+    entries = json.loads((build / "compile_commands.json").read_text())
+    # A source that several targets compile is checked once.
+    for source, entry in {Path(entry["file"]).resolve(): entry for entry in entries}.items():
         if source.suffix != ".cc" or source.is_relative_to(build):
             continue
         compiler, *words = shlex.split(entry["command"])
