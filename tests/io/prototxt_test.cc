@@ -91,11 +91,12 @@ TEST(Prototxt, TurnsTheOlderInputFieldsIntoALayer) {
   const std::string layer =
       "layer { name: 'input' type: 'Input' top: ['a', 'b'] input_param { "
       "shape { dim: [1, 2, 3, 4] } shape { dim: [5, 6, 7, 8] } } }";
-  for (const std::string shapes :
+  for (const char* shapes :
        {"input_dim: [1, 2, 3, 4, 5, 6, 7, 8]",
         "input_shape { dim: [1, 2, 3, 4] } input_shape { dim: [5, 6, 7, 8] }"}) {
-    EXPECT_EQ(NetDefinition::Parse("input: ['a', 'b'] " + shapes + kCleanNet).message.DebugString(),
-              NetDefinition::Parse(layer + kCleanNet).message.DebugString());
+    EXPECT_EQ(
+        NetDefinition::Parse(Text("input: ['a', 'b'] ", shapes, kCleanNet)).message.DebugString(),
+        NetDefinition::Parse(layer + kCleanNet).message.DebugString());
   }
   EXPECT_TRUE(Contains(ParseError("input: 'a' input_dim: 1"), "net:1: input needs"));
 }

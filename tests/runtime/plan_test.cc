@@ -135,6 +135,21 @@ TEST(Fusion, LeavesTheWeightsAsTheyWere) {
   EXPECT_EQ(AllWeights(*net), before);
 }
 
+// With no spatial axes, no conversion stands between the fused step and the caller's blob.
+TEST(Fusion, LeavesTheDiffOfAnOutputAsItWas) {
+  const auto net = MakeNet(
+      kForceBackward + InputText("x", {2, 1}) +
+      LayerText("conv", "Convolution", "x", "y",
+                "convolution_param { num_output: 1 kernel_size: 1 weight_filler { value: 3 } }") +
+      LayerText("relu", "ReLU", "y", "y"));
+  net->input("x").SetData(Values{-1, 1});
+  net->Forward();
+  net->blob("y").SetDiff(Values{5, 7});
+  net->Backward();
+  EXPECT_EQ(net->input("x").GetDiff(), Values({0, 21}));
+  EXPECT_EQ(net->blob("y").GetDiff(), Values({5, 7}));
+}
+
 TEST(MemoryReuse, ALongChainNeedsOnlyTwoBuffersForInference) {
   std::string text = InputText("x", {1024});
   for (int i = 0; i < 20; ++i) text += LayerText(Text("tanh", i), "TanH", "x", "x");
