@@ -14,7 +14,7 @@ class DepthwisePass final : public DataPass {
   DepthwisePass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
         spec_(spec),
-        stencil_(spec.window, direction, spec.groups, device.pool().size()),
+        stencil_(spec.window, direction, spec.batch, spec.groups, device.pool().size()),
         weights_(spec, "depthwise", spec.window.taps() * OddLines(spec.groups)) {}
 
   void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
@@ -32,7 +32,7 @@ class DepthwisePass final : public DataPass {
     });
     ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(),
                 [&](Range rows, int thread) {
-                  stencil_.ForEachRun(rows, thread, [&](const PixelRun& run) {
+                  stencil_.ForEachRun(rows, thread, source, target, [&](const PixelRun& run) {
                     ApplyDepthwise(run, source, weights, stride, epilogue, target);
                   });
                 });
@@ -50,7 +50,7 @@ class DepthwiseFilterPass final : public FilterPass {
   DepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
       : device_(device),
         spec_(spec),
-        stencil_(spec.window, Direction::kForward, spec.groups, device.pool().size()) {}
+        stencil_(spec.window, Direction::kForward, spec.batch, spec.groups, device.pool().size()) {}
 
   void Run(const float* x, const float* dy, float* dw) override {
     const int64_t taps = spec_.window.taps(), stride = OddLines(spec_.groups), size = taps * stride;
@@ -60,7 +60,7 @@ class DepthwiseFilterPass final : public FilterPass {
     device_.pool().Run(tasks, [&](int64_t task, int thread) {
       float* partial = partials + task * size;
       std::fill_n(partial, size, 0.0f);
-      stencil_.ForEachRun(PartOf(rows, task, tasks), thread, [&](const PixelRun& run) {
+      stencil_.ForEachRun(PartOf(rows, task, tasks), thread, x, dy, [&](const PixelRun& run) {
         AddDepthwiseGradient(run, x, dy, partial, stride);
       });
     });

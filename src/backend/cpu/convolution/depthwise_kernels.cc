@@ -12,73 +12,102 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-// Enough independent sums to hide the latency of a multiply-add.
-constexpr int kMostPixels = 6, kMostTaps = 9;
+// A block of sums is a few pixels by a few adjacent vectors of channels. More pixels would share
+// each weight further, but with many channels they all fall into one set of the cache.
+constexpr int kMostPixels = 3;
+constexpr int kMostVectors = 4;
 
-template <int kPixels>
-HWY_INLINE void ApplyToPixels(const PixelRun& run, const float* source, const float* weights,
-                              int64_t weight_stride, const Epilogue& epilogue, float* target) {
-  const int64_t source_step = run.source_step, target_step = run.target_step;
-  const std::span taps = run.taps;
-  ForEachVector(run.channels, [&](int64_t channel, auto lanes) HWY_ATTR {
-    Vector sums[kPixels];
-    CREMA_UNROLL for (Vector& sum : sums) sum = Zeros();
-    for (const PixelRun::Tap& tap : taps) {
-      const Vector weight = Load(weights + tap.index * weight_stride + channel);
-      const float* from = source + tap.source + channel;
-      CREMA_UNROLL for (int i = 0; i < kPixels; ++i) {
-        sums[i] = hn::MulAdd(weight, lanes.Load(from + i * source_step), sums[i]);
-      }
-    }
-    Finish(sums, epilogue, channel, lanes, target, [&](int i) { return i * target_step; });
-  });
-}
+template <int kCount>
+using Constant = std::integral_constant<int, kCount>;
 
-template <int kTaps>
-HWY_INLINE void AddTapGradients(const PixelRun& run, const PixelRun::Tap* taps, int64_t pixels,
-                                const float* x, const float* dy, float* dw, int64_t weight_stride) {
-  ForEachVector(run.channels, [&](int64_t channel, auto lanes) HWY_ATTR {
-    Vector sums[kTaps];
-    CREMA_UNROLL for (Vector& sum : sums) sum = Zeros();
-    for (int64_t i = 0; i < pixels; ++i) {
-      const Vector gradient = lanes.Load(dy + i * run.target_step + channel);
-      const float* from = x + i * run.source_step + channel;
-      CREMA_UNROLL for (int t = 0; t < kTaps; ++t) {
-        sums[t] = hn::MulAdd(gradient, lanes.Load(from + taps[t].source), sums[t]);
-      }
-    }
-    CREMA_UNROLL for (int t = 0; t < kTaps; ++t) {
-      float* total = dw + taps[t].index * weight_stride + channel;
-      Store(hn::Add(Load(total), sums[t]), total);
-    }
-  });
-}
-
-}  // namespace
-
-HWY_FLATTEN void ApplyDepthwise(const PixelRun& run, const float* source, const float* weights,
-                                int64_t weight_stride, const Epilogue& epilogue, float* target) {
+// Calls body(pixels, vectors, source, target, channel, lanes) for each block. The first two are
+// constants, and the two offsets are those of the block's first pixel.
+template <class Body>
+HWY_INLINE void ForEachBlock(const PixelRun& run, const Body& body) {
+  const int64_t channels = run.channels;
   for (int64_t pixel = 0; pixel < run.pixels; pixel += kMostPixels) {
-    const int64_t offset = run.target + pixel * run.target_step;
+    const int64_t source = run.source + pixel * run.source_step;
+    const int64_t target = run.target + pixel * run.target_step;
     WithConstant<kMostPixels>(run.pixels - pixel, [&](auto pixels) HWY_ATTR {
-      ApplyToPixels<pixels>(run, source + run.source + pixel * run.source_step, weights,
-                            weight_stride, epilogue.From(offset, 0), target + offset);
+      int64_t first = 0;
+      for (; first + kMostVectors * kLanes <= channels; first += kMostVectors * kLanes) {
+        body(pixels, Constant<kMostVectors>(), source, target, first, AllLanes{});
+      }
+      ForEachVector(channels - first, [&](int64_t channel, auto lanes) HWY_ATTR {
+        body(pixels, Constant<1>(), source, target, first + channel, lanes);
+      });
     });
   }
 }
 
-HWY_FLATTEN void AddDepthwiseGradient(const PixelRun& run, const float* x, const float* dy,
-                                      float* dw, int64_t weight_stride) {
-  constexpr int64_t kPixels = 16;  // Few enough to stay in the cache until their last channel.
-  for (int64_t pixel = 0; pixel < run.pixels; pixel += kPixels) {
-    for (int64_t tap = 0; tap < std::ssize(run.taps); tap += kMostTaps) {
-      WithConstant<kMostTaps>(std::ssize(run.taps) - tap, [&](auto taps) HWY_ATTR {
-        AddTapGradients<taps>(run, &run.taps[tap], std::min(kPixels, run.pixels - pixel),
-                              x + run.source + pixel * run.source_step,
-                              dy + run.target + pixel * run.target_step, dw, weight_stride);
-      });
+template <int kPixels, int kVectors, class Lanes>
+HWY_NOINLINE HWY_FLATTEN void ApplyToBlock(const PixelRun& run, const float* source,
+                                           const float* weights, int64_t weight_stride,
+                                           const Epilogue& epilogue, int64_t target,
+                                           int64_t channel, Lanes lanes, float* result) {
+  const int64_t source_step = run.source_step, target_step = run.target_step;
+  Vector sums[kVectors][kPixels];
+  CREMA_UNROLL for (auto& line : sums) { CREMA_UNROLL for (Vector& sum : line) sum = Zeros(); }
+  run.ahead->Advance();
+  for (const PixelRun::Tap& tap : run.taps) {
+    const float *from = source + tap.source, *factors = weights + tap.index * weight_stride;
+    CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+      const Vector weight = Load(factors + j * kLanes);
+      CREMA_UNROLL for (int i = 0; i < kPixels; ++i) {
+        sums[j][i] =
+            hn::MulAdd(weight, lanes.Load(from + i * source_step + j * kLanes), sums[j][i]);
+      }
     }
   }
+  const Epilogue local = epilogue;
+  CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+    Finish(sums[j], local, channel + j * kLanes, lanes, result,
+           [&](int i) { return target + i * target_step; });
+  }
+}
+
+template <int kPixels, int kVectors, class Lanes>
+HWY_NOINLINE HWY_FLATTEN void AddBlockGradient(const PixelRun& run, const float* x, const float* dy,
+                                               Lanes lanes, float* dw, int64_t weight_stride) {
+  const int64_t source_step = run.source_step;
+  Vector gradients[kVectors][kPixels];
+  CREMA_UNROLL for (int i = 0; i < kPixels; ++i) {
+    CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+      gradients[j][i] = lanes.Load(dy + i * run.target_step + j * kLanes);
+    }
+  }
+  run.ahead->Advance();
+  for (const PixelRun::Tap& tap : run.taps) {
+    const float* from = x + tap.source;
+    float* sums = dw + tap.index * weight_stride;
+    CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+      Vector sum = Load(sums + j * kLanes);
+      CREMA_UNROLL for (int i = 0; i < kPixels; ++i) {
+        sum = hn::MulAdd(gradients[j][i], lanes.Load(from + i * source_step + j * kLanes), sum);
+      }
+      Store(sum, sums + j * kLanes);
+    }
+  }
+}
+
+}  // namespace
+
+void ApplyDepthwise(const PixelRun& run, const float* source, const float* weights,
+                    int64_t weight_stride, const Epilogue& epilogue, float* target) {
+  ForEachBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
+                        auto lanes) HWY_ATTR {
+    ApplyToBlock<pixels, vectors>(run, source + from + channel, weights + channel, weight_stride,
+                                  epilogue, to, channel, lanes, target);
+  });
+}
+
+void AddDepthwiseGradient(const PixelRun& run, const float* x, const float* dy, float* dw,
+                          int64_t weight_stride) {
+  ForEachBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
+                        auto lanes) HWY_ATTR {
+    AddBlockGradient<pixels, vectors>(run, x + from + channel, dy + to + channel, lanes,
+                                      dw + channel, weight_stride);
+  });
 }
 
 }  // namespace crema::cpu::HWY_NAMESPACE

@@ -102,7 +102,7 @@ class CostModel {
     const double rounds = DivideUp(t.tiles, kTilesPerRound), tiles = t.tiles / rounds;
     const double inputs = t.points * tiles * t.depth;
     const double arithmetic =
-        share * (Products(t, tiles) + TileTransforms(t) / rounds +
+        share * (Products(t, tiles) + 1.5 * TileTransforms(t) / rounds +
                  std::min(Reread(inputs), inputs * kSharedCost) * (2 + t.panels / 4.0));
     return rounds * (kSynchronizeCost +
                      (learning_ ? arithmetic + share * FilterTransform(t)

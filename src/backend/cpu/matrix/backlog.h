@@ -8,47 +8,53 @@
 
 namespace crema::cpu {
 
-// Into the second-level cache. The address is an integer because it may lie past every buffer.
-inline void Prefetch(uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-}
-
-// Memory that will be needed after the products now under way, whose register tiles each prefetch
-// a little of it. Hardware runs ahead only of a stream that is being read, so without this a thread
-// alternates between waiting for memory and leaving it idle.
+// Memory that will be needed after the products now under way, whose inner loop prefetches it a
+// little at a time. Hardware runs ahead only of a stream that is being read, so without this a
+// thread alternates between waiting for memory and leaving it idle.
 class Backlog {
  public:
+  // The inner loop calls Advance once in this many steps.
+  static constexpr int kSteps = 16;
+
   // Up to three times. Null is ignored.
   void Add(const float* data, Range part) {
     if (!data || part.size() <= 0) return;
-    const int64_t lines = DivideUp(part.size(), kFloatsPerLine);
-    regions_[count_++] = {reinterpret_cast<uintptr_t>(data) + part.begin * sizeof(float), lines};
-    lines_ += lines;
+    if (current_.address < current_.end) waiting_[count_++] = current_;
+    const auto start = reinterpret_cast<uintptr_t>(data);
+    current_ = {start + part.begin * sizeof(float), start + part.end * sizeof(float)};
+    floats_ += part.size();
   }
 
-  // A longer burst would fill the core's miss buffers, and stall it.
-  void SpreadOver(int64_t tiles) { burst_ = std::min<int64_t>(DivideUp(lines_, tiles), 16); }
+  // Paces the prefetches to last for so many register tiles of this depth.
+  void SpreadOver(int64_t tiles, int64_t depth) {
+    const int64_t calls = std::max<int64_t>(tiles * (depth / kSteps), 1);
+    // A longer burst would fill the core's miss buffers, and stall it.
+    burst_ = std::min<int64_t>(DivideUp(floats_, calls * kFloatsPerLine), 16) * kLineBytes;
+  }
 
   void Advance() {
-    if (count_ == 0) return;
-    Region& region = regions_[count_ - 1];
-    uintptr_t address = region.address;
-    for (int64_t i = burst_; i > 0; --i, address += kFloatsPerLine * sizeof(float)) {
-      Prefetch(address);
+    uintptr_t address = current_.address;
+    if (address >= current_.end) return;
+    for (const uintptr_t stop = address + burst_; address != stop; address += kLineBytes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     }
-    region.address = address;
-    region.lines -= burst_;
-    if (region.lines <= 0) --count_;
+    current_.address = address;
+    if (address >= current_.end && count_ > 0) current_ = waiting_[--count_];
   }
 
  private:
+  static constexpr uintptr_t kLineBytes = kFloatsPerLine * sizeof(float);
+
+  // Integers and not pointers, because a prefetch may run past the end of its buffer.
   struct Region {
-    uintptr_t address;
-    int64_t lines;
+    uintptr_t address, end;
   };
-  std::array<Region, 3> regions_;
-  int64_t count_ = 0, lines_ = 0, burst_ = 0;
+
+  Region current_{};
+  std::array<Region, 2> waiting_;
+  uintptr_t burst_ = 0;
+  int64_t count_ = 0, floats_ = 0;
 };
 
 }  // namespace crema::cpu

@@ -11,14 +11,34 @@ namespace crema::cpu {
 namespace {
 
 // A block of b and a strip of a stay in the second-level cache together.
-const int64_t kBlockFloats = 48 << 10;
+constexpr int64_t kBlockFloats = 48 << 10;
 constexpr int64_t kBlockDepth = 512, kBlockColumns = 1024;
 constexpr int64_t kStripRows = 8 * kTileRows;
 // Operands that are packed on the way are cut shallower, so that each copy serves more columns.
-const int64_t kPackedBlockDepth = 192;
+constexpr int64_t kPackedBlockDepth = 192;
+
+// Rows this many floats apart fall into a few sets of the cache, so their matrix is packed.
+constexpr int64_t kWideStride = 128;
 
 // Multiply-adds: less than the first is not worth a thread, and the second is a long task.
 constexpr int64_t kLeastWork = 1 << 17, kAmpleWork = 1 << 25;
+
+// The offsets that come into use when `rows` of a matrix give way to as many more, short of
+// `limit`. It is empty if these columns make up too little of that memory for it to be worth
+// prefetching.
+Range Following(const MatrixLayout& matrix, Range rows, int64_t limit, Range columns) {
+  if (rows.end == limit || columns.size() == 0) return {};
+  const int64_t reach = matrix.columns[columns.end - 1];
+  const Range next{matrix.rows[rows.end - 1] + reach,
+                   matrix.rows[std::min(rows.end + rows.size(), limit) - 1] + reach};
+  return next.size() <= rows.size() * columns.size() * 3 / 2 ? next : Range{};
+}
+
+// Whether the kernel can read b where it lies, and the cache hold it there.
+bool IsNarrowAndDense(const MatrixLayout& b) {
+  return b.rows.is_line() && b.rows.inner_stride() < kWideStride && b.columns.is_line() &&
+         b.columns.inner_stride() == 1 && b.columns.size() % VectorLanes() == 0;
+}
 
 }  // namespace
 
@@ -31,9 +51,10 @@ Contraction::Contraction(ThreadPool& pool, const Layouts& layouts, bool prepacke
       width_(PanelWidth(columns_)),
       panels_(DivideUp(columns_, width_)),
       prepacked_(prepacked),
-      // Read in place, a wide transposed matrix would fall into a few sets of the cache.
-      packs_a_(layouts.a.rows.inner_stride() == 1 && layouts.a.columns.inner_stride() >= 128),
-      block_depth_(prepacked ? 512 : kPackedBlockDepth) {
+      packs_a_(layouts.a.rows.inner_stride() == 1 &&
+               layouts.a.columns.inner_stride() >= kWideStride),
+      packs_b_(!prepacked && !IsNarrowAndDense(layouts.b)),
+      block_depth_(prepacked ? kBlockDepth : kPackedBlockDepth) {
   const int64_t depth = DivideUp(depth_, std::max<int64_t>(1, DivideUp(depth_, block_depth_)));
   const int64_t columns = std::min(kBlockFloats / std::max<int64_t>(depth, 1), kBlockColumns);
   block_columns_ = std::clamp<int64_t>(columns / width_, 1, panels_) * width_;
@@ -73,7 +94,7 @@ void Contraction::ChooseParts() {
 }
 
 int64_t Contraction::packed_b_size() const {
-  return prepacked_ ? 0 : RoundUp(std::min(depth_, block_depth_) * block_columns_, kFloatsPerLine);
+  return !packs_b_ ? 0 : RoundUp(std::min(depth_, block_depth_) * block_columns_, kFloatsPerLine);
 }
 
 int64_t Contraction::thread_size() const {
@@ -125,94 +146,102 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
   if (depth_parts_ > 1) AddPartials(partials, epilogue, c);
 }
 
-void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
-  int64_t depth_offsets[kBlockDepth];
-  if (task.rows.size() == 0) return;
-  const int64_t panel_stride = (prepacked_ ? depth_ : depth.size()) * width_;
-  const float* b = task.workspace;
+// Packs a block of b if it needs that.
+Contraction::Panels Contraction::PanelsOf(const Task& task, Range columns, Range depth) const {
   if (prepacked_) {
-    b = task.b + columns.begin * depth_ + depth.begin * width_;
-  } else {
-    int64_t column_offsets[kBlockColumns];
-    layouts_.b.rows.List(depth, depth_offsets);
-    layouts_.b.columns.List(columns, column_offsets);
-    PackPanels({depth.size(), columns.size(), task.b, depth_offsets, column_offsets, task.workspace,
-                width_, panel_stride});
+    return {task.b + columns.begin * depth_ + depth.begin * width_, width_, depth_ * width_};
   }
+  if (!packs_b_) {
+    const int64_t stride = layouts_.b.rows.inner_stride();
+    return {task.b + depth.begin * stride + columns.begin, stride, width_};
+  }
+  int64_t row_offsets[kBlockDepth], column_offsets[kBlockColumns];
+  layouts_.b.rows.List(depth, row_offsets);
+  layouts_.b.columns.List(columns, column_offsets);
+  PackPanels({depth.size(), columns.size(), task.b, row_offsets, column_offsets, task.workspace,
+              width_, depth.size() * width_});
+  return {task.workspace, width_, depth.size() * width_};
+}
 
+// With weights for b, the large operands are a and c, and they go by a strip at a time.
+Backlog Contraction::NextStrip(const Task& task, Range rows, Range columns, Range depth) const {
+  const MatrixLayout c{task.c_rows, Lattice::Line(columns_, 1)};
+  const Range next_c = Following(c, rows, task.rows.end, columns);
+  Backlog backlog;
+  backlog.Add(task.c, next_c);
+  if (task.epilogue.addend != task.c) backlog.Add(task.epilogue.addend, next_c);
+  backlog.Add(task.a, Following(layouts_.a, rows, task.rows.end, depth));
+  backlog.SpreadOver(DivideUp(rows.size(), kTileRows) * DivideUp(columns.size(), width_),
+                     depth.size());
+  return backlog;
+}
+
+// In a filter's gradient they are a and b, and they go by a block of the depth at a time.
+Backlog Contraction::NextBlock(const Task& task, Range columns, Range depth) const {
+  Backlog backlog;
+  backlog.Add(task.a, Following(layouts_.a.Transposed(), depth, task.depth.end, task.rows));
+  backlog.Add(task.b, Following(layouts_.b, depth, task.depth.end, columns));
+  backlog.SpreadOver(DivideUp(task.rows.size(), kTileRows) * DivideUp(columns.size(), width_),
+                     depth.size());
+  return backlog;
+}
+
+void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
   // The first block brings in the bias and the addend, and the last one rectifies.
   Epilogue epilogue = task.epilogue;
   if (depth.begin > task.depth.begin) epilogue = {epilogue.scale, nullptr, task.c, epilogue.slope};
   if (depth.end < task.depth.end) epilogue.slope = 1;
 
-  int64_t a_rows[kStripRows], c_rows[kStripRows];
+  const Panels b = PanelsOf(task, columns, depth);
+  Backlog backlog = prepacked_ ? Backlog() : NextBlock(task, columns, depth);
+  int64_t a_rows[kStripRows], a_depth[kBlockDepth], c_rows[kStripRows];
+  layouts_.a.columns.List(depth, a_depth);
+  PanelProduct product{.depth = depth.size(),
+                       .a = task.a,
+                       .a_rows = a_rows,
+                       .a_depth = a_depth,
+                       .b_stride = b.row_stride,
+                       .c_rows = c_rows,
+                       .upcoming_count = depth.size() * width_,
+                       .backlog = &backlog};
+
+  // A strip of a is packed as panels of its transpose.
+  const int64_t a_width = std::max(VectorLanes(), 8), a_panel = depth.size() * a_width;
   int64_t packed_rows[kStripRows], packed_depth[kBlockDepth];
   float* packed_a = task.workspace + packed_b_size();
-  const int64_t lanes = std::max(VectorLanes(), 8);
-  layouts_.a.columns.List(depth, depth_offsets);
   if (packs_a_) {
-    Lattice{{kStripRows / lanes, depth.size() * lanes}, {lanes, 1}}.List({0, kStripRows},
-                                                                         packed_rows);
-    Lattice::Line(depth.size(), lanes).List({0, depth.size()}, packed_depth);
+    Lattice{{kStripRows / a_width, a_panel}, {a_width, 1}}.List({0, kStripRows}, packed_rows);
+    Lattice::Line(depth.size(), a_width).List({0, depth.size()}, packed_depth);
+    product.a = packed_a;
+    product.a_rows = packed_rows;
+    product.a_depth = packed_depth;
   }
 
-  Backlog next_block;
-  if (!prepacked_ && depth.end < task.depth.end) {
-    const int64_t last = std::min(depth.end + depth.size(), task.depth.end) - 1;
-    const auto add = [&](const float* data, const MatrixLayout& layout, Range across) {
-      const int64_t reach = layout.columns[across.end - 1];
-      const Range next{layout.rows[depth.end - 1] + reach, layout.rows[last] + reach};
-      if (layout.columns.inner_stride() == 1 && next.size() <= 2 * depth.size() * across.size())
-        next_block.Add(data, next);
-    };
-    add(task.a, layouts_.a.Transposed(), task.rows);
-    add(task.b, layouts_.b, columns);
-    next_block.SpreadOver(DivideUp(task.rows.size(), kTileRows) * DivideUp(columns.size(), width_));
-  }
-
-  ForEachBlock(task.rows, 48, packs_a_ ? kStripRows / 2 : kTileRows, [&](Range rows) {
+  ForEachBlock(task.rows, kStripRows, packs_a_ ? kStripRows / 2 : kTileRows, [&](Range rows) {
     layouts_.a.rows.List(rows, a_rows);
     task.c_rows.List(rows, c_rows);
-    PanelProduct product{rows.size(),   0, depth.size(), task.a,  a_rows,
-                         depth_offsets, b, width_,       nullptr, c_rows};
     if (packs_a_) {
-      PackPanels({depth.size(), rows.size(), task.a, depth_offsets, a_rows, packed_a, lanes,
-                  depth.size() * lanes});
-      product.a = packed_a;
-      product.a_rows = packed_rows;
-      product.a_depth = packed_depth;
+      PackPanels({depth.size(), rows.size(), task.a, a_depth, a_rows, packed_a, a_width, a_panel});
     }
-    Backlog backlog;
-    Range next_a{0, 0};
-    if (prepacked_ && rows.end < task.rows.end && depth.size() > 0) {
-      const int64_t last = std::min(rows.end + rows.size(), task.rows.end) - 1;
-      const int64_t reach = depth_offsets[depth.size() - 1];
-      next_a = {a_rows[rows.size() - 1] + reach, layouts_.a.rows[last] + reach};
-      if (next_a.size() > 3 * rows.size() * depth.size() / 2) next_a = {0, 0};
-      const Range next_c{c_rows[rows.size() - 1] + columns_, task.c_rows[last] + columns_};
-      if (1 && next_c.size() <= rows.size() * columns.size()) {
-        backlog.Add(task.c, next_c);
-        if (epilogue.addend != task.c) backlog.Add(epilogue.addend, next_c);
-      }
-      backlog.SpreadOver(DivideUp(rows.size(), kTileRows) * DivideUp(columns.size(), width_));
-    }
-    product.backlog = prepacked_ ? &backlog : &next_block;
-    const int64_t share = DivideUp(next_a.size(), DivideUp(columns.size(), width_));
+    if (prepacked_) backlog = NextStrip(task, rows, columns, depth);
+    product.rows = rows.size();
+    product.b = b.data;
     for (int64_t column = columns.begin; column < columns.end; column += width_) {
       product.columns = std::min(width_, columns.end - column);
       product.c = task.c + column;
       product.epilogue = epilogue.From(column, column);
       // Weights come from main memory the first time that they are used.
-      const bool cold = prepacked_ && rows.begin == task.rows.begin && column + width_ < columns_;
-      product.upcoming = cold ? product.b + panel_stride : nullptr;
-      product.upcoming_count = depth.size() * width_;
-      if (!cold && share > 0) {
-        product.upcoming = task.a + next_a.begin;
-        product.upcoming_count = share;
-        next_a.begin += share;
+      product.upcoming = nullptr;
+      if (prepacked_ && rows.begin == task.rows.begin) {
+        if (column + width_ == columns.end && depth.end < depth_) {
+          product.upcoming = b.data + depth.size() * width_;
+        } else if (column + width_ < columns_) {
+          product.upcoming = product.b + b.panel_stride -
+                             (column + width_ == columns.end ? depth.begin * width_ : 0);
+        }
       }
       MultiplyPanel(product);
-      product.b += panel_stride;
+      product.b += b.panel_stride;
     }
   });
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backend/cpu/epilogue.h"
+#include "backend/cpu/matrix/backlog.h"
 #include "backend/cpu/matrix/lattice.h"
 #include "backend/cpu/thread_pool.h"
 
@@ -42,7 +43,15 @@ class Contraction {
     float* workspace;
   };
 
+  struct Panels {
+    const float* data;
+    int64_t row_stride, panel_stride;
+  };
+
   void ChooseParts();
+  Panels PanelsOf(const Task& task, Range columns, Range depth) const;
+  Backlog NextStrip(const Task& task, Range rows, Range columns, Range depth) const;
+  Backlog NextBlock(const Task& task, Range columns, Range depth) const;
   void MultiplyBlock(const Task& task, Range columns, Range depth) const;
   void AddPartials(const float* partials, const Epilogue& epilogue, float* c) const;
 
@@ -56,7 +65,7 @@ class Contraction {
   Layouts layouts_;
   int64_t rows_, columns_, depth_;
   int64_t width_, panels_;
-  bool prepacked_, packs_a_;
+  bool prepacked_, packs_a_, packs_b_;
   int64_t block_depth_, block_columns_;
   int64_t row_parts_ = 1, column_parts_ = 1, depth_parts_ = 1;
 };

@@ -32,6 +32,7 @@ class Lattice {
   static Lattice Line(int64_t size, int64_t stride) { return {Axis{size, stride}}; }
 
   int64_t size() const { return axes_[0].size * axes_[1].size * axes_[2].size * axes_[3].size; }
+  bool is_line() const { return axes_[1].size == 1; }
   int64_t inner_stride() const { return axes_[0].stride; }
 
   int64_t operator[](int64_t index) const {

@@ -18,10 +18,6 @@ namespace {
 // 6×2 sums, two vectors of b and one of a fill 16 registers; 6×4 suit 32.
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-struct Stream {
-  uintptr_t address, step;
-};
-
 // Out of line, since its masks would cost the inner loop a register.
 template <int kRows>
 HWY_NOINLINE HWY_FLATTEN void FinishTail(const PanelProduct& p, const int64_t* c_rows,
@@ -36,11 +32,10 @@ HWY_NOINLINE HWY_FLATTEN void FinishTail(const PanelProduct& p, const int64_t* c
 // Multiplies `tiles` tiles of kRows rows, starting at `row`.
 template <int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tiles,
-                                            Stream& stream) {
+                                            Backlog& next) {
   const bool whole = p.columns == kVectors * kLanes;
   const bool plain = whole && p.epilogue.empty();
   for (; tiles > 0; --tiles, row += kRows) {
-    if (p.backlog) p.backlog->Advance();
     const float* a[kRows];
     Vector sums[kVectors][kRows];
     CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -48,32 +43,35 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, 
       CREMA_UNROLL for (int j = 0; j < kVectors; ++j) sums[j][i] = Zeros();
     }
 
-    const auto multiply = [&](const auto& after_step) HWY_ATTR {
-      const float* b = p.b;
-      const int64_t *const end = p.a_depth + p.depth, b_stride = p.b_stride;
-      // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
-#pragma GCC unroll 2
-      for (const int64_t* offset = p.a_depth; offset != end; ++offset, b += b_stride) {
-        Vector right[kVectors];
-        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
-        CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
-          const Vector left = Splat(a[i][*offset]);
-          CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
-            sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
-          }
-        }
-        after_step();
-      }
-    };
-    if (stream.step == 0) {
-      multiply([] {});
-    } else {
-      Stream local = stream;
-      multiply([&] { Prefetch(std::exchange(local.address, local.address + local.step)); });
-      stream = local;
+    const int64_t* c_rows = p.c_rows + row;
+    if (const float* addend = p.epilogue.addend) {
+      CREMA_UNROLL for (int i = 0; i < kRows; ++i) __builtin_prefetch(addend + c_rows[i]);
     }
 
-    const int64_t* c_rows = p.c_rows + row;
+    const float* b = p.b;
+    const int64_t b_stride = p.b_stride;
+    const int64_t* offset = p.a_depth;
+    const auto step = [&](int64_t at) HWY_ATTR {
+      Vector right[kVectors];
+      CREMA_UNROLL for (int j = 0; j < kVectors; ++j) right[j] = Load(b + j * kLanes);
+      CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
+        const Vector left = Splat(a[i][at]);
+        CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
+          sums[j][i] = hn::MulAdd(left, right[j], sums[j][i]);
+        }
+      }
+      b += b_stride;
+    };
+    for (int64_t runs = p.depth / Backlog::kSteps; runs > 0; --runs, offset += Backlog::kSteps) {
+      next.Advance();
+      if (p.backlog) p.backlog->Advance();
+        // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
+#pragma GCC unroll 4
+      for (int k = 0; k < Backlog::kSteps; ++k) step(offset[k]);
+    }
+#pragma GCC unroll 1
+    for (const int64_t* end = p.a_depth + p.depth; offset != end; ++offset) step(*offset);
+
     if (plain) {
       float* const c = p.c;
       CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -124,15 +122,15 @@ int PanelWidth(int64_t columns) {
 
 void MultiplyPanel(const PanelProduct& p) {
   const int64_t tiles = DivideUp(p.rows, kTileRows);
-  Stream stream{reinterpret_cast<uintptr_t>(p.upcoming), 0};
-  if (p.upcoming && p.depth > 0) {
-    const int64_t bytes = p.upcoming_count * int64_t{sizeof(float)};
-    stream.step = std::min<int64_t>(DivideUp(bytes, p.depth * tiles), 64);
+  Backlog next;
+  if (p.upcoming) {
+    next.Add(p.upcoming, {0, p.upcoming_count});
+    next.SpreadOver(tiles, p.depth);
   }
   const auto multiply = [&](int64_t row, int64_t height, int64_t count) HWY_ATTR {
     WithConstant<kTileRows>(height, [&](auto rows) HWY_ATTR {
       WithConstant<kTileVectors>(DivideUp(p.columns, kLanes), [&](auto vectors) HWY_ATTR {
-        MultiplyTiles<rows, vectors>(p, row, count, stream);
+        MultiplyTiles<rows, vectors>(p, row, count, next);
       });
     });
   };

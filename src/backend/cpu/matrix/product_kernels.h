@@ -27,7 +27,7 @@ struct PanelProduct {
   const int64_t* c_rows;
   Epilogue epilogue;
 
-  // What the caller reads next. It is prefetched at an even pace, behind the arithmetic.
+  // To be prefetched: what the very next product reads, and what later work does.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
   Backlog* backlog = nullptr;

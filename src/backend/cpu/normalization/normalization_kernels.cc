@@ -14,6 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
+const int64_t kAhead = 512;
 // Calls body(channel, lanes, for_each_row) for each vector of channels in each band of rows, where
 // for_each_row(visit) calls visit(offset). A band shares the loads of its channels' constants, and
 // is short, so that memory is still read nearly in order.
@@ -32,6 +33,11 @@ HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
     band(row, std::integral_constant<int, kBandRows>());
   }
   for (; row < rows.end; ++row) band(row, std::integral_constant<int, 1>());
+}
+
+// Bands break up the order that hardware prefetchers look for.
+HWY_INLINE void PrefetchAhead(const float* at, int64_t channels) {
+  __builtin_prefetch(at + std::max<int64_t>(4 * channels, kAhead));
 }
 
 HWY_INLINE void AddTo(ChannelSums sums, int64_t channel, Vector first, Vector second) {
@@ -85,6 +91,7 @@ HWY_FLATTEN void AddDeviations(Range rows, int64_t channels, const float* x, con
     const Vector center = Load(pivot + channel);
     Vector sum = Zeros(), squares = Zeros();
     for_each_row([&](int64_t at) HWY_ATTR {
+      PrefetchAhead(x + at, channels);
       const Vector deviation = hn::Sub(lanes.Load(x + at), center);
       sum = hn::Add(sum, deviation);
       squares = hn::MulAdd(deviation, deviation, squares);
@@ -99,6 +106,9 @@ HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const floa
   ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
     const VectorMap map(all, c);
     for_each_row([&](int64_t at) HWY_ATTR {
+      PrefetchAhead(x + at, all.channels);
+      PrefetchAhead(y + at, all.channels);
+      if (residual) PrefetchAhead(residual + at, all.channels);
       Vector value = map.Apply(map.Center(lanes.Load(x + at)));
       if (residual) value = hn::Add(value, lanes.Load(residual + at));
       lanes.Store(Rectify(value, map.slope), y + at);
@@ -110,12 +120,14 @@ HWY_FLATTEN void AddGradients(Range rows, const ChannelMap& channel_map,
                               const RectifiedGradient& gradient, Sink<float> copy,
                               ChannelSums sums) {
   const ChannelMap all = channel_map;
-  const float* x = gradient.x;
+  const float *x = gradient.x, *dy = gradient.dy;
   WithGradient(gradient, all.slope, [&](const auto& read) HWY_ATTR {
     ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       Vector sum = Zeros(), weighted = Zeros();
       for_each_row([&](int64_t at) HWY_ATTR {
+        PrefetchAhead(x + at, all.channels);
+        PrefetchAhead(dy + at, all.channels);
         const Vector centered = map.Center(lanes.Load(x + at));
         const Vector g = read(map, centered, lanes, at);
         sum = hn::Add(sum, g);
@@ -131,12 +143,14 @@ HWY_FLATTEN void Denormalize(Range rows, const ChannelMap& channel_map,
                              const RectifiedGradient& gradient, const float* offset,
                              const float* tilt, Sink<float> dx) {
   const ChannelMap all = channel_map;
-  const float* x = gradient.x;
+  const float *x = gradient.x, *dy = gradient.dy;
   WithGradient(gradient, all.slope, [&](const auto& read) HWY_ATTR {
     ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       const Vector offsets = Load(offset + c), tilts = Load(tilt + c);
       for_each_row([&](int64_t at) HWY_ATTR {
+        PrefetchAhead(x + at, all.channels);
+        PrefetchAhead(dy + at, all.channels);
         const Vector centered = map.Center(lanes.Load(x + at));
         const Vector g = read(map, centered, lanes, at);
         Put(hn::MulAdd(map.gain, g, hn::MulAdd(tilts, centered, offsets)), lanes, dx, at);

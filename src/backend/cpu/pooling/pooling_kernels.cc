@@ -29,6 +29,7 @@ HWY_INLINE void ForEachGroup(const PixelRun& run, const Body& body) {
     const int64_t source = run.source + pixel * run.source_step;
     const int64_t target = run.target + pixel * run.target_step;
     ForEachVector(run.channels, [&](int64_t channel, auto lanes) HWY_ATTR {
+      run.ahead->Advance();
       body(pixels, source + channel, target + channel, lanes);
     });
   };
@@ -80,7 +81,7 @@ HWY_INLINE void FindMaxima(const PixelRun run, const float* x, float* y, Winner*
       CREMA_UNROLL for (int i = 0; i < pixels.value; ++i) {
         const Vector value = lanes.Load(x + source + tap.source + i * run.source_step);
         const auto wins = hn::Gt(value, best[i]);
-        best[i] = hn::IfThenElse(wins, value, best[i]);
+        best[i] = hn::Max(value, best[i]);
         winner[i] = hn::IfThenElse(hn::RebindMask(Indices(), wins), index, winner[i]);
       }
     }

@@ -18,9 +18,11 @@ class TunedPooling final : public PoolingOp {
   TunedPooling(CpuDevice& device, const PoolingSpec& spec)
       : device_(device),
         spec_(spec),
-        forward_(spec.window, Direction::kForward, spec.channels, device.pool().size()) {
+        forward_(spec.window, Direction::kForward, spec.batch, spec.channels,
+                 device.pool().size()) {
     if (spec.backward) {
-      backward_.emplace(spec.window, Direction::kBackward, spec.channels, device.pool().size());
+      backward_.emplace(spec.window, Direction::kBackward, spec.batch, spec.channels,
+                        device.pool().size());
     }
     if (KeepsWinners(spec)) {
       const int64_t count = spec.output().count();
@@ -35,7 +37,7 @@ class TunedPooling final : public PoolingOp {
     const auto* source = static_cast<const float*>(x);
     auto* target = static_cast<float*>(y);
     ForEachRow(forward_, [&](Range row, int thread) {
-      forward_.ForEachRun(row, thread, [&](const PixelRun& run) {
+      forward_.ForEachRun(row, thread, source, target, [&](const PixelRun& run) {
         if (spec_.method == PoolMethod::kMax) {
           PoolMaxima(run, source, target, winners_.as<Winner>());
         } else {
@@ -54,7 +56,7 @@ class TunedPooling final : public PoolingOp {
       source = shares;
     }
     ForEachRow(*backward_, [&](Range row, int thread) {
-      backward_->ForEachRun(row, thread, [&](const PixelRun& run) {
+      backward_->ForEachRun(row, thread, source, dx.as<float>().data, [&](const PixelRun& run) {
         if (spec_.method == PoolMethod::kMax) {
           UnpoolMaxima(run, source, winners_.as<Winner>(), dx.as<float>());
         } else {

@@ -19,10 +19,12 @@ std::vector<Sweep> SweepOfEachTarget(const WindowAxis& axis, Direction direction
 
 }  // namespace
 
-Stencil::Stencil(const Window& window, Direction direction, int64_t channels, int threads)
+Stencil::Stencil(const Window& window, Direction direction, int64_t batch, int64_t channels,
+                 int threads)
     : window_(window),
       direction_(direction),
       channels_(channels),
+      prefetches_(batch * channels * (window.inputs() + window.outputs()) > 1024 << 10),
       depth_(SweepOfEachTarget(window.depth, direction)),
       height_(SweepOfEachTarget(window.height, direction)),
       width_(ClippedSweeps(window.width, direction)),
@@ -40,7 +42,22 @@ Stencil::Row Stencil::Locate(int64_t row) const {
           source_row * SourceCount(window_.width, direction_)};
 }
 
-PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread) {
+// The next row of targets, and the rows of sources that only it will read.
+Backlog Stencil::Ahead(const Row& row, const float* source, const float* target) const {
+  Backlog ahead;
+  if (!prefetches_) return ahead;
+  const int64_t targets = TargetCount(window_.width, direction_) * channels_;
+  const int64_t sources = SourceCount(window_.width, direction_) * channels_;
+  const int64_t first_target = row.target * channels_ + targets;
+  const int64_t lead = std::max((row.y.taps - 1) * row.y.reach, 0) + 1;
+  const int64_t first_source = row.source * channels_ + lead * sources;
+  ahead.Add(target, {first_target, first_target + targets});
+  ahead.Add(source, {first_source, first_source + row.y.source_step * sources});
+  ahead.SpreadOver(targets / PixelRun::kValuesPerAdvance, Backlog::kSteps);
+  return ahead;
+}
+
+PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread, Backlog& ahead) {
   const Sweep &z = row.z, &y = row.y;
   const int64_t height = SourceCount(window_.height, direction_);
   const int64_t width = SourceCount(window_.width, direction_);
@@ -63,7 +80,8 @@ PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread) {
           x.target_step * channels_,
           tap == first ? 0 : (row.source + x.source) * channels_,
           x.source_step * channels_,
-          {first, tap}};
+          {first, tap},
+          &ahead};
 }
 
 }  // namespace crema::cpu

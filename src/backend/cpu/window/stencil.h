@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/cpu/matrix/backlog.h"
 #include "backend/cpu/partition.h"
 #include "backend/cpu/window/sweep.h"
 
@@ -12,6 +13,8 @@ namespace crema::cpu {
 // Pixels of one row that read through the same taps, so that a kernel needs no bounds checks.
 // All distances are in floats.
 struct PixelRun {
+  static constexpr int kValuesPerAdvance = 96;
+
   struct Tap {
     int64_t source;  // From the pixel's first source.
     int64_t index;   // Among the window's taps.
@@ -21,12 +24,14 @@ struct PixelRun {
   int64_t target, target_step;
   int64_t source, source_step;
   std::span<const Tap> taps;
+  Backlog*
+      ahead;  // The next row's memory. Advance it at least once in every kValuesPerAdvance targets.
 };
 
 // Cuts a window that treats each channel alone, over channels-last images, into runs of pixels.
 class Stencil {
  public:
-  Stencil(const Window& window, Direction direction, int64_t channels, int threads);
+  Stencil(const Window& window, Direction direction, int64_t batch, int64_t channels, int threads);
 
   // The rows of targets in one image, and about how many values each one touches.
   int64_t rows() const { return std::ssize(depth_) * std::ssize(height_); }
@@ -34,10 +39,12 @@ class Stencil {
 
   // Calls visit(run) for the runs in these rows, which are numbered on through the batch.
   template <class Visit>
-  void ForEachRun(Range rows, int thread, const Visit& visit) {
+  void ForEachRun(Range rows, int thread, const float* source, const float* target,
+                  const Visit& visit) {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const Row place = Locate(row);
-      for (const Sweep& x : width_) visit(Run(place, x, thread));
+      Backlog ahead = Ahead(place, source, target);
+      for (const Sweep& x : width_) visit(Run(place, x, thread, ahead));
     }
   }
 
@@ -48,11 +55,13 @@ class Stencil {
   };
 
   Row Locate(int64_t row) const;
-  PixelRun Run(const Row& row, const Sweep& x, int thread);
+  PixelRun Run(const Row& row, const Sweep& x, int thread, Backlog& ahead);
+  Backlog Ahead(const Row& row, const float* source, const float* target) const;
 
   Window window_;
   Direction direction_;
   int64_t channels_, row_cost_;
+  bool prefetches_;
   std::vector<Sweep> depth_, height_;  // One for each target.
   std::vector<Sweep> width_;
   int64_t taps_per_thread_;

@@ -11,7 +11,7 @@ namespace crema::cpu {
 namespace {
 
 // Filters are transformed for this many source channels at a time.
-constexpr int64_t kFilterBlock = 64;
+constexpr int64_t kFilterBlock = 128;
 
 // What the two schedules share: the filters.
 class WinogradPass : public DataPass {
@@ -98,9 +98,9 @@ class PassByTiles final : public WinogradPass {
       : WinogradPass(device, spec, direction, shape) {
     const Tiling& t = tiling_;
     // A block should fit the second-level cache, but must also make good use of each filter.
-    const int64_t kBlockFloats = 64 << 10;
+    constexpr int64_t kBlockFloats = 96 << 10;
     const int64_t stride = RoundUp(std::max(t.depth, t.columns), VectorLanes());
-    const int64_t most = std::clamp<int64_t>(kBlockFloats / (t.points * stride * kTileRows), 6, 10);
+    const int64_t most = std::clamp<int64_t>(kBlockFloats / (t.points * stride * kTileRows), 8, 12);
     const int64_t threads = device.pool().size();
     blocks_ = std::min(RoundUp(DivideUp(t.tiles, most * kTileRows), threads), t.tiles);
     unit_ = t.tiles >= 4 * kTileRows * blocks_ ? kTileRows : 1;
@@ -136,13 +136,13 @@ class PassByTiles final : public WinogradPass {
     const Spectra outputs = layout_.In(workspace), inputs = layout_.In(outputs.at(0, 1));
     TransformInputs(t.source, tiles, t.depth, source, inputs);
     Backlog backlog;
-    if (groups_ == 1 && 1) {
+    if (groups_ == 1) {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
       const Range written = FreshPixels(t.target, shape().tile, tiles);
       backlog.Add(source, FreshPixels(t.source, shape().side(), next));
       backlog.Add(target, written);
       if (epilogue.addend != target) backlog.Add(epilogue.addend, written);
-      backlog.SpreadOver(t.points * t.panels * DivideUp(tiles.size(), kTileRows));
+      backlog.SpreadOver(t.points * t.panels * DivideUp(tiles.size(), kTileRows), t.depth);
     }
     const bool streams = filter_layout_.size() > (32 << 10);
     for (int64_t point = 0; point < t.points; ++point) {

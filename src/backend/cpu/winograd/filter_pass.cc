@@ -87,7 +87,7 @@ class WinogradFilterPass : public FilterPass {
 class FilterPassByTiles final : public WinogradFilterPass {
  public:
   FilterPassByTiles(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)
-      : WinogradFilterPass(device, spec, shape, 48),
+      : WinogradFilterPass(device, spec, shape, 96),
         gradient_layout_(tiling_.points, block_tiles_, tiling_.columns, tiling_.width),
         tasks_(std::min<int64_t>(device.pool().size(), tiling_.tiles)),
         task_size_(strips_ * tiling_.panels * sum_layout_.size()),
@@ -124,11 +124,11 @@ class FilterPassByTiles final : public WinogradFilterPass {
     TransformInputs(t.source, tiles, t.depth, x, inputs);
     TransformGradients(t.target, tiles, t.columns, dy, gradients);
     Backlog backlog;
-    if (groups_ == 1 && 1) {
+    if (groups_ == 1) {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
       backlog.Add(x, FreshPixels(t.source, t.source.shape.side(), next));
       backlog.Add(dy, FreshPixels(t.target, t.target.shape.tile, next));
-      backlog.SpreadOver(t.points * t.panels * DivideUp(t.depth, kTileRows));
+      backlog.SpreadOver(t.points * t.panels * DivideUp(t.depth, kTileRows), tiles.size());
     }
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t strip = 0; strip < strips_; ++strip) {
@@ -152,7 +152,7 @@ class FilterPassByTiles final : public WinogradFilterPass {
 class FilterPassByFilters final : public WinogradFilterPass {
  public:
   FilterPassByFilters(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)
-      : WinogradFilterPass(device, spec, shape, kTilesPerRound),
+      : WinogradFilterPass(device, spec, shape, kTilesPerRound / 2),
         gradient_layout_(tiling_.points, block_tiles_, tiling_.width, tiling_.width),
         thread_size_(gradient_layout_.size() + sum_layout_.size() + staging_size()) {}
 

@@ -37,7 +37,7 @@ class SpectraLayout {
   int64_t block_ = 0, point_stride_ = 0, block_stride_ = 0, blocks_ = 0;
 };
 
-// The offsets of the pixels that come into use when `tiles` follow the tiles before them, for
+// The pixels that come into use when `tiles` follow the tiles before them, for
 // squares of `size`. This is approximate, and only for prefetching.
 Range FreshPixels(const TileGrid& grid, int size, Range tiles);
 

@@ -17,7 +17,7 @@ enum class Schedule {
 };
 
 // By filters, tiles are shared this many at a time, which bounds the memory at any batch size.
-inline constexpr int64_t kTilesPerRound = 128;
+inline constexpr int64_t kTilesPerRound = 256;
 
 struct WinogradPlan {
   WinogradShape shape;
