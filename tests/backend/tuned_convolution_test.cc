@@ -119,6 +119,7 @@ TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
     EXPECT_GE(Check(Spec(batch, channels, 1, 1, RandomWindow())), 2);
   }
   Check(Spec(2, 35, 1, 1, Square(30, 41, 3, 1)));
+  Check(Spec(1, 163, 1, 1, Square(90, 61, 3, 2)), {Method::Kind::kDepthwise});  // It prefetches.
 }
 
 TEST_P(TunedConvolution, WinogradMatchesPlain) {
@@ -133,11 +134,46 @@ TEST_P(TunedConvolution, WinogradMatchesPlain) {
 TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesPlain) {
   for (const bool learning : {false, true}) {
     for (ConvolutionSpec spec :
-         {Spec(1, 1, 133, 70, Square(6, 7, 3, 1)), Spec(3, 1, 9, 18, Square(33, 38, 3, 1))}) {
+         {Spec(1, 1, 133, 70, Square(6, 7, 3, 1)), Spec(3, 1, 9, 18, Square(37, 38, 3, 1))}) {
       spec.filter_gradient = learning;
       Check(spec);
     }
   }
+}
+
+// A reshape replaces the operation, and perhaps the method, but keeps the cache.
+TEST_P(TunedConvolution, ReshapesShareOneCache) {
+  CpuDevice device(2, true);
+  for (const int stride : {1, 2}) {
+    WeightCache cache;
+    const Values weights = Random(40 * 24 * 9);
+    for (const int size : {1, 30, 4, 2, 13}) {
+      ConvolutionSpec spec = Spec(1, 1, 24, 40, Square(size, size + 1, 3, stride));
+      spec.bias = spec.residual = spec.filter_gradient = false;
+      const int64_t inputs = spec.input().count(), outputs = spec.output().count();
+      const Inputs in{.x = Random(inputs), .weights = weights, .dy = Random(outputs)};
+      const Results prior{Prior(outputs, false), Prior(inputs, false), {}, Values(40)};
+      const Results want = Compute(*PrepareConvolution(plain_, spec), spec, in, prior, cache, 1);
+      const Results got = Compute(*PrepareConvolution(device, spec), spec, in, prior, cache, 1);
+      EXPECT_TRUE(Close(got.y, want.y, 3e-5)) << spec.window;
+      EXPECT_TRUE(Close(got.dx, want.dx, 3e-5)) << spec.window;
+    }
+  }
+}
+
+TEST_P(TunedConvolution, ChoosesByShape) {
+  CpuDevice device(2, true);
+  const auto chosen = [&](const ConvolutionSpec& spec) {
+    const auto op = device.TunedConvolution(spec);
+    return op ? op->name() : "plain";
+  };
+  EXPECT_EQ(chosen(Spec(8, 1, 64, 64, Square(28, 28, 1, 1))), "gemm");
+  EXPECT_EQ(chosen(Spec(8, 64, 1, 1, Square(28, 28, 3, 1))), "depthwise");
+  EXPECT_TRUE(chosen(Spec(8, 1, 64, 64, Square(28, 28, 3, 1))).starts_with("winograd4"));
+  EXPECT_EQ(chosen(Spec(8, 1, 64, 64, Square(28, 28, 3, 1000))), "plain");
+  ConvolutionSpec planar = Spec(8, 1, 64, 64, Square(28, 28, 3, 1));
+  planar.format = {};
+  EXPECT_EQ(chosen(planar), "plain");
 }
 
 CREMA_TEST_ON_EVERY_TARGET(TunedConvolution);

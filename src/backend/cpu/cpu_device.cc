@@ -25,6 +25,24 @@ bool Covers(DType dtype, const FeatureMaps& maps) {
          (maps.layout == Layout::kChannelsLast || maps.channels == 1 || maps.positions == 1);
 }
 
+// The tuned kernels list each phase of a stride and copy out the padding, which is absurd for a
+// window that is nearly all gaps.
+bool IsSparse(const Window& window) {
+  double phases = 1, padded = 1;
+  for (const WindowAxis& axis : {window.depth, window.height, window.width}) {
+    phases *= axis.stride;
+    padded *= static_cast<double>(axis.input + axis.span());
+  }
+  return phases > 1 << 16 ||
+         padded > 4096.0 * static_cast<double>(window.inputs() + window.outputs());
+}
+
+template <class Spec>
+bool CoversWindow(const Spec& spec) {
+  return Covers(spec.format.dtype, spec.input()) && Covers(spec.format.dtype, spec.output()) &&
+         !IsSparse(spec.window);
+}
+
 // The batch is already where the kernels read it.
 class HostFeed final : public Feed {
  public:
@@ -69,9 +87,7 @@ void CpuDevice::Multiply(const MatrixProduct& product) {
 }
 
 std::unique_ptr<ConvolutionOp> CpuDevice::TunedConvolution(const ConvolutionSpec& spec) {
-  if (!Covers(spec.format.dtype, spec.input()) || !Covers(spec.format.dtype, spec.output())) {
-    return nullptr;
-  }
+  if (!CoversWindow(spec)) return nullptr;
   return MakeConvolution(*this, spec, ChooseMethods(spec, pool_.size()));
 }
 
@@ -80,9 +96,7 @@ std::unique_ptr<NormalizationOp> CpuDevice::TunedNormalization(const Normalizati
 }
 
 std::unique_ptr<PoolingOp> CpuDevice::TunedPooling(const PoolingSpec& spec) {
-  if (!Covers(spec.format.dtype, spec.input()) || !Covers(spec.format.dtype, spec.output())) {
-    return nullptr;
-  }
+  if (!CoversWindow(spec)) return nullptr;
   return MakePooling(*this, spec);
 }
 

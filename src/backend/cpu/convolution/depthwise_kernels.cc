@@ -17,13 +17,10 @@ namespace {
 constexpr int kMostPixels = 3;
 constexpr int kMostVectors = 4;
 
-template <int kCount>
-using Constant = std::integral_constant<int, kCount>;
-
 // Calls body(pixels, vectors, source, target, channel, lanes) for each block. The first two are
 // constants, and the two offsets are those of the block's first pixel.
 template <class Body>
-HWY_INLINE void ForEachBlock(const PixelRun& run, const Body& body) {
+HWY_INLINE void ForEachPixelBlock(const PixelRun& run, const Body& body) {
   const int64_t channels = run.channels;
   for (int64_t pixel = 0; pixel < run.pixels; pixel += kMostPixels) {
     const int64_t source = run.source + pixel * run.source_step;
@@ -59,7 +56,7 @@ HWY_NOINLINE HWY_FLATTEN void ApplyToBlock(const PixelRun& run, const float* sou
       }
     }
   }
-  const Epilogue local = epilogue;
+  const Epilogue local = epilogue;  // No store can alias a copy, so its fields are loaded once.
   CREMA_UNROLL for (int j = 0; j < kVectors; ++j) {
     Finish(sums[j], local, channel + j * kLanes, lanes, result,
            [&](int i) { return target + i * target_step; });
@@ -94,8 +91,8 @@ HWY_NOINLINE HWY_FLATTEN void AddBlockGradient(const PixelRun& run, const float*
 
 void ApplyDepthwise(const PixelRun& run, const float* source, const float* weights,
                     int64_t weight_stride, const Epilogue& epilogue, float* target) {
-  ForEachBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
-                        auto lanes) HWY_ATTR {
+  ForEachPixelBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
+                             auto lanes) HWY_ATTR {
     ApplyToBlock<pixels, vectors>(run, source + from + channel, weights + channel, weight_stride,
                                   epilogue, to, channel, lanes, target);
   });
@@ -103,8 +100,8 @@ void ApplyDepthwise(const PixelRun& run, const float* source, const float* weigh
 
 void AddDepthwiseGradient(const PixelRun& run, const float* x, const float* dy, float* dw,
                           int64_t weight_stride) {
-  ForEachBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
-                        auto lanes) HWY_ATTR {
+  ForEachPixelBlock(run, [&](auto pixels, auto vectors, int64_t from, int64_t to, int64_t channel,
+                             auto lanes) HWY_ATTR {
     AddBlockGradient<pixels, vectors>(run, x + from + channel, dy + to + channel, lanes,
                                       dw + channel, weight_stride);
   });

@@ -1,5 +1,5 @@
-// Costs are in cycles of a core that does two vector multiply-adds in each. The constants were
-// fitted to timings on AVX2. They need only be good enough to rank the methods.
+// Costs are in cycles of a core that does two vector multiply-adds in each. The constants are
+// estimates, checked against timings on AVX2. They need only be good enough to rank the methods.
 #include "backend/cpu/convolution/method.h"
 
 #include <algorithm>
@@ -14,12 +14,14 @@ namespace {
 
 enum class Product { kForward, kDataGradient, kFilterGradient };
 
-constexpr double kTileOverhead = 20;  // Of starting and storing a register tile.
-constexpr double kTransformCost = 3;  // For each vector that goes to or from a spectrum.
-constexpr double kGatherCost = 0.7;   // For each weight that leaves Caffe's order.
-constexpr double kMemoryCost = 0.8;   // For each float that comes from main memory.
-constexpr double kSharedCost = 0.25;  // For each float that comes from the shared cache.
-constexpr double kSynchronizeCost = 2000;
+constexpr double kTileOverhead = 20;       // Of starting and storing a register tile.
+constexpr double kTransformCost = 3;       // For each vector that goes to or from a spectrum.
+constexpr double kGatherCost = 0.7;        // For each weight that leaves Caffe's order.
+constexpr double kMemoryCost = 0.8;        // For each float that comes from main memory.
+constexpr double kSharedCost = 0.25;       // For each float that comes from the shared cache.
+constexpr double kSynchronizeCost = 2000;  // Of one more job for the pool.
+constexpr double kGemmOverhead = 1.05;     // Padding the images, and listing offsets.
+constexpr double kScatterPenalty = 1.5;    // Transforming a panel of each pixel, not all of it.
 constexpr double kPrivateCacheFloats = 64 << 10, kSharedCacheFloats = 1 << 20;
 
 class CostModel {
@@ -69,8 +71,8 @@ class CostModel {
     const int64_t columns = TargetChannels(spec_, direction_) / spec_.groups;
     const double depth = SourceChannels(spec_, direction_) / spec_.groups * window.taps();
     const double weights = depth * columns;
-    const double arithmetic = 1.05 * (sums_filters_ ? Multiply(depth, columns, pixels)
-                                                    : Multiply(pixels, columns, depth));
+    const double arithmetic = kGemmOverhead * (sums_filters_ ? Multiply(depth, columns, pixels)
+                                                             : Multiply(pixels, columns, depth));
     return (learning_ ? arithmetic + 2 * kGatherCost * weights : Overlap(arithmetic, weights)) /
            threads_;
   }
@@ -89,7 +91,7 @@ class CostModel {
 
   double ByTiles(const Tiling& t) const {
     const double filters = t.points * t.depth * t.columns;
-    const double own = DivideUp(t.tiles, threads_), blocks = std::ceil(own / 48);
+    const double own = DivideUp(t.tiles, threads_), blocks = std::ceil(own / kLeastBlockTiles);
     const double arithmetic =
         blocks * (Products(t, own / blocks) + Reread(filters)) + TileTransforms(t) * own / t.tiles;
     if (!learning_) return Overlap(arithmetic, filters);
@@ -101,9 +103,10 @@ class CostModel {
     const double share = 1.0 * DivideUp(t.panels, threads_) / t.panels;
     const double rounds = DivideUp(t.tiles, kTilesPerRound), tiles = t.tiles / rounds;
     const double inputs = t.points * tiles * t.depth;
+    // The inputs go out to the shared cache, and come back for each panel, mostly prefetched.
+    const double passing = std::min(Reread(inputs), inputs * kSharedCost) * (2 + t.panels / 4.0);
     const double arithmetic =
-        share * (Products(t, tiles) + 1.5 * TileTransforms(t) / rounds +
-                 std::min(Reread(inputs), inputs * kSharedCost) * (2 + t.panels / 4.0));
+        share * (Products(t, tiles) + kScatterPenalty * TileTransforms(t) / rounds + passing);
     return rounds * (kSynchronizeCost +
                      (learning_ ? arithmetic + share * FilterTransform(t)
                                 : Overlap(arithmetic, share * t.points * t.depth * t.columns)));

@@ -94,7 +94,7 @@ void Contraction::ChooseParts() {
 }
 
 int64_t Contraction::packed_b_size() const {
-  return !packs_b_ ? 0 : RoundUp(std::min(depth_, block_depth_) * block_columns_, kFloatsPerLine);
+  return packs_b_ ? RoundUp(std::min(depth_, block_depth_) * block_columns_, kFloatsPerLine) : 0;
 }
 
 int64_t Contraction::thread_size() const {
@@ -171,8 +171,7 @@ Backlog Contraction::NextStrip(const Task& task, Range rows, Range columns, Rang
   backlog.Add(task.c, next_c);
   if (task.epilogue.addend != task.c) backlog.Add(task.epilogue.addend, next_c);
   backlog.Add(task.a, Following(layouts_.a, rows, task.rows.end, depth));
-  backlog.SpreadOver(DivideUp(rows.size(), kTileRows) * DivideUp(columns.size(), width_),
-                     depth.size());
+  backlog.SpreadOver(DivideUp(columns.size(), width_) * AdvancesInPanel(rows.size(), depth.size()));
   return backlog;
 }
 
@@ -181,9 +180,18 @@ Backlog Contraction::NextBlock(const Task& task, Range columns, Range depth) con
   Backlog backlog;
   backlog.Add(task.a, Following(layouts_.a.Transposed(), depth, task.depth.end, task.rows));
   backlog.Add(task.b, Following(layouts_.b, depth, task.depth.end, columns));
-  backlog.SpreadOver(DivideUp(task.rows.size(), kTileRows) * DivideUp(columns.size(), width_),
-                     depth.size());
+  backlog.SpreadOver(DivideUp(columns.size(), width_) *
+                     AdvancesInPanel(task.rows.size(), depth.size()));
   return backlog;
+}
+
+// The prepacked panel that is multiplied after the one at `column` of this block, if any.
+const float* Contraction::PanelAfter(const Task& task, int64_t column, Range columns,
+                                     Range depth) const {
+  const auto at = [&](int64_t j, int64_t k) { return task.b + j * depth_ + k * width_; };
+  if (column + width_ < columns.end) return at(column + width_, depth.begin);
+  if (depth.end < depth_) return at(columns.begin, depth.end);
+  return columns.end < task.columns.end ? at(columns.end, 0) : nullptr;
 }
 
 void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
@@ -231,15 +239,8 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
       product.c = task.c + column;
       product.epilogue = epilogue.From(column, column);
       // Weights come from main memory the first time that they are used.
-      product.upcoming = nullptr;
-      if (prepacked_ && rows.begin == task.rows.begin) {
-        if (column + width_ == columns.end && depth.end < depth_) {
-          product.upcoming = b.data + depth.size() * width_;
-        } else if (column + width_ < columns_) {
-          product.upcoming = product.b + b.panel_stride -
-                             (column + width_ == columns.end ? depth.begin * width_ : 0);
-        }
-      }
+      const bool cold = prepacked_ && rows.begin == task.rows.begin;
+      product.upcoming = cold ? PanelAfter(task, column, columns, depth) : nullptr;
       MultiplyPanel(product);
       product.b += b.panel_stride;
     }

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "backend/cpu/backlog.h"
 #include "backend/cpu/epilogue.h"
-#include "backend/cpu/matrix/backlog.h"
 #include "backend/cpu/matrix/lattice.h"
 #include "backend/cpu/thread_pool.h"
 
@@ -50,6 +50,7 @@ class Contraction {
 
   void ChooseParts();
   Panels PanelsOf(const Task& task, Range columns, Range depth) const;
+  const float* PanelAfter(const Task& task, int64_t column, Range columns, Range depth) const;
   Backlog NextStrip(const Task& task, Range rows, Range columns, Range depth) const;
   Backlog NextBlock(const Task& task, Range columns, Range depth) const;
   void MultiplyBlock(const Task& task, Range columns, Range depth) const;

@@ -62,12 +62,12 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, 
       }
       b += b_stride;
     };
-    for (int64_t runs = p.depth / Backlog::kSteps; runs > 0; --runs, offset += Backlog::kSteps) {
+    for (int64_t runs = p.depth / kStepsPerAdvance; runs > 0; --runs, offset += kStepsPerAdvance) {
       next.Advance();
       if (p.backlog) p.backlog->Advance();
         // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
 #pragma GCC unroll 4
-      for (int k = 0; k < Backlog::kSteps; ++k) step(offset[k]);
+      for (int k = 0; k < kStepsPerAdvance; ++k) step(offset[k]);
     }
 #pragma GCC unroll 1
     for (const int64_t* end = p.a_depth + p.depth; offset != end; ++offset) step(*offset);
@@ -125,7 +125,7 @@ void MultiplyPanel(const PanelProduct& p) {
   Backlog next;
   if (p.upcoming) {
     next.Add(p.upcoming, {0, p.upcoming_count});
-    next.SpreadOver(tiles, p.depth);
+    next.SpreadOver(AdvancesInPanel(p.rows, p.depth));
   }
   const auto multiply = [&](int64_t row, int64_t height, int64_t count) HWY_ATTR {
     WithConstant<kTileRows>(height, [&](auto rows) HWY_ATTR {
@@ -151,9 +151,9 @@ HWY_FLATTEN void MultiplyDots(const DotProducts& p) {
   };
   int64_t column = 0;
   for (; column + kColumns <= p.columns; column += kColumns) {
-    multiply(column, std::integral_constant<int, kColumns>());
+    multiply(column, Constant<kColumns>());
   }
-  for (; column < p.columns; ++column) multiply(column, std::integral_constant<int, 1>());
+  for (; column < p.columns; ++column) multiply(column, Constant<1>());
 }
 
 }  // namespace crema::cpu::HWY_NAMESPACE

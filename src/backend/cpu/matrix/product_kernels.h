@@ -3,13 +3,19 @@
 
 #include <cstdint>
 
+#include "backend/cpu/backlog.h"
 #include "backend/cpu/epilogue.h"
-#include "backend/cpu/matrix/backlog.h"
 
 namespace crema::cpu {
 
 // The register tile is this many rows by one panel of columns.
 inline constexpr int kTileRows = 6;
+
+// The kernel advances its backlogs once in this many steps through the depth.
+inline constexpr int kStepsPerAdvance = 16;
+constexpr int64_t AdvancesInPanel(int64_t rows, int64_t depth) {
+  return DivideUp(rows, kTileRows) * (depth / kStepsPerAdvance);
+}
 
 // The floats in a vector of the instruction set in use.
 int VectorLanes();

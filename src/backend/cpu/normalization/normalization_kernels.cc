@@ -14,13 +14,13 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-const int64_t kAhead = 512;
+constexpr int kBandRows = 4;
+
 // Calls body(channel, lanes, for_each_row) for each vector of channels in each band of rows, where
 // for_each_row(visit) calls visit(offset). A band shares the loads of its channels' constants, and
 // is short, so that memory is still read nearly in order.
 template <class Body>
 HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
-  constexpr int kBandRows = 4;
   const auto band = [&](int64_t row, auto height) HWY_ATTR {
     ForEachVector(channels, [&](int64_t channel, auto lanes) HWY_ATTR {
       body(channel, lanes, [&](const auto& visit) HWY_ATTR {
@@ -30,14 +30,15 @@ HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
   };
   int64_t row = rows.begin;
   for (; row + kBandRows <= rows.end; row += kBandRows) {
-    band(row, std::integral_constant<int, kBandRows>());
+    band(row, Constant<kBandRows>());
   }
-  for (; row < rows.end; ++row) band(row, std::integral_constant<int, 1>());
+  for (; row < rows.end; ++row) band(row, Constant<1>());
 }
 
 // Bands break up the order that hardware prefetchers look for.
 HWY_INLINE void PrefetchAhead(const float* at, int64_t channels) {
-  __builtin_prefetch(at + std::max<int64_t>(4 * channels, kAhead));
+  constexpr int64_t kLeastDistance = 512;
+  __builtin_prefetch(at + std::max(kBandRows * channels, kLeastDistance));
 }
 
 HWY_INLINE void AddTo(ChannelSums sums, int64_t channel, Vector first, Vector second) {

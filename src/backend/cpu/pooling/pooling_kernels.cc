@@ -35,9 +35,9 @@ HWY_INLINE void ForEachGroup(const PixelRun& run, const Body& body) {
   };
   int64_t pixel = 0;
   for (; pixel + kPixels <= run.pixels; pixel += kPixels) {
-    visit(pixel, std::integral_constant<int, kPixels>());
+    visit(pixel, Constant<kPixels>());
   }
-  for (; pixel < run.pixels; ++pixel) visit(pixel, std::integral_constant<int, 1>());
+  for (; pixel < run.pixels; ++pixel) visit(pixel, Constant<1>());
 }
 
 HWY_INLINE void StoreWinners(hn::Vec<Indices> taps, AllLanes, Winner* to) {

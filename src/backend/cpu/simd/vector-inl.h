@@ -88,13 +88,16 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
   if (first < count) body(first, FirstLanes{static_cast<int>(count - first)});
 }
 
-// Calls body(std::integral_constant<int, count>) for a count in [1, kMost].
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
+// Calls body(Constant<count>()) for a count in [1, kMost].
 template <int kMost, class Body>
 HWY_INLINE void WithConstant(int64_t count, const Body& body) {
   if constexpr (kMost > 1) {
     if (count < kMost) return WithConstant<kMost - 1>(count, body);
   }
-  body(std::integral_constant<int, kMost>());
+  body(Constant<kMost>());
 }
 
 HWY_INLINE Vector Rectify(Vector x, Vector slope) {

@@ -4,6 +4,8 @@ namespace crema::cpu {
 namespace {
 
 constexpr int kTapsBetweenThreads = 8;  // Two cache lines, so that threads share none.
+// Smaller tensors are probably still in the cache, and are not prefetched.
+constexpr int64_t kCachedValues = 1 << 20;
 
 std::vector<Sweep> SweepOfEachTarget(const WindowAxis& axis, Direction direction) {
   std::vector<Sweep> sweeps(TargetCount(axis, direction));
@@ -24,7 +26,7 @@ Stencil::Stencil(const Window& window, Direction direction, int64_t batch, int64
     : window_(window),
       direction_(direction),
       channels_(channels),
-      prefetches_(batch * channels * (window.inputs() + window.outputs()) > 1024 << 10),
+      prefetches_(batch * channels * (window.inputs() + window.outputs()) > kCachedValues),
       depth_(SweepOfEachTarget(window.depth, direction)),
       height_(SweepOfEachTarget(window.height, direction)),
       width_(ClippedSweeps(window.width, direction)),
@@ -53,7 +55,7 @@ Backlog Stencil::Ahead(const Row& row, const float* source, const float* target)
   const int64_t first_source = row.source * channels_ + lead * sources;
   ahead.Add(target, {first_target, first_target + targets});
   ahead.Add(source, {first_source, first_source + row.y.source_step * sources});
-  ahead.SpreadOver(targets / PixelRun::kValuesPerAdvance, Backlog::kSteps);
+  ahead.SpreadOver(targets / PixelRun::kValuesPerAdvance);
   return ahead;
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/matrix/backlog.h"
+#include "backend/cpu/backlog.h"
 #include "backend/cpu/partition.h"
 #include "backend/cpu/window/sweep.h"
 

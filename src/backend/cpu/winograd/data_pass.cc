@@ -12,6 +12,8 @@ namespace {
 
 // Filters are transformed for this many source channels at a time.
 constexpr int64_t kFilterBlock = 128;
+// Transformed filters of up to this many floats stay in the cache from one block to the next.
+constexpr int64_t kResidentFilters = 32 << 10;
 
 // What the two schedules share: the filters.
 class WinogradPass : public DataPass {
@@ -100,9 +102,10 @@ class PassByTiles final : public WinogradPass {
     // A block should fit the second-level cache, but must also make good use of each filter.
     constexpr int64_t kBlockFloats = 96 << 10;
     const int64_t stride = RoundUp(std::max(t.depth, t.columns), VectorLanes());
-    const int64_t most = std::clamp<int64_t>(kBlockFloats / (t.points * stride * kTileRows), 8, 12);
-    const int64_t threads = device.pool().size();
-    blocks_ = std::min(RoundUp(DivideUp(t.tiles, most * kTileRows), threads), t.tiles);
+    const int64_t most =
+        std::clamp(kBlockFloats / (t.points * stride), kLeastBlockTiles, 2 * kLeastBlockTiles);
+    blocks_ = std::min(RoundUp(DivideUp(t.tiles, most), device.pool().size()), t.tiles);
+    // Whole register tiles are quickest, unless they would leave the threads unevenly loaded.
     unit_ = t.tiles >= 4 * kTileRows * blocks_ ? kTileRows : 1;
     const int64_t block_tiles = RoundUp(DivideUp(t.tiles, blocks_), unit_);
     layout_ = {t.points + 1, block_tiles, stride, stride};
@@ -142,9 +145,9 @@ class PassByTiles final : public WinogradPass {
       backlog.Add(source, FreshPixels(t.source, shape().side(), next));
       backlog.Add(target, written);
       if (epilogue.addend != target) backlog.Add(epilogue.addend, written);
-      backlog.SpreadOver(t.points * t.panels * DivideUp(tiles.size(), kTileRows), t.depth);
+      backlog.SpreadOver(t.points * t.panels * AdvancesInPanel(tiles.size(), t.depth));
     }
-    const bool streams = filter_layout_.size() > (32 << 10);
+    const bool streams = filter_layout_.size() > kResidentFilters;
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t panel = 0; panel < t.panels; ++panel) {
         const Range columns = Columns(panel);

@@ -87,7 +87,7 @@ class WinogradFilterPass : public FilterPass {
 class FilterPassByTiles final : public WinogradFilterPass {
  public:
   FilterPassByTiles(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)
-      : WinogradFilterPass(device, spec, shape, 96),
+      : WinogradFilterPass(device, spec, shape, 2 * kLeastBlockTiles),
         gradient_layout_(tiling_.points, block_tiles_, tiling_.columns, tiling_.width),
         tasks_(std::min<int64_t>(device.pool().size(), tiling_.tiles)),
         task_size_(strips_ * tiling_.panels * sum_layout_.size()),
@@ -128,7 +128,7 @@ class FilterPassByTiles final : public WinogradFilterPass {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
       backlog.Add(x, FreshPixels(t.source, t.source.shape.side(), next));
       backlog.Add(dy, FreshPixels(t.target, t.target.shape.tile, next));
-      backlog.SpreadOver(t.points * t.panels * DivideUp(t.depth, kTileRows), tiles.size());
+      backlog.SpreadOver(t.points * t.panels * AdvancesInPanel(t.depth, tiles.size()));
     }
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t strip = 0; strip < strips_; ++strip) {
@@ -148,7 +148,8 @@ class FilterPassByTiles final : public WinogradFilterPass {
   int64_t tasks_, task_size_, thread_size_;
 };
 
-// Each task sums over all the tiles of a round, for its own filters.
+// Each task sums over all the tiles of a round, for its own filters. Rounds are short, so that a
+// panel of gradients stays in the cache while every strip passes.
 class FilterPassByFilters final : public WinogradFilterPass {
  public:
   FilterPassByFilters(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)

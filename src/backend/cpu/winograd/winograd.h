@@ -16,6 +16,8 @@ enum class Schedule {
   kByFilters,  // Each task takes a panel of filters and all the tiles: for many channels.
 };
 
+// By tiles, a block has this many tiles if its thread has that many, and at most twice as many.
+inline constexpr int64_t kLeastBlockTiles = 48;
 // By filters, tiles are shared this many at a time, which bounds the memory at any batch size.
 inline constexpr int64_t kTilesPerRound = 256;
 

@@ -8,14 +8,11 @@
 
 namespace crema::cpu {
 
-// Memory that will be needed after the products now under way, whose inner loop prefetches it a
-// little at a time. Hardware runs ahead only of a stream that is being read, so without this a
-// thread alternates between waiting for memory and leaving it idle.
+// Memory that will be needed after the work now under way, whose inner loop prefetches it a little
+// at a time. Hardware runs ahead only of a stream that is being read, so without this a thread
+// alternates between waiting for memory and leaving it idle.
 class Backlog {
  public:
-  // The inner loop calls Advance once in this many steps.
-  static constexpr int kSteps = 16;
-
   // Up to three times. Null is ignored.
   void Add(const float* data, Range part) {
     if (!data || part.size() <= 0) return;
@@ -25,11 +22,10 @@ class Backlog {
     floats_ += part.size();
   }
 
-  // Paces the prefetches to last for so many register tiles of this depth.
-  void SpreadOver(int64_t tiles, int64_t depth) {
-    const int64_t calls = std::max<int64_t>(tiles * (depth / kSteps), 1);
-    // A longer burst would fill the core's miss buffers, and stall it.
-    burst_ = std::min<int64_t>(DivideUp(floats_, calls * kFloatsPerLine), 16) * kLineBytes;
+  // Paces the prefetches to last for so many calls of Advance.
+  void SpreadOver(int64_t calls) {
+    const int64_t lines = DivideUp(floats_, std::max<int64_t>(calls, 1) * kFloatsPerLine);
+    burst_ = std::min(lines, kLongestBurst) * kLineBytes;
   }
 
   void Advance() {
@@ -45,6 +41,8 @@ class Backlog {
 
  private:
   static constexpr uintptr_t kLineBytes = kFloatsPerLine * sizeof(float);
+  static constexpr int64_t kLongestBurst =
+      16;  // More lines would fill the miss buffers, and stall.
 
   // Integers and not pointers, because a prefetch may run past the end of its buffer.
   struct Region {
