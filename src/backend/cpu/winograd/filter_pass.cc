@@ -87,7 +87,7 @@ class WinogradFilterPass : public FilterPass {
 class FilterPassByTiles final : public WinogradFilterPass {
  public:
   FilterPassByTiles(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)
-      : WinogradFilterPass(device, spec, shape, 48),
+      : WinogradFilterPass(device, spec, shape, 2 * kLeastBlockTiles),
         gradient_layout_(tiling_.points, block_tiles_, tiling_.columns, tiling_.width),
         tasks_(std::min<int64_t>(device.pool().size(), tiling_.tiles)),
         task_size_(strips_ * tiling_.panels * sum_layout_.size()),
@@ -124,11 +124,11 @@ class FilterPassByTiles final : public WinogradFilterPass {
     TransformInputs(t.source, tiles, t.depth, x, inputs);
     TransformGradients(t.target, tiles, t.columns, dy, gradients);
     Backlog backlog;
-    if (groups_ == 1 && 1) {
+    if (groups_ == 1) {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
       backlog.Add(x, FreshPixels(t.source, t.source.shape.side(), next));
       backlog.Add(dy, FreshPixels(t.target, t.target.shape.tile, next));
-      backlog.SpreadOver(t.points * t.panels * DivideUp(t.depth, kTileRows));
+      backlog.SpreadOver(t.points * t.panels * AdvancesInPanel(t.depth, tiles.size()));
     }
     for (int64_t point = 0; point < t.points; ++point) {
       for (int64_t strip = 0; strip < strips_; ++strip) {
@@ -148,11 +148,12 @@ class FilterPassByTiles final : public WinogradFilterPass {
   int64_t tasks_, task_size_, thread_size_;
 };
 
-// Each task sums over all the tiles of a round, for its own filters.
+// Each task sums over all the tiles of a round, for its own filters. Rounds are short, so that a
+// panel of gradients stays in the cache while every strip passes.
 class FilterPassByFilters final : public WinogradFilterPass {
  public:
   FilterPassByFilters(CpuDevice& device, const ConvolutionSpec& spec, WinogradShape shape)
-      : WinogradFilterPass(device, spec, shape, kTilesPerRound),
+      : WinogradFilterPass(device, spec, shape, kTilesPerRound / 2),
         gradient_layout_(tiling_.points, block_tiles_, tiling_.width, tiling_.width),
         thread_size_(gradient_layout_.size() + sum_layout_.size() + staging_size()) {}
 
