@@ -14,15 +14,21 @@
 #define CREMA_TOOM_COOK_INL_H_
 #endif
 
-#include <array>
-
 #include "backend/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE::toom_cook {
 
+// Not std::array, whose members are compiled for the baseline: on NEON they cannot make a vector.
 template <int kSize>
-using Line = std::array<Vector, kSize>;
+struct Line {
+  HWY_INLINE Line() {}
+
+  HWY_INLINE Vector& operator[](int i) { return values[i]; }
+  HWY_INLINE const Vector& operator[](int i) const { return values[i]; }
+
+  Vector values[kSize];
+};
 
 // The constants for n points.
 template <int kPoints>

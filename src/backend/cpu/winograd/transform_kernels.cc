@@ -81,7 +81,7 @@ HWY_INLINE void ForEachPatch(const TileGrid grid, Range tiles, int64_t channels,
 // Stores rows of vectors, one after another, `stride` apart.
 HWY_INLINE auto SpacedWriter(float*& to, int64_t stride) {
   return [&to, stride](int, const auto& row) HWY_ATTR {
-    CREMA_UNROLL for (const Vector& value : row) {
+    CREMA_UNROLL for (const Vector& value : row.values) {
       Store(value, to);
       to += stride;
     }
@@ -115,7 +115,7 @@ HWY_NOINLINE HWY_FLATTEN void RestorePatches(const TileGrid& grid, Range tiles, 
         const auto write = [&](int i, Line<kTile> row) HWY_ATTR {
           if (!patch.Has(i, 0)) return;
           Finish(
-              row, epilogue, channel, lanes, images, [&](int j) { return patch.At(i, j); },
+              row.values, epilogue, channel, lanes, images, [&](int j) { return patch.At(i, j); },
               [&](int j) { return patch.Has(i, j); });
         };
         TransformSquare<kSide, kTile>(
