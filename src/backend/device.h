@@ -119,6 +119,11 @@ class Device {
   virtual void Launch(const KernelCall& call) = 0;
   virtual void Multiply(const MatrixProduct& product) = 0;
 
+  // The work that `queue` queues follows all earlier work, but may run beside later work, until the
+  // next Aside, Rejoin or wait. It has scratch memory of its own.
+  virtual void Aside(const std::function<void()>& queue) { queue(); }
+  virtual void Rejoin() {}
+
   // The device's own fast operations. Null or false declines, and the plain one is used instead:
   // call PrepareConvolution and its like, which make that choice.
   virtual std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) = 0;

@@ -26,7 +26,8 @@ Traits Chain::traits() const {
           .types = convolve ? Types::kNarrow : Types::kAny,
           .backward_bottoms = residual ? Reads::kFirst : Reads::kAll,
           .backward_tops = relu_slope ? Reads::kAll : Reads::kNone,
-          .updates_weights = normalize && normalize->statistics == Statistics::kBatch};
+          .updates_weights = normalize && normalize->statistics == Statistics::kBatch,
+          .finishes_late = convolve.has_value()};
 }
 
 std::unique_ptr<Operation> Chain::MakeOperation() const {
@@ -126,9 +127,14 @@ void ConvolutionChain::Backward(const Frame& frame) {
     const Tensor& dy = frame.top_diffs[i];
     if (chain_.relu_slope)
       Map(frame.device, ReluGradient{*chain_.relu_slope}, dy, dy, frame.tops[i]);
-    if (db) op_->BackwardBias(dy.data, db);
-    if (dw) op_->BackwardFilter(frame.bottoms[i].data, dy.data, dw);
+    const auto learn = [&] {
+      if (db) op_->BackwardBias(dy.data, db);
+      if (dw) op_->BackwardFilter(frame.bottoms[i].data, dy.data, dw);
+    };
+    if (std::getenv("BEFORE")) frame.finishes_late ? frame.device.Aside(learn) : learn();  // DEBUG
     if (frame.bottom_diffs[i]) op_->BackwardData(dy.data, filter, frame.bottom_diffs[i]);
+    if (!std::getenv("BEFORE"))  // DEBUG
+      frame.finishes_late ? frame.device.Aside(learn) : learn();
   }
 }
 

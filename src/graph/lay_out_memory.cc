@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "graph/passes.h"
 
@@ -29,13 +30,15 @@ bool IsRead(Reads reads, size_t index) {
 std::vector<Life> FindLives(const Graph& graph) {
   std::vector<Life> lives(2 * graph.values.size());
   const int count = static_cast<int>(graph.nodes.size());
+  int rejoined = 2 * count;  // When the work that a node leaves aside is known to be over.
   for (int forward = 0; forward < count; ++forward) {
     const Node& node = graph.nodes[forward];
     const int backward = 2 * count - 1 - forward;
+    const int last_read = node.traits.finishes_late ? std::exchange(rejoined, backward) : backward;
     const bool runs_backward = node.backward();
     const auto touch = [&](int value, bool kept, bool has_diff) {
       lives[2 * value].Touch(forward);
-      if (runs_backward && kept) lives[2 * value].Touch(backward);
+      if (runs_backward && kept) lives[2 * value].Touch(last_read);
       if (has_diff) lives[2 * value + 1].Touch(backward);
     };
     for (size_t i = 0; i < node.bottoms.size(); ++i) {
@@ -43,6 +46,7 @@ std::vector<Life> FindLives(const Graph& graph) {
     }
     for (size_t i = 0; i < node.tops.size(); ++i) {
       touch(node.tops[i], IsRead(node.traits.backward_tops, i), runs_backward);
+      if (runs_backward) lives[2 * node.tops[i] + 1].Touch(last_read);
     }
   }
   return lives;

@@ -24,6 +24,7 @@ struct Frame {
   std::vector<Destination> bottom_diffs;
   // Null where not needed. They are added to.
   std::vector<void*> weight_diffs;
+  bool finishes_late = false;  // See Traits. If so, Backward must call Device::Aside.
 
   uint64_t weights_version = 0;  // Changes whenever any of the weights does.
   PassHandle pass;

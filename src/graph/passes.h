@@ -15,6 +15,9 @@ void FuseChains(Graph& graph);
 // the net allows.
 void ChooseFormats(Graph& graph, DType dtype, bool channels_last);
 
+// Keeps `finishes_late` only for nodes that learn weights of their own, and only if `allowed`.
+void ChooseLateFinishers(Graph& graph, bool allowed);
+
 // Offsets into one block of memory, for the values that are not exposed.
 struct MemoryLayout {
   static constexpr size_t kNone = -1;

@@ -71,6 +71,10 @@ struct Traits {
   bool is_reshapable = false;    // And may reshape them.
   bool updates_weights = false;  // Forward writes the weights that are not learned.
 
+  // Backward may leave the weights' gradients to Device::Aside, if its frame allows. The bottoms
+  // and the tops' diffs then live on until the next such step.
+  bool finishes_late = false;
+
   Role role;
 };
 

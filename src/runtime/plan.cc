@@ -16,11 +16,13 @@ Plan::Plan(const Model& model, const Context& context)
       state_(device_, sizeof(PassState)) {
   if (device_.tuned()) FuseChains(graph_);
   ChooseFormats(graph_, context.dtype, device_.tuned());
+  ChooseLateFinishers(graph_, device_.tuned() && !device_.is_host() && !std::getenv("NOASIDE"));
   device_.Zero(state_.data(), state_.bytes());
 
   has_diff_.resize(graph_.values.size());
   for (const Node& node : graph_.nodes) {
-    Frame frame{.device = device_, .backward = node.backward()};
+    Frame frame{
+        .device = device_, .backward = node.backward(), .finishes_late = node.traits.finishes_late};
     frame.pass = {state_.as<PassState>(), Random(context.seed).Fork(node.layer),
                   static_cast<int>(steps_.size()) + 1};
     steps_.push_back({node, std::move(frame)});
@@ -175,6 +177,7 @@ void Plan::Forward() {
 void Plan::Backward(const float* loss_scale) {
   SeedLosses(loss_scale);
   for (size_t index = steps_.size(); index-- > 0;) BackwardStep(index);
+  device_.Rejoin();
 }
 
 void Plan::SeedLosses(const float* loss_scale) {

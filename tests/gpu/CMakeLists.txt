@@ -22,6 +22,7 @@ function(add_test_on_test_device name)
 endfunction()
 
 add_test_on_test_device(gpu_tests gpu_tests)
+add_test_on_test_device(net_tests net_tests)
 add_test_on_test_device(conformance conformance --gpu=0 ${CREMA_CONFORMANCE_CASES})
 
 if(CREMA_HAS_CUDA)

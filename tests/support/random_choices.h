@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <initializer_list>
 #include <ostream>
@@ -50,7 +52,8 @@ class RandomChoices {
     return {axes > 2 ? axis() : WindowAxis{}, axes > 1 ? axis() : WindowAxis{}, axis()};
   }
 
-  std::mt19937 random_{2026};
+  // --gtest_random_seed=N gives other cases.
+  std::mt19937 random_{2026U + GTEST_FLAG_GET(random_seed)};
 };
 
 }  // namespace crema

@@ -30,11 +30,12 @@ cublasComputeType_t ArithmeticFor(Precision precision) {
 
 }  // namespace
 
-Blas::Blas(CudaDevice& device) : device_(device), workspace_(device, kWorkspaceBytes) {
+Blas::Blas(CudaDevice& device, cudaStream_t stream)
+    : device_(device), workspace_(device, kWorkspaceBytes) {
   cublasHandle_t handle = nullptr;
   Check(cublasCreate_v2(&handle), "start");
   handle_.reset(handle);
-  Check(cublasSetStream_v2(handle, device.stream()), "use a stream");
+  Check(cublasSetStream_v2(handle, stream), "use a stream");
   Check(cublasSetWorkspace_v2(handle, workspace_.data(), workspace_.bytes()), "use a workspace");
   Check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
         "sum in float32");
@@ -42,7 +43,7 @@ Blas::Blas(CudaDevice& device) : device_(device), workspace_(device, kWorkspaceB
 
 // cuBLAS is column-major, so it sees each matrix transposed, and is asked for cᵀ = bᵀ·aᵀ.
 void Blas::Multiply(const MatrixProduct& p) {
-  device_.stream();
+  device_.MakeCurrent();
   const auto operation = [](const MatrixView& m) {
     return m.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   };

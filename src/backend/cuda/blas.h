@@ -6,10 +6,10 @@
 
 namespace crema::cuda {
 
-// Matrix products by cuBLAS, on the device's stream.
+// Matrix products by cuBLAS, on one stream.
 class Blas {
  public:
-  explicit Blas(CudaDevice& device);
+  Blas(CudaDevice& device, cudaStream_t stream);
   void Multiply(const MatrixProduct& product);
 
  private:

@@ -8,6 +8,7 @@ constexpr int kInFlight = 8;
 
 template <class T, int kPack>
 __global__ void SumColumns(const ColumnWalk walk, const T* matrix, const PartialSums partials) {
+  AwaitEarlierKernels();
   double sums[kPack];
   walk.SumRows<kInFlight>(matrix, blockIdx.y, gridDim.y, sums);
   partials.Store<kPack>(walk, sums);

@@ -28,7 +28,7 @@ struct ColumnWalk {
   template <class Kernel>
   dim3 Grid(CudaDevice& device, Kernel kernel, int rows_in_flight) const {
     int resident = 1;
-    device.stream();
+    device.MakeCurrent();
     Check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, kBlockSize, 0),
           "size a launch");
     const int64_t fitting =

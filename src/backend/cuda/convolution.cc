@@ -105,7 +105,7 @@ class CudnnConvolution final : public ConvolutionOp {
         {unfolding.input_bytes(), is_filter ? problem.result_bytes() : 0, plan->workspace_bytes()});
     operands.x = UnfoldedInput(device_, unfolding, x, input);
     if (is_filter) operands.filter = gradient;
-    device_.stream();
+    device_.MakeCurrent();
     plan->Run(operands, workspace);
     return operands.result(problem.pass);
   }

@@ -14,23 +14,63 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
   Check(cudaGetDeviceProperties(&properties, *options.gpu), "read the GPU's properties");
   name_ = Text("GPU ", *options.gpu, " (", properties.name, ')');
   multiprocessors_ = properties.multiProcessorCount;
-  Require(CanRunKernels(), "no usable GPU: ", name_, " has compute capability ", properties.major,
-          '.', properties.minor, ", which this build lacks; configure with -DCREMA_ALL_GPUS=ON");
-  stream_ = MakeStream();
-  blas_ = std::make_unique<Blas>(*this);
-  cudnn_ = Cudnn::Create(stream());
+  launches_early_ = KernelArchitecture() >= 90 && !std::getenv("NOPDL");
+  Require(KernelArchitecture() > 0, "no usable GPU: ", name_, " has compute capability ",
+          properties.major, '.', properties.minor,
+          ", which this build lacks; configure with -DCREMA_ALL_GPUS=ON");
+  // What is aside fills the gaps that the main stream leaves.
+  main_stream_ = MakeStream(std::getenv("NOPRI") ? 0 : -1);
+  aside_stream_ = MakeStream();
+  main_ = {main_stream_.get(), std::make_unique<Blas>(*this, main_stream_.get())};
+  aside_ = {aside_stream_.get(), std::make_unique<Blas>(*this, aside_stream_.get())};
+  forked_ = MakeEvent();
+  finished_aside_ = MakeEvent();
+  cudnn_ = Cudnn::Create();
+  Use(main_);
   plans_ = std::make_unique<PlanChooser>(*this);
 }
 
-CudaDevice::~CudaDevice() { cudaStreamSynchronize(stream_.get()); }
+CudaDevice::~CudaDevice() { Drain(); }
+
+void CudaDevice::Drain() {
+  cudaStreamSynchronize(main_stream_.get());
+  cudaStreamSynchronize(aside_stream_.get());
+}
+
+void CudaDevice::MakeCurrent() const { Check(cudaSetDevice(*options_.gpu), "use the GPU"); }
 
 cudaStream_t CudaDevice::stream() const {
-  Check(cudaSetDevice(*options_.gpu), "use the GPU");
-  return stream_.get();
+  MakeCurrent();
+  return lane_->stream;
+}
+
+void CudaDevice::Use(Lane& lane) {
+  lane_ = &lane;
+  cudnn_->UseStream(stream());
+}
+
+void CudaDevice::Aside(const std::function<void()>& queue) {
+  Rejoin();
+  cuda::Record(forked_, stream());
+  Await(forked_, aside_.stream);
+  Use(aside_);
+  try {
+    queue();
+  } catch (...) {
+    Use(main_);
+    throw;
+  }
+  cuda::Record(finished_aside_, stream());
+  has_work_aside_ = true;
+  Use(main_);
+}
+
+void CudaDevice::Rejoin() {
+  if (std::exchange(has_work_aside_, false)) Await(finished_aside_, stream());
 }
 
 void* CudaDevice::Allocate(size_t bytes) {
-  stream();
+  MakeCurrent();
   void* data = nullptr;
   const cudaError_t status = cudaMalloc(&data, bytes);
   if (status == cudaErrorMemoryAllocation) {
@@ -42,7 +82,7 @@ void* CudaDevice::Allocate(size_t bytes) {
 }
 
 void CudaDevice::Free(void* data) {
-  cudaStreamSynchronize(stream_.get());  // Queued work may still use it.
+  Drain();  // Queued work may still use it.
   cudaFree(data);
 }
 
@@ -52,6 +92,7 @@ void CudaDevice::Upload(void* to, const void* host, size_t bytes) {
 }
 
 void CudaDevice::Download(void* host, const void* from, size_t bytes) {
+  Rejoin();
   Check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, stream()), "copy from the GPU");
   Synchronize();
 }
@@ -60,11 +101,14 @@ void CudaDevice::Zero(void* data, size_t bytes) {
   Check(cudaMemsetAsync(data, 0, bytes, stream()), "clear memory");
 }
 
-void CudaDevice::Synchronize() { Check(cudaStreamSynchronize(stream()), "finish its work"); }
+void CudaDevice::Synchronize() {
+  Rejoin();
+  Check(cudaStreamSynchronize(stream()), "finish its work");
+}
 
 void CudaDevice::Launch(const KernelCall& call) { FindKernel(call.type)(*this, call); }
 
-void CudaDevice::Multiply(const MatrixProduct& product) { blas_->Multiply(product); }
+void CudaDevice::Multiply(const MatrixProduct& product) { lane_->blas->Multiply(product); }
 
 std::unique_ptr<ConvolutionOp> CudaDevice::TunedConvolution(const ConvolutionSpec& spec) {
   return spec.engine == Engine::kOwn ? nullptr : MakeConvolution(*this, spec);

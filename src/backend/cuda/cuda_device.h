@@ -10,7 +10,7 @@ class Blas;
 class Cudnn;
 class PlanChooser;
 
-// One GPU, and one stream of work on it.
+// One GPU, with a stream for its queue and another for the work that is put aside.
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const DeviceOptions& options);
@@ -18,8 +18,12 @@ class CudaDevice final : public Device {
 
   const DeviceOptions& options() const { return options_; }
   int multiprocessors() const { return multiprocessors_; }
-  // It also makes this the calling thread's current GPU.
+  bool launches_early() const { return launches_early_; }
+  // The stream that work is being queued on. This also makes the GPU the calling thread's current
+  // one.
   cudaStream_t stream() const;
+  // Only the latter, for threads that do not queue work.
+  void MakeCurrent() const;
   Cudnn& cudnn() { return *cudnn_; }
   PlanChooser& plans() { return *plans_; }
 
@@ -30,10 +34,12 @@ class CudaDevice final : public Device {
   void Download(void* host, const void* from, size_t bytes) override;
   void Zero(void* data, size_t bytes) override;
   void Synchronize() override;
-  void* Scratch(size_t bytes) override { return scratch_.Reserve(*this, bytes); }
+  void* Scratch(size_t bytes) override { return lane_->scratch.Reserve(*this, bytes); }
 
   void Launch(const KernelCall& call) override;
   void Multiply(const MatrixProduct& product) override;
+  void Aside(const std::function<void()>& queue) override;
+  void Rejoin() override;
 
   std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) override;
   std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) override;
@@ -44,17 +50,28 @@ class CudaDevice final : public Device {
   std::unique_ptr<Recording> Record(const std::function<void()>& queue) override;
 
  private:
+  struct Lane {
+    cudaStream_t stream = nullptr;
+    std::unique_ptr<Blas> blas;
+    Buffer scratch;
+  };
+
+  void Use(Lane& lane);
+  void Drain();
   void* Allocate(size_t bytes) override;
   void Free(void* data) override;
 
   DeviceOptions options_;
   std::string name_;
   int multiprocessors_ = 0;
-  Stream stream_;
-  std::unique_ptr<Blas> blas_;
+  bool launches_early_ = false;
+  Stream main_stream_, aside_stream_;  // Before all buffers, since freeing one waits for them.
+  Lane main_, aside_;
+  Lane* lane_ = &main_;
+  Event forked_, finished_aside_;
+  bool has_work_aside_ = false;
   std::unique_ptr<Cudnn> cudnn_;
   std::unique_ptr<PlanChooser> plans_;
-  Buffer scratch_;
 };
 
 }  // namespace crema::cuda

@@ -10,6 +10,7 @@ constexpr int kInFlight = 4;
 template <class T, int kPack>
 __global__ void Finish(const ColumnWalk walk, const Real<T>* bias, const T* residual, float slope,
                        T* y) {
+  AwaitEarlierKernels();
   struct Loaded {
     Pack<T, kPack> y, residual;
   };

@@ -23,7 +23,7 @@ class PinnedFeed final : public Feed {
   ~PinnedFeed() override { cudaStreamSynchronize(uploads_.get()); }
 
   std::byte* Claim(int slot) override {
-    device_.stream();  // Or this thread would start up GPU 0.
+    device_.MakeCurrent();  // Or this thread would start up GPU 0.
     AwaitOnHost(slots_[slot].uploaded);
     return static_cast<std::byte*>(slots_[slot].memory.get());
   }

@@ -26,7 +26,8 @@ class GraphRecording final : public Recording {
  public:
   GraphRecording(CudaDevice& device, const Graph& graph) : device_(device) {
     cudaGraphExec_t executable = nullptr;
-    Check(cudaGraphInstantiate(&executable, graph.get(), 0), "prepare a graph");
+    Check(cudaGraphInstantiate(&executable, graph.get(), cudaGraphInstantiateFlagUseNodePriority),
+          "prepare a graph");
     executable_.reset(executable);
     for (Event& event : finished_) event = MakeEvent();
   }

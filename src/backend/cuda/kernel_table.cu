@@ -27,11 +27,11 @@ KernelLauncher FindKernel(const std::type_info& type) {
   return found->second;
 }
 
-bool CanRunKernels() {
+int KernelArchitecture() {
   cudaFuncAttributes attributes{};
   const bool found = cudaFuncGetAttributes(&attributes, Probe) == cudaSuccess;
   cudaGetLastError();
-  return found;
+  return found ? attributes.ptxVersion : 0;
 }
 
 }  // namespace crema::cuda

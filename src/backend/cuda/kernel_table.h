@@ -14,7 +14,7 @@ using KernelLauncher = void (*)(CudaDevice& device, const KernelCall& call);
 bool AddKernel(const std::type_info& type, KernelLauncher launcher) noexcept;
 KernelLauncher FindKernel(const std::type_info& type);
 
-// Whether the module holds code for the current GPU.
-bool CanRunKernels();
+// The architecture that the current GPU's kernels were compiled for, as 90; or 0 if there are none.
+int KernelArchitecture();
 
 }  // namespace crema::cuda

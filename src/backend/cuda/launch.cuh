@@ -62,6 +62,14 @@ __device__ Pack<T, kSize> GetPack(const T* data, int64_t index) {
   return reinterpret_cast<const Pack<T, kSize>*>(data)[index];
 }
 
+// Every kernel begins with this. From sm_90 on, it is launched while the one before it ends, which
+// hides a microsecond or two in each of a step's hundreds of launches.
+__device__ inline void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
 // Every block of the module has kBlockSize threads.
 template <class... Parameters, class... Arguments>
 void LaunchBlocks(CudaDevice& device, dim3 blocks, void (*kernel)(Parameters...),
@@ -70,6 +78,10 @@ void LaunchBlocks(CudaDevice& device, dim3 blocks, void (*kernel)(Parameters...)
   config.gridDim = blocks;
   config.blockDim = dim3(kBlockSize);
   config.stream = device.stream();
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = device.launches_early();
+  config.attrs = &early;
+  config.numAttrs = 1;
   Check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
 }
 
@@ -117,11 +129,13 @@ class Team {
 
 template <class Kernel>
 __global__ void RunElements(const Kernel kernel, int64_t count) {
+  AwaitEarlierKernels();
   if (ThreadNumber() < count) kernel(ThreadNumber());
 }
 
 template <class Kernel>
 __global__ void RunRows(const Kernel kernel, int64_t rows, int team_size) {
+  AwaitEarlierKernels();
   const int64_t row = int64_t{blockIdx.x} * (kBlockSize / team_size) + threadIdx.x / team_size;
   if (row < rows) kernel(row, Team(team_size));
 }
@@ -129,6 +143,7 @@ __global__ void RunRows(const Kernel kernel, int64_t rows, int team_size) {
 // A pack for each thread. The thread after the last whole pack takes what is left.
 template <class Function, class T>
 __global__ void RunMap(const MapKernel<Function, T> map, int64_t count) {
+  AwaitEarlierKernels();
   constexpr int kSize = kPackSize<T>, kInputs = MapKernel<Function, T>::kInputs;
   const int64_t index = ThreadNumber();
   if (index >= count / kSize) {

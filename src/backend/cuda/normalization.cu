@@ -14,6 +14,7 @@ constexpr int kInFlight = 4;
 // mean is far larger. Only then, in float64, does it move the sums back to the origin.
 template <class T, int kPack>
 __global__ void SumMoments(const ColumnWalk walk, const T* x, const PartialSums partials) {
+  AwaitEarlierKernels();
   using R = Real<T>;
   R pivot[kPack] = {}, sum[kPack] = {}, squares[kPack] = {};
   int count = 0;
@@ -66,6 +67,7 @@ template <class T, int kPack, bool kResidual>
 __global__ void Normalize(const ColumnWalk walk, const ChannelWeights<Real<T>> weights,
                           const ChannelMoments<Real<T>>* moments, const T* x, const T* residual,
                           float slope, uint8_t* signs, T* y) {
+  AwaitEarlierKernels();
   using R = Real<T>;
   if (!walk.has_column()) return;
   R mean[kPack], gain[kPack], bias[kPack];
@@ -119,6 +121,7 @@ struct BackwardSource {
 template <class T, int kPack>
 __global__ void SumGradients(const ColumnWalk walk, const BackwardSource<T, kPack> source,
                              const ChannelMoments<Real<T>>* moments, const PartialSums partials) {
+  AwaitEarlierKernels();
   using R = Real<T>;
   R mean[kPack] = {}, sum[kPack] = {}, weighted[kPack] = {};
   if (walk.has_column()) {
@@ -171,6 +174,7 @@ template <class T, int kPack>
 __global__ void WriteGradients(const ColumnWalk walk, const BackwardSource<T, kPack> source,
                                const GradientLine<Real<T>>* lines, const Sink<T> dx,
                                const Sink<T> dresidual) {
+  AwaitEarlierKernels();
   using R = Real<T>;
   if (!walk.has_column()) return;
   GradientLine<R> line[kPack];

@@ -25,7 +25,8 @@ class MatrixPlan final : public ConvolutionPlan {
            s.groups == 1 && !s.bias && !s.residual && !s.relu_slope;
   }
 
-  MatrixPlan(Device& device, const ConvolutionProblem& problem) : device_(device), problem_(problem) {}
+  MatrixPlan(Device& device, const ConvolutionProblem& problem)
+      : device_(device), problem_(problem) {}
 
   std::string name() const override { return "matrixBLAS"; }
   size_t workspace_bytes() const override { return 0; }
@@ -33,7 +34,9 @@ class MatrixPlan final : public ConvolutionPlan {
   void Run(const ConvolutionOperands& operands, void* /*workspace*/) const override {
     const ConvolutionSpec& s = problem_.spec;
     const int64_t rows = s.batch * s.window.outputs(), in = s.in_channels, out = s.out_channels;
-    const auto into = [&](const void* data) { return Destination{const_cast<void*>(data), problem_.accumulate}; };
+    const auto into = [&](const void* data) {
+      return Destination{const_cast<void*>(data), problem_.accumulate};
+    };
     const auto [x, filter, y, bias, residual] = operands;
     const DType dtype = s.format.dtype;
     switch (problem_.pass) {
@@ -56,7 +59,7 @@ class MatrixPlan final : public ConvolutionPlan {
 PlanChooser::Entry& PlanChooser::Find(const ConvolutionProblem& problem) {
   const std::string key = problem.key();
   if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
-  device_.stream();
+  device_.MakeCurrent();
   // A timed choice can differ between runs, and its rounding with it.
   const bool is_timed =
       !device_.options().deterministic &&
@@ -76,9 +79,12 @@ const ConvolutionPlan& PlanChooser::Choose(const ConvolutionProblem& problem,
   Buffer result(device_, problem.result_bytes()), workspace;
   device_.Zero(result.data(), result.bytes());
   operands.result(problem.pass) = result.data();
+  device_.Synchronize();  // Nothing may run beside what is timed.
   float best = INFINITY;
   std::string report;  // DEBUG
-  Plans plans = device_.cudnn().Plans(problem, device_.options(), std::getenv("CAND") ? std::atoi(std::getenv("CAND")) : kCandidates);
+  Plans plans =
+      device_.cudnn().Plans(problem, device_.options(),
+                            std::getenv("CAND") ? std::atoi(std::getenv("CAND")) : kCandidates);
   if (MatrixPlan::Solves(problem)) plans.push_back(std::make_unique<MatrixPlan>(device_, problem));
   for (auto& plan : plans) {
     const float time = Time(*plan, operands, workspace);

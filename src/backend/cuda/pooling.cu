@@ -107,6 +107,7 @@ struct Unpool {
 // With one output for each image there would be too few threads, so a block shares the work.
 template <class T, int kPack>
 __global__ void AverageImages(const ColumnWalk walk, const T* x, T* y) {
+  AwaitEarlierKernels();
   const int64_t image = int64_t{blockIdx.y} * walk.columns * kPack;
   double sums[kPack];
   walk.SumRows<4>(x + image * walk.rows, 0, 1, sums);

@@ -29,9 +29,10 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
-inline Stream MakeStream() {
+// Of two streams with work ready, the one with the lower `priority` goes first.
+inline Stream MakeStream(int priority = 0) {
   cudaStream_t stream = nullptr;
-  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  Check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority), "create a stream");
   return Stream(stream);
 }
 

@@ -32,6 +32,7 @@ __device__ int Skewed(int index) { return index + index / kWarpSize; }
 
 template <class From, class To>
 __global__ void TransposeTiles(const Tiling t, const From* from, const Sink<To> to) {
+  AwaitEarlierKernels();
   constexpr int kTile = 1 << kTileBits;
   __shared__ Real<To> tile[kTile + kTile / kWarpSize];
   const int64_t image = int64_t{blockIdx.x / t.across / t.down} * t.rows * t.columns;

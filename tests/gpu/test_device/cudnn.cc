@@ -49,7 +49,7 @@ void Solve(const ConvolutionProblem& problem, ConvolutionOperands operands) {
 
 class DirectPlan final : public ConvolutionPlan {
  public:
-  DirectPlan(cudaStream_t stream, const ConvolutionProblem& problem)
+  DirectPlan(const cudaStream_t& stream, const ConvolutionProblem& problem)
       : stream_(stream), problem_(problem) {}
 
   std::string name() const override { return "direct"; }
@@ -61,7 +61,7 @@ class DirectPlan final : public ConvolutionPlan {
   }
 
  private:
-  cudaStream_t stream_;
+  const cudaStream_t& stream_;
   ConvolutionProblem problem_;
 };
 
@@ -75,7 +75,7 @@ double MeanOver(const FeatureMaps& maps, int64_t channel, Term term) {
 
 class TestCudnn final : public Cudnn {
  public:
-  explicit TestCudnn(cudaStream_t stream) : stream_(stream) {}
+  void UseStream(cudaStream_t stream) override { stream_ = stream; }
 
   // Like the real one, it refuses some problems, so that the fallbacks run too.
   std::vector<std::unique_ptr<ConvolutionPlan>> Plans(const ConvolutionProblem& problem,
@@ -132,15 +132,13 @@ class TestCudnn final : public Cudnn {
   }
 
  private:
-  cudaStream_t stream_;
+  cudaStream_t stream_ = nullptr;
 };
 
 }  // namespace
 
 std::string Cudnn::Version() { return "none"; }
 
-std::unique_ptr<Cudnn> Cudnn::Create(cudaStream_t stream) {
-  return std::make_unique<TestCudnn>(stream);
-}
+std::unique_ptr<Cudnn> Cudnn::Create() { return std::make_unique<TestCudnn>(); }
 
 }  // namespace crema::cuda

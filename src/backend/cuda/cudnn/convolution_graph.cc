@@ -34,6 +34,14 @@ constexpr std::array<PassNames, 3> kPasses = {{
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 }};
 
+// The same axis in the terms that most of cuDNN's engines take.
+WindowAxis Simplified(WindowAxis axis) {
+  if (axis.kernel == 1) axis.dilation = 1;
+  const int64_t slack = axis.input + int64_t{2} * axis.pad - axis.span();
+  if (slack >= 0 && slack / axis.stride + 1 == axis.output) axis.pad_end = axis.pad;
+  return axis;
+}
+
 class GraphBuilder {
  public:
   explicit GraphBuilder(const ConvolutionProblem& problem)
@@ -45,6 +53,7 @@ class GraphBuilder {
     if (spec_.window.depth != WindowAxis{}) axes_.push_back(spec_.window.depth);
     axes_.push_back(spec_.window.height);
     axes_.push_back(spec_.window.width);
+    for (WindowAxis& axis : axes_) axis = Simplified(axis);
   }
 
   // The order is that of cuDNN's precompiled pattern: convolution, add, bias, ReLU.

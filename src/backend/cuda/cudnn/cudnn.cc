@@ -31,6 +31,10 @@ class Library final : public Cudnn {
  public:
   explicit Library(PlanTarget target) : handle_(target.handle), target_(std::move(target)) {}
 
+  void UseStream(cudaStream_t stream) override {
+    Check(cudnnSetStream(handle_.get(), stream), "use a stream");
+  }
+
   std::vector<std::unique_ptr<ConvolutionPlan>> Plans(const ConvolutionProblem& problem,
                                                       const DeviceOptions& options,
                                                       size_t limit) override {
@@ -77,12 +81,10 @@ std::string Cudnn::Version() {
   return Text(version / 10000, '.', version / 100 % 100, '.', version % 100);
 }
 
-std::unique_ptr<Cudnn> Cudnn::Create(cudaStream_t stream) {
+std::unique_ptr<Cudnn> Cudnn::Create() {
   cudnnHandle_t handle = nullptr;
   Check(cudnnCreate(&handle), "start");
-  auto library = std::make_unique<Library>(PlanTarget{handle});
-  Check(cudnnSetStream(handle, stream), "use a stream");
-  return library;
+  return std::make_unique<Library>(PlanTarget{handle});
 }
 
 std::unique_ptr<Cudnn> Cudnn::ForDescribedGpu(const std::string& json) {

@@ -25,11 +25,14 @@ class Cudnn {
  public:
   static std::string Version();
   // For the current GPU.
-  static std::unique_ptr<Cudnn> Create(cudaStream_t stream);
+  static std::unique_ptr<Cudnn> Create();
   // For a GPU that cuDNN's JSON describes. It needs no driver, and its plans cannot run.
   static std::unique_ptr<Cudnn> ForDescribedGpu(const std::string& json);
 
   virtual ~Cudnn() = default;
+
+  // For all that runs from now on, plans included.
+  virtual void UseStream(cudaStream_t stream) = 0;
 
   // Up to `limit` plans, the most promising first, that keep to the options' precision and
   // determinism. There are none if cuDNN refuses the problem.
