@@ -22,4 +22,11 @@ struct Product {
 };
 CREMA_MAP(Product);
 
+struct Sum {
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
 }  // namespace crema

@@ -20,6 +20,13 @@ struct AxisRows {
   CREMA_HOST_DEVICE int64_t Start(int64_t row) const {
     return row / inner * length * inner + row % inner;
   }
+
+  // Calls body(offset) for this thread's share of a row.
+  template <class Team, class Body>
+  CREMA_HOST_DEVICE void ForOwnOffsets(int64_t row, const Team& team, Body body) const {
+    const int64_t start = Start(row);
+    for (int64_t i = team.rank(); i < length; i += team.size()) body(start + i * inner);
+  }
 };
 
 }  // namespace crema

@@ -1,8 +1,11 @@
 #include "solvers/rate_schedule.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <climits>
 #include <cmath>
 #include <map>
+#include <numbers>
 
 #include "core/check.h"
 #include "core/suggest.h"
@@ -13,9 +16,16 @@ namespace crema {
 RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(settings) {
   const double gamma = settings.gamma(), power = settings.power();
   const double stepsize = settings.stepsize(), max_iter = std::max(settings.max_iter(), 1);
+  const int warmup = FieldInRange("warmup_iter", settings.warmup_iter(), 0, INT_MAX);
+  const double lowest = settings.min_lr() > 0 ? settings.min_lr() / double{settings.base_lr()} : 0;
+  const auto cosine = [=](int t, int) {
+    const double progress = std::min(1.0, (t - warmup) / std::max(1.0, max_iter - warmup));
+    return std::lerp(lowest, 1.0, (1 + std::cos(std::numbers::pi * progress)) / 2);
+  };
   const auto stepped = [=](int, int steps) { return std::pow(gamma, steps); };
   const std::map<std::string, decltype(factor_)> policies = {
       {"fixed", [](int, int) { return 1.0; }},
+      {"cosine", cosine},
       {"step", stepped},
       {"multistep", stepped},
       {"exp", [=](int t, int) { return std::pow(gamma, t); }},
@@ -36,10 +46,18 @@ RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(s
   factor_ = found->second;
   RequireField(settings.base_lr() >= 0 && std::isfinite(settings.base_lr()), "base_lr",
                "must be 0 or more, not ", settings.base_lr());
+  FieldInRange("min_lr", settings.min_lr(), 0, settings.base_lr());
+  FieldInRange("warmup_start_lr", settings.warmup_start_lr(), 0, FLT_MAX);
+  RequireField(policy == "cosine" || !settings.has_min_lr(), "min_lr",
+               "needs lr_policy \"cosine\"");
   RequireField(policy != "step" || stepsize > 0, "stepsize", "must be positive, not ", stepsize);
 }
 
 double RateSchedule::Rate(int iteration) const {
+  if (iteration < settings_.warmup_iter()) {
+    return std::lerp(double{settings_.warmup_start_lr()}, double{settings_.base_lr()},
+                     static_cast<double>(iteration) / settings_.warmup_iter());
+  }
   return settings_.base_lr() * factor_(iteration, Steps(iteration));
 }
 

@@ -30,16 +30,11 @@ SolverState::SolverState(std::string path) : path_(std::move(path)) {
           message_.format_version(), ", which needs a newer crema");
 }
 
-void SolverState::Write(const std::string& path, int iteration, int rate_steps, uint64_t seed,
-                        const std::string& weights_path, const History& history) {
-  proto::SolverState message;
-  message.set_iter(iteration);
-  message.set_learned_net(weights_path);
-  message.set_current_step(rate_steps);
-  message.set_format_version(kFormatVersion);
-  message.set_random_seed(seed);
-  for (const std::shared_ptr<Blob>& blob : history) blob->Store(*message.add_history());
-  WriteBinaryProto(path, message);
+void SolverState::Write(const std::string& path, proto::SolverState progress,
+                        const History& history) {
+  progress.set_format_version(kFormatVersion);
+  for (const std::shared_ptr<Blob>& blob : history) blob->Store(*progress.add_history());
+  WriteBinaryProto(path, progress);
 }
 
 std::optional<uint64_t> SolverState::seed() const {

@@ -21,11 +21,12 @@ class SolverState {
 
   explicit SolverState(std::string path);
 
-  static void Write(const std::string& path, int iteration, int rate_steps, uint64_t seed,
-                    const std::string& weights_path, const History& history);
+  // Adds the format's version and the history to `progress`.
+  static void Write(const std::string& path, proto::SolverState progress, const History& history);
 
   const std::string& path() const { return path_; }
   int iteration() const { return message_.iter(); }
+  const proto::SolverState& message() const { return message_; }
   // Caffe's own files have none.
   std::optional<uint64_t> seed() const;
   // The weights file beside this one, so that the pair can be moved; or else where it was written.

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "io/files.h"
+#include "runtime/debug_info.h"
 #include "runtime/weights_file.h"
 #include "solvers/solver_nets.h"
 
@@ -20,7 +21,7 @@ void CheckSettings(const proto::SolverParameter& s) {
                                      {"test_interval", s.test_interval()}}) {
     RequireField(value >= 0, field, "must not be negative, but is ", value);
   }
-  RequireField(!s.debug_info(), "debug_info", "is not implemented");
+
   RequireField(s.snapshot_format() == proto::SolverParameter::BINARYPROTO, "snapshot_format",
                "HDF5 is not implemented");
 }
@@ -40,7 +41,8 @@ std::vector<const ModelLayer*> UntrainedLayers(const Model& test, const Model& t
 
 Solver::Solver(SolverDefinition definition, Context context, const SolverState* resumed)
     : definition_(std::move(definition)), snapshot_prefix_(SnapshotPrefix(definition_)) {
-  const NetDefinition training = TrainingNetOf(definition_);
+  NetDefinition training = TrainingNetOf(definition_);
+  training.message.clear_debug_info();  // As in Caffe, the solver's overrides it.
   const std::vector<NetDefinition> tests = TestNetsOf(definition_);
   definition_.origin.Blame("", [&] {
     CheckSettings(settings());
@@ -49,7 +51,7 @@ Solver::Solver(SolverDefinition definition, Context context, const SolverState* 
 
   if (resumed && resumed->seed()) context.seed = *resumed->seed();
   if (settings().random_seed() >= 0) context.seed = settings().random_seed();
-  net_ = std::make_unique<Net>(training, context);
+  net_ = std::make_unique<Net>(training, context, NetOptions{.keep_all = settings().debug_info()});
   LOG_IF(WARNING, std::ranges::none_of(net_->model().graph.values, &Value::loss_weight))
       << training.origin.Where() << ": the training net has no loss, so it learns nothing";
   definition_.origin.Blame("", [&] { updater_.emplace(settings(), *net_); });
@@ -87,7 +89,12 @@ void Solver::LoadStartingWeights() {
 
 void Solver::Resume(const SolverState& state) {
   LOG(INFO) << "Resuming from " << state.path();
+  const proto::SolverState& stored = state.message();
+  LOG_IF(WARNING, stored.has_type() && stored.type() != settings().type())
+      << state.path() << ": its history is that of " << stored.type() << ", not of "
+      << settings().type();
   state.LoadHistory(updater_->history());
+  updater_->set_chosen_rate(stored.chosen_rate());
   const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
   if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
   last_snapshot_ = first_iteration_ = iteration_ = state.iteration();
@@ -115,7 +122,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
     if (tests && !Test(observer)) return false;
     const bool displays = IsDue(settings().display());
     const int current = iteration_;
-    TrainOnce();
+    TrainOnce(displays && settings().debug_info());
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
     if (displays) observer.OnDisplay({current, SmoothedLoss(), ReadScores(*net_)});
@@ -123,7 +130,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
         schedule_->Steps(current) > schedule_->Steps(current - 1)) {
       observer.OnRateStep(current, schedule_->Steps(current));
     }
-    if (displays) observer.OnRate(current, schedule_->Rate(current));
+    if (displays) observer.OnRate(current, updater_->ReadState().rate);
     observer.OnStep(iteration_);
     if (IsDue(settings().snapshot())) Snapshot(observer);
     goes_on = Obey(observer);
@@ -132,7 +139,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
   return goes_on;
 }
 
-void Solver::TrainOnce() {
+void Solver::TrainOnce(bool logs_magnitudes) {
   const int passes = settings().iter_size();
   updater_->Stage(iteration_, schedule_->Rate(iteration_));
   net_->set_pass(uint64_t(iteration_) * passes);
@@ -146,8 +153,16 @@ void Solver::TrainOnce() {
       plan.Forward();
       plan.AddLoss(updater_->loss());
       plan.Backward(updater_->loss_scale());
+      if (logs_magnitudes) {
+        LogForwardMagnitudes(net_->model());
+        LogBackwardMagnitudes(net_->model());
+      }
       if (last) updater_->Update();
     };
+    if (logs_magnitudes || !plan.is_recordable()) {
+      queue();
+      continue;
+    }
     replayers_[first][last].Run(
         *net_->context().device, [&] { return net_->binding(); }, queue);
   }
@@ -204,8 +219,14 @@ void Solver::Snapshot(SolverObserver& observer) {
   const std::string weights_path = stem + ".caffemodel", state_path = stem + ".solverstate";
   PrepareToWrite(stem);
   SaveWeights(*net_, weights_path, settings().snapshot_diff());
-  SolverState::Write(state_path, iteration_, schedule_->Steps(iteration_ - 1), net_->context().seed,
-                     weights_path, updater_->history());
+  proto::SolverState progress;
+  progress.set_iter(iteration_);
+  progress.set_learned_net(weights_path);
+  progress.set_current_step(schedule_->Steps(iteration_ - 1));
+  progress.set_random_seed(net_->context().seed);
+  progress.set_type(settings().type());
+  progress.set_chosen_rate(updater_->ReadState().chosen_rate);
+  SolverState::Write(state_path, std::move(progress), updater_->history());
   last_snapshot_ = iteration_;
   observer.OnSnapshot(weights_path, state_path);
 }

@@ -42,7 +42,7 @@ class Solver {
  private:
   void LoadStartingWeights();
   void Resume(const SolverState& state);
-  void TrainOnce();
+  void TrainOnce(bool logs_magnitudes);
   void CheckHealth();
   bool Test(SolverObserver& observer);
   bool Obey(SolverObserver& observer);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backend/kernel.h"
+#include "core/math.h"
 
 namespace crema {
 
@@ -16,6 +17,7 @@ struct StepState {
 
   int iteration = 0;
   double rate = 0;
+  double chosen_rate = 0;    // The last, for a rule that chooses its own.
   double loss = 0;           // Summed over the step's passes.
   int diverged_at = kNever;  // The first iteration whose loss was not finite.
 
@@ -124,32 +126,53 @@ struct SettleStep {
 };
 CREMA_KERNEL_INSTANCE(SettleStep);
 
+// Adds decay_mult·(l1·sign(w) + l2·w) to a gradient, and clamps it to ±limit.
+struct Regularizer {
+  float l1, l2, limit;
+  float shrinkage = 0;  // Each step also takes away rate·decay_mult·shrinkage·w.
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T gradient, T weight, T decay_mult) const {
+    const T sum = gradient + l2 * decay_mult * weight + l1 * decay_mult * Sign(weight);
+    return sum > limit ? limit : sum < -limit ? -limit : sum;
+  }
+};
+
 // A Rule has kHistory values of state for each weight, and
 //   T operator()(T gradient, T rate, T& history...) const
-// which returns the step to subtract. As in Caffe, the diff is left holding that step.
+// which returns the step to subtract. As in Caffe, the diff is left holding that step. A rule that
+// changes with time also has At(iteration), which returns the rule for that step.
 template <class Rule, class T>
 struct ApplyRule {
   Rule rule;
   const Segment<T>* segments;
   const StepState* state;
-  float l1, l2;
+  Regularizer regularizer;
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
     if (state->skips_update) return;
     const Segment<T> s = segments[row];
     const T factor = T(state->gradient_factor), rate = T(state->rate) * s.lr_mult;
-    const T l1_decay = T(l1) * s.decay_mult, l2_decay = T(l2) * s.decay_mult;
+    const T shrinkage = rate * s.decay_mult * regularizer.shrinkage;
+    Rule now = rule;
+    if constexpr (requires { now.At(0); }) now = rule.At(state->iteration);
     for (int i = team.rank(); i < s.size; i += team.size()) {
-      const T w = s.weights[i];
-      const T sign = w > 0 ? 1 : w < 0 ? -1 : 0;
-      const T gradient = factor * s.diff[i] + l2_decay * w + l1_decay * sign;
-      const T step = [&]<size_t... kSlots>(std::index_sequence<kSlots...>) {
-        return rule(gradient, rate, s.history[kSlots][i]...);
-      }
-      (std::make_index_sequence<Rule::kHistory>{});
+      const T w = s.weights[i], gradient = regularizer(factor * s.diff[i], w, T(s.decay_mult));
+      const T step = Step(now, gradient, rate, s, i) + shrinkage * w;
       s.diff[i] = step;
       s.weights[i] = w - step;
+    }
+  }
+
+  CREMA_HOST_DEVICE static T Step(const Rule& rule, T gradient, T rate, const Segment<T>& s,
+                                  int i) {
+    if constexpr (Rule::kHistory == 0) {
+      return rule(gradient, rate);
+    } else if constexpr (Rule::kHistory == 1) {
+      return rule(gradient, rate, s.history[0][i]);
+    } else {
+      return rule(gradient, rate, s.history[0][i], s.history[1][i]);
     }
   }
 };

@@ -4,7 +4,6 @@
 
 #include "backend/launch.h"
 #include "proto/solver.pb.h"
-#include "solvers/sgd_kernel.h"
 
 namespace crema {
 namespace {
@@ -32,42 +31,22 @@ Updater::Updater(const proto::SolverParameter& settings, const Net& net)
       is_active_(FindActiveWeights(net.model())),
       context_(net.context()),
       device_(*context_.device),
+      rule_(UpdateRule::From(settings)),
       state_(device_, sizeof(StepState)) {
-  const std::string& penalty = settings.regularization_type();
-  RequireField(penalty == "L1" || penalty == "L2", "regularization_type",
-               "must be \"L1\" or \"L2\", not ", Quoted(penalty));
   RequireField(settings.average_loss() > 0 && settings.average_loss() <= kMaxAverageLoss,
                "average_loss", "must be from 1 to ", kMaxAverageLoss);
-  RequireField(settings.type() == "SGD", "type", Quoted(settings.type()),
-               " is not implemented; \"SGD\" is");
-  RequireField(settings.solver_type() == proto::SolverParameter::SGD, "solver_type",
-               "is not implemented, other than SGD");
-  UseRule(Sgd{settings.momentum()});
+  VisitReal(context_.dtype, [&]<class T>() { BuildSegments<T>(); });
 
   const StepState state{.loss_scale = context_.dtype == DType::kFloat16 ? kFirstLossScale : 1};
   device_.Upload(state_.data(), &state, sizeof state);
-  squares_ = Buffer(device_, segment_count_ * sizeof(double));
+  sums_ = Buffer(device_, 2 * segment_count_ * sizeof(double));
   recent_losses_ = Buffer(device_, settings.average_loss() * sizeof(double));
   device_.Zero(recent_losses_.data(), recent_losses_.bytes());
 }
 
-template <class Rule>
-void Updater::UseRule(const Rule& rule) {
-  const bool is_l1 = settings_.regularization_type() == "L1";
-  const float l1 = is_l1 ? settings_.weight_decay() : 0, l2 = is_l1 ? 0 : settings_.weight_decay();
-  VisitReal(context_.dtype, [&]<class T>() {
-    BuildSegments<T>(Rule::kHistory);
-    const ApplyRule<Rule, T> kernel{rule, segments_.as<Segment<T>>(), state_.as<StepState>(), l1,
-                                    l2};
-    apply_rule_ = [this, kernel] {
-      ForEachRow(device_, segment_count_, Segment<T>::kMaxSize, kernel);
-    };
-  });
-}
-
 template <class T>
-void Updater::BuildSegments(int histories) {
-  for (int slot = 0; slot < histories; ++slot) {
+void Updater::BuildSegments() {
+  for (int slot = 0; slot < rule_.histories; ++slot) {
     for (const Weight& weight : weights_) {
       history_.push_back(
           std::make_shared<Blob>(context_.device, weight.blob->shape(), weight.blob->dtype()));
@@ -88,7 +67,7 @@ void Updater::BuildSegments(int histories) {
           .size = static_cast<int>(std::min<int64_t>(count - first, Segment<T>::kMaxSize)),
           .lr_mult = weight.lr_mult,
           .decay_mult = weight.decay_mult};
-      for (int slot = 0; slot < histories; ++slot) {
+      for (int slot = 0; slot < rule_.histories; ++slot) {
         segment.history[slot] = part(history_[slot * weights_.size() + id]->data());
       }
       segments.push_back(segment);
@@ -121,19 +100,27 @@ void Updater::Update() {
   const int64_t squares = settings_.clip_gradients() >= 0 || scales_loss ? segment_count_ : 0;
   VisitReal(context_.dtype, [&]<class T>() {
     ForEachRow(device_, squares, Segment<T>::kMaxSize,
-               SumSquaredDiffs<T>{segments_.as<Segment<T>>(), squares_.as<double>()});
+               SumSquaredDiffs<T>{segments_.as<Segment<T>>(), sums_.as<double>()});
   });
   ForEachRow(device_, 1, squares,
-             SettleStep{state_.as<StepState>(), squares_.as<double>(), squares,
+             SettleStep{state_.as<StepState>(), sums_.as<double>(), squares,
                         settings_.clip_gradients(), settings_.iter_size(), scales_loss,
                         recent_losses_.as<double>(), settings_.average_loss()});
-  apply_rule_();
+  rule_.apply({device_, context_.dtype, segments_.data(), segment_count_, state_.as<StepState>(),
+               sums_.as<double>()});
 }
 
 // Frozen blobs count as written too. That way every step refreshes every cached copy, and so does
 // a recording of it, which could not otherwise see the caller's edits.
 void Updater::Finish() {
-  for (const Weight& weight : weights_) weight.blob->data().WriteDevice();
+  for (size_t id = 0; id < weights_.size(); ++id) {
+    weights_[id].blob->data().WriteDevice();
+    if (is_active_[id]) weights_[id].blob->diff().WriteDevice();
+  }
+}
+
+void Updater::set_chosen_rate(double rate) {
+  device_.Upload(&state_.as<StepState>()->chosen_rate, &rate, sizeof rate);
 }
 
 StepState Updater::ReadState() const {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
 #include "runtime/net.h"
 #include "solvers/update_kernel.h"
+#include "solvers/update_rules.h"
 
 namespace crema {
 namespace proto {
@@ -20,6 +20,9 @@ class Updater {
 
   // In Caffe's order: the rule's first array for every weight blob, and then its second.
   const std::vector<std::shared_ptr<Blob>>& history() const { return history_; }
+
+  // For resuming a rule that chooses its own rate.
+  void set_chosen_rate(double rate);
 
   // The host's part of a step, before any of its passes.
   void Stage(int iteration, double rate);
@@ -39,10 +42,8 @@ class Updater {
   std::vector<double> ReadRecentLosses() const;
 
  private:
-  template <class Rule>
-  void UseRule(const Rule& rule);
   template <class T>
-  void BuildSegments(int histories);
+  void BuildSegments();
 
   const proto::SolverParameter& settings_;
   const std::vector<Weight>& weights_;
@@ -50,9 +51,9 @@ class Updater {
   Context context_;
   Device& device_;
   std::vector<std::shared_ptr<Blob>> history_;
-  std::function<void()> apply_rule_;
+  UpdateRule rule_;
   int64_t segment_count_ = 0;
-  Buffer segments_, squares_, state_, recent_losses_;
+  Buffer segments_, sums_, state_, recent_losses_;
 };
 
 }  // namespace crema

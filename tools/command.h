@@ -23,5 +23,8 @@ Command DeviceQueryCommand();
 Command TestCommand();
 Command TimeCommand();
 Command TrainCommand();
+Command UpgradeNetBinaryCommand();
+Command UpgradeNetTextCommand();
+Command UpgradeSolverTextCommand();
 
 }  // namespace crema::tools

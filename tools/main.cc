@@ -22,7 +22,7 @@ namespace {
 void PrintOverview(const std::vector<Command>& commands, std::ostream& out) {
   out << "usage: crema COMMAND [FLAGS]\n\n";
   for (const Command& command : commands) {
-    out << "  " << std::left << std::setw(20) << command.name << command.summary << '\n';
+    out << "  " << std::left << std::setw(27) << command.name << command.summary << '\n';
   }
   out << "\n`crema COMMAND --help` lists a command's flags.\n";
 }
@@ -69,8 +69,14 @@ void StartLogging() {
 }
 
 int Run(const Arguments& words) {
-  const std::vector<Command> commands = {TrainCommand(), TestCommand(), TimeCommand(),
-                                         DeviceQueryCommand(), ConvertMnistDataCommand()};
+  const std::vector<Command> commands = {TrainCommand(),
+                                         TestCommand(),
+                                         TimeCommand(),
+                                         DeviceQueryCommand(),
+                                         ConvertMnistDataCommand(),
+                                         UpgradeNetTextCommand(),
+                                         UpgradeNetBinaryCommand(),
+                                         UpgradeSolverTextCommand()};
   const bool wants_help = FLAGS_help || FLAGS_helpshort || FLAGS_h;
   if (FLAGS_version) {
     std::cout << "crema version " CREMA_VERSION "\n";

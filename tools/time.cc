@@ -6,7 +6,7 @@
 
 #include "tools/net_flags.h"
 
-DEFINE_string(phase, "TRAIN", "TRAIN, or TEST, which times inference alone");
+DEFINE_string(phase, "TRAIN", "TRAIN; or TEST or RUN, which time inference alone");
 
 namespace crema::tools {
 namespace {
@@ -61,7 +61,7 @@ std::string Remarks(const Operation& operation, int products, double millisecond
 
 void Time(const Arguments& arguments) {
   proto::Phase phase = proto::TRAIN;
-  Require(proto::Phase_Parse(FLAGS_phase, &phase), "--phase must be TRAIN or TEST, not ",
+  Require(proto::Phase_Parse(FLAGS_phase, &phase), "--phase must be TRAIN, TEST or RUN, not ",
           Quoted(FLAGS_phase));
   Require(FLAGS_iterations > 0, "--iterations must be positive");
   const bool training = phase == proto::TRAIN;

@@ -1,5 +1,4 @@
-#include "graph/layer_registry.h"
-#include "graph/map_layer.h"
+#include "layers/activation/activation_layer.h"
 #include "layers/activation/dropout_kernel.h"
 #include "layers/arithmetic_kernel.h"
 #include "proto/activation.pb.h"

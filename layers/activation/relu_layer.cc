@@ -1,6 +1,5 @@
 #include "graph/chain_kernel.h"
-#include "graph/layer_registry.h"
-#include "graph/map_layer.h"
+#include "layers/activation/activation_layer.h"
 #include "layers/activation/relu_kernel.h"
 #include "proto/activation.pb.h"
 

@@ -1,24 +1,22 @@
 #pragma once
 
-#include "backend/kernel.h"
-#include "core/math.h"
+#include "layers/activation/activation_kernel.h"
 
 namespace crema {
 
-struct TanhForward {
+// y = tanh x
+struct HyperbolicTangent {
+  static constexpr bool kSlopeFromTop = true;
+
   template <class T>
   CREMA_HOST_DEVICE T operator()(T x) const {
     return Tanh(x);
   }
-};
-CREMA_MAP(TanhForward);
-
-struct TanhGradient {
   template <class T>
-  CREMA_HOST_DEVICE T operator()(T dy, T y) const {
-    return dy * (1 - y * y);
+  CREMA_HOST_DEVICE T Slope(T y) const {
+    return 1 - y * y;
   }
 };
-CREMA_MAP(TanhGradient);
+CREMA_ACTIVATION(HyperbolicTangent);
 
 }  // namespace crema

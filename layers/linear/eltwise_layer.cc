@@ -2,6 +2,7 @@
 #include "graph/layer_registry.h"
 #include "layers/arithmetic_kernel.h"
 #include "layers/linear/eltwise_kernel.h"
+#include "layers/spare.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
@@ -45,8 +46,7 @@ class EltwiseLayer final : public Layer {
   void Prepare(const Frame& f) override {
     const bool needs_spare =
         operation_ == Settings::MAX || (operation_ == Settings::PROD && f.bottoms.size() > 2);
-    spare_ = f.tops[0];
-    spare_.data = f.backward && needs_spare ? memory_.Reserve(f.device, spare_.bytes()) : nullptr;
+    if (f.backward && needs_spare) spare_.Resize(f.device, f.tops[0]);
   }
 
   void Forward(const Frame& f) override {
@@ -94,8 +94,7 @@ class EltwiseLayer final : public Layer {
 
   Settings::EltwiseOp operation_;
   std::vector<float> coefficients_;
-  Buffer memory_;
-  Tensor spare_;  // The winners of MAX, or a partial product.
+  Spare spare_;  // The winners of MAX, or a partial product.
 };
 
 }  // namespace

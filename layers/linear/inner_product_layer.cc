@@ -1,8 +1,7 @@
 #include "backend/convert.h"
-#include "backend/launch.h"
-#include "backend/plain/convolution_kernel.h"
 #include "graph/layer_registry.h"
-#include "layers/linear/inner_product_kernel.h"
+#include "layers/channels.h"
+#include "layers/linear/dense.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
@@ -35,83 +34,34 @@ class InnerProductLayer final : public Layer {
   }
 
   void Prepare(const Frame& f) override {
-    rows_ = f.tops[0].count() / outputs_;
-    inputs_ = f.bottoms[0].count() / rows_;
+    const int64_t rows = f.tops[0].count() / outputs_;
+    dense_ = {rows, f.bottoms[0].count() / rows, outputs_, f.tops[0].dtype, settings_.transpose()};
   }
 
   void Forward(const Frame& f) override {
-    const Tensor &x = f.bottoms[0], &y = f.tops[0];
-    f.device.Multiply({rows_,
-                       outputs_,
-                       inputs_,
-                       {x.data, inputs_},
-                       Weights(f, /*transposed=*/true),
-                       y,
-                       outputs_,
-                       x.dtype});
-    if (!settings_.bias_term()) return;
-    VisitType(y.dtype, [&]<class T>() {
-      ForEachRow(f.device, rows_, outputs_,
-                 AddToEachRow<T>{outputs_, f.weights[1].as<Real<T>>(), y.as<T>()});
-    });
+    const Tensor& y = f.tops[0];
+    dense_.Forward(f.device, f.bottoms[0].data, Weights(f), y);
+    if (settings_.bias_term()) AddBias(f.device, {dense_.output()}, y, f.weights[1].data, y);
   }
 
   void Backward(const Frame& f) override {
-    const Tensor &x = f.bottoms[0], &dy = f.top_diffs[0];
-    if (const Destination dw{f.weight_diffs[0], true}; dw && settings_.transpose()) {  // xᵀ·dy
-      f.device.Multiply({inputs_,
-                         outputs_,
-                         rows_,
-                         {x.data, inputs_, true},
-                         {dy.data, outputs_},
-                         dw,
-                         outputs_,
-                         x.dtype,
-                         RealOf(x.dtype)});
-    } else if (dw) {  // dyᵀ·x
-      f.device.Multiply({outputs_,
-                         inputs_,
-                         rows_,
-                         {dy.data, outputs_, true},
-                         {x.data, inputs_},
-                         dw,
-                         inputs_,
-                         x.dtype,
-                         RealOf(x.dtype)});
-    }
-    if (settings_.bias_term() && f.weight_diffs[1]) {
-      VisitType(dy.dtype, [&]<class T>() {
-        ForEachRow(f.device, outputs_, rows_,
-                   AddChannelSums<T>{{rows_, outputs_, 1, Layout::kChannelsLast},
-                                     dy.as<T>(),
-                                     static_cast<Real<T>*>(f.weight_diffs[1])});
-      });
-    }
-    if (f.bottom_diffs[0]) {  // dy·W
-      f.device.Multiply({rows_,
-                         inputs_,
-                         outputs_,
-                         {dy.data, outputs_},
-                         Weights(f, /*transposed=*/false),
-                         f.bottom_diffs[0],
-                         inputs_,
-                         x.dtype});
-    }
+    const Tensor& dy = f.top_diffs[0];
+    dense_.BackwardWeights(f.device, f.bottoms[0].data, dy.data, f.weight_diff(0));
+    if (settings_.bias_term()) SumBiasGradient(f.device, {dense_.output()}, f.weight_diff(1), dy);
+    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0]);
   }
 
-  int64_t multiply_adds() const override { return rows_ * inputs_ * outputs_; }
+  int64_t multiply_adds() const override { return dense_.multiply_adds(); }
 
  private:
-  // W or Wᵀ, whichever way it is stored.
-  MatrixView Weights(const Frame& f, bool transposed) {
-    const Tensor& stored = f.weights[0];
-    return {WeightsAs(f.device, stored, f.bottoms[0].dtype, f.weights_version, cache_),
-            settings_.transpose() ? outputs_ : inputs_, transposed != settings_.transpose()};
+  const void* Weights(const Frame& f) {
+    return WeightsAs(f.device, f.weights[0], dense_.dtype, f.weights_version, cache_);
   }
 
   proto::InnerProductParameter settings_;
   Filler weight_filler_, bias_filler_;
-  int64_t outputs_, inputs_ = 0, rows_ = 0;
+  int64_t outputs_;
+  Dense dense_{};
   WeightCache cache_;
 };
 

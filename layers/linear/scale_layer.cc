@@ -1,7 +1,7 @@
-#include "backend/launch.h"
 #include "graph/chain_layer.h"
 #include "graph/layer_registry.h"
-#include "layers/linear/scale_kernel.h"
+#include "layers/channels.h"
+#include "layers/linear/broadcast.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
@@ -23,78 +23,58 @@ class ScaleLayer final : public ChainLayer {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    const Shape& x = bottoms[0];
-    const auto [first, last] = Span(x, bottoms.back());
-    const Shape scale = x.Slice(first, last);
-    Require(learned_ || scale == bottoms[1], "the second bottom has shape ", bottoms.back(),
-            ", but the first has ", scale, " from axis ", first);
-    Signature signature{{x}};
+    const auto [first, last] = Span(bottoms);
+    const Shape scale = bottoms[0].Slice(first, last);
+    Signature signature{{bottoms[0]}};
     if (learned_) signature.weights.push_back({scale, filler_});
     if (settings_.bias_term()) signature.weights.push_back({scale, bias_filler_});
     return signature;
   }
 
   Traits traits(std::span<const Shape> bottoms) const override {
-    if (IsChain(bottoms[0])) return ChainLayer::traits(bottoms);
-    return {.backward_tops = Reads::kNone};
+    if (IsChain(Span(bottoms))) return ChainLayer::traits(bottoms);
+    return {.layouts = Span(bottoms).layouts(), .backward_tops = Reads::kNone};
   }
 
   void Prepare(const Frame& f) override {
-    const Shape& x = f.bottoms[0].shape;
-    is_chain_ = IsChain(x);
-    if (is_chain_) return ChainLayer::Prepare(f);
-    const auto [first, last] = Span(x, f.bottoms.back().shape);
-    maps_ = {x.count(0, first), x.count(first, last), x.count(last), Layout::kPlanar};
+    const Broadcast span = Span(f.bottom_shapes());
+    is_chain_ = IsChain(span);
+    channels_ = ChannelsSpanning(f.bottoms[0], span.first, span.last);
+    if (is_chain_) ChainLayer::Prepare(f);
   }
 
   void Forward(const Frame& f) override {
     if (is_chain_) return ChainLayer::Forward(f);
-    Multiply(f, f.bottoms[0], settings_.bias_term() ? f.weights.back().data : nullptr, f.tops[0]);
+    const Tensor& y = f.tops[0];
+    Scale(f.device, channels_, y, Factors(f), f.bottoms[0]);
+    if (settings_.bias_term()) AddBias(f.device, channels_, y, f.weights.back().data, y);
   }
 
   void Backward(const Frame& f) override {
     if (is_chain_) return ChainLayer::Backward(f);
-    if (f.bottom_diffs[0]) Multiply(f, f.top_diffs[0], nullptr, f.bottom_diffs[0]);
-    const Destination dscale = learned_ ? Destination{f.weight_diffs[0], true} : f.bottom_diffs[1];
-    void* dbias = settings_.bias_term() ? f.weight_diffs.back() : nullptr;
-    if (!dscale && !dbias) return;
-    VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, maps_.channels, maps_.positions,
-                 ScaleGradients<T>{maps_, f.bottoms[0].as<T>(), f.top_diffs[0].as<T>(),
-                                   dscale.as<T>(), static_cast<T*>(dbias)});
-    });
+    const Tensor& dy = f.top_diffs[0];
+    if (f.bottom_diffs[0]) Scale(f.device, channels_, f.bottom_diffs[0], Factors(f), dy);
+    SumScaleGradient(f.device, channels_, learned_ ? f.weight_diff(0) : f.bottom_diffs[1], dy,
+                     f.bottoms[0]);
+    if (settings_.bias_term()) SumBiasGradient(f.device, channels_, f.weight_diff(learned_), dy);
   }
 
   std::string method() const override { return is_chain_ ? ChainLayer::method() : ""; }
 
  private:
-  // The axes [first, last) of x that the scale spans.
-  std::pair<int, int> Span(const Shape& x, const Shape& second_bottom) const {
-    const int axes = learned_ ? settings_.num_axes() : second_bottom.rank();
-    if (axes == 0) return {0, 0};
-    const int first = x.Axis(settings_.axis());
-    const bool fits = axes >= -1 && axes <= x.rank() - first;
-    RequireField(fits, learned_ ? "num_axes" : "axis", "leaves no room for a scale of ", axes,
-                 " axes from axis ", first, " of ", x);
-    return {first, axes == -1 ? x.rank() : first + axes};
+  Broadcast Span(std::span<const Shape> bottoms) const {
+    return Broadcast::Of(bottoms, settings_.axis(), settings_.num_axes());
   }
-
-  bool IsChain(const Shape& x) const { return learned_ && Span(x, x) == std::pair(1, 2); }
-
-  void Multiply(const Frame& f, const Tensor& in, const void* bias, Destination out) const {
-    const Tensor& scale = learned_ ? f.weights[0] : f.bottoms[1];
-    VisitReal(in.dtype, [&]<class T>() {
-      ForEachRow(
-          f.device, maps_.batch * maps_.channels, maps_.positions,
-          ScaleRows<T>{maps_, in.as<T>(), scale.as<T>(), static_cast<const T*>(bias), out.as<T>()});
-    });
+  bool IsChain(Broadcast span) const { return learned_ && span.first == 1 && span.last == 2; }
+  const void* Factors(const Frame& f) const {
+    return (learned_ ? f.weights[0] : f.bottoms[1]).data;
   }
 
   proto::ScaleParameter settings_;
   Filler filler_, bias_filler_;
   bool learned_;
   bool is_chain_ = false;
-  FeatureMaps maps_{};
+  Channels channels_{};
 };
 
 }  // namespace

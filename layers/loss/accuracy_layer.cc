@@ -24,6 +24,8 @@ class AccuracyLayer final : public Layer {
     return signature;
   }
 
+  bool needs_labels() const override { return true; }
+
   Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 0}; }
 
   void Prepare(const Frame& f) override {

@@ -15,16 +15,40 @@ struct LabelRule {
   bool ignores = false;
   int ignored = 0;
 
+  CREMA_HOST_DEVICE bool Ignores(double label) const {
+    return ignores && std::trunc(label) == ignored;
+  }
+
   // The class of label number `row`, rounded towards zero as Caffe does. It is kSkipped if it is
   // the ignored label, or if it is out of range, which is reported.
   template <class T>
   CREMA_HOST_DEVICE int64_t Read(const T* labels, int64_t row, int64_t classes,
                                  const PassHandle& pass) const {
     const double label = labels[row];
-    if (ignores && std::trunc(label) == ignored) return kSkipped;
+    if (Ignores(label)) return kSkipped;
     if (label > -1 && label < static_cast<double>(classes)) return static_cast<int64_t>(label);
     pass.Report(row, label);
     return kSkipped;
+  }
+};
+
+// Rows of scores, with a label for each.
+template <class T>
+struct Labelled {
+  AxisRows rows;
+  LabelRule rule;
+  PassHandle pass;
+  const T *scores, *labels;
+
+  CREMA_HOST_DEVICE int64_t Label(int64_t row) const {
+    return rule.Read(labels, row, rows.length, pass);
+  }
+  CREMA_HOST_DEVICE T Score(int64_t row, int64_t c) const {
+    return scores[rows.Start(row) + c * rows.inner];
+  }
+  // A probability, kept as far from 0 as Caffe keeps it before a logarithm.
+  CREMA_HOST_DEVICE T Floored(int64_t row, int64_t c) const {
+    return Score(row, c) < T(1e-20) ? T(1e-20) : Score(row, c);
   }
 };
 

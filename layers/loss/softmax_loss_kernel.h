@@ -3,57 +3,49 @@
 #include <cfloat>
 #include <cmath>
 
-#include "backend/kernel.h"
 #include "layers/loss/labels.h"
+#include "layers/loss/loss_kernel.h"
 
 namespace crema {
 
-// One team sums the loss of all rows.
 template <class T>
-struct SoftmaxLossForward {
-  AxisRows rows;
-  LabelRule rule;
-  PassHandle pass;
-  int64_t fixed_divisor;  // 0 divides by the labels that count.
-  const T *probabilities, *labels;
-  T *loss, *divisor;
+struct SoftmaxLoss {
+  Labelled<T> probabilities;
 
-  template <class Team>
-  CREMA_HOST_DEVICE void operator()(int64_t, const Team& team) const {
-    double sum = 0, counted = 0;
-    for (int64_t row = team.rank(); row < rows.rows(); row += team.size()) {
-      const int64_t label = rule.Read(labels, row, rows.length, pass);
-      if (label == LabelRule::kSkipped) continue;
-      const T probability = probabilities[rows.Start(row) + label * rows.inner];
-      sum -= std::log(probability < FLT_MIN ? FLT_MIN : probability);
-      ++counted;
-    }
-    sum = team.Sum(sum);
-    counted = team.Sum(counted);
-    if (team.rank() != 0) return;
-    *divisor = fixed_divisor > 0 ? T(fixed_divisor) : counted > 0 ? T(counted) : 1;
-    *loss = T(sum / *divisor);
+  CREMA_HOST_DEVICE LossSum operator()(int64_t row) const {
+    const int64_t label = probabilities.Label(row);
+    if (label == LabelRule::kSkipped) return {};
+    const T probability = probabilities.Score(row, label);
+    return {-std::log(probability < FLT_MIN ? FLT_MIN : probability), 1};
   }
 };
-CREMA_REAL_KERNEL(SoftmaxLossForward);
+CREMA_LOSS_TERM(SoftmaxLoss);
 
-// dx = dloss·(p - [the class is the label]) / divisor
+// dx = p·Σ t - t, where t is the label's row of `gains`. With no gains, it is 1 at the label only.
 template <class T>
 struct SoftmaxLossBackward {
-  AxisRows rows;
-  LabelRule rule;
-  PassHandle pass;
-  const T *probabilities, *labels, *dloss, *divisor;
+  Labelled<T> probabilities;
+  const T* gains;
+  LossFactor<T> factor;
   Sink<T> dx;
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
-    const int64_t label = rule.Read(labels, row, rows.length, pass), start = rows.Start(row);
-    const T factor = label == LabelRule::kSkipped ? 0 : *dloss / *divisor;
-    for (int64_t c = team.rank(); c < rows.length; c += team.size()) {
-      const int64_t at = start + c * rows.inner;
-      dx.Put(at, factor * (probabilities[at] - T(c == label)));
+    const AxisRows& rows = probabilities.rows;
+    const int64_t label = probabilities.Label(row), start = rows.Start(row);
+    const bool counts = label != LabelRule::kSkipped;
+    const T* target = gains && counts ? gains + label * rows.length : nullptr;
+    T total = 1;
+    if (target) {
+      total = 0;
+      ForOwn(team, 0, rows.length, [&](int64_t c) { total += target[c]; });
+      total = team.Sum(total);
     }
+    const T gain = counts ? factor.get() : 0;
+    ForOwn(team, 0, rows.length, [&](int64_t c) {
+      const int64_t at = start + c * rows.inner;
+      dx.Put(at, gain * (total * probabilities.scores[at] - (target ? target[c] : T(c == label))));
+    });
   }
 };
 CREMA_REAL_KERNEL(SoftmaxLossBackward);

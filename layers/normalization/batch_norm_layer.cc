@@ -1,34 +1,96 @@
+#include <glog/logging.h>
+#include <algorithm>
+
+#include "core/origin.h"
 #include "graph/chain_layer.h"
 #include "graph/layer_registry.h"
 #include "layers/engine.h"
+#include "proto/blob.pb.h"
 #include "proto/normalization.pb.h"
 
 namespace crema {
 namespace {
 
-// y = (x - mean) / sqrt(variance + eps), for each channel. The blobs are the running sums of the
-// mean and the variance, and the correction that both are divided by (backend/normalization.h).
+// Calls visit(values) with whichever of its two lists a stored blob uses.
+template <class Visit>
+auto VisitValues(proto::BlobProto& blob, Visit visit) {
+  return blob.double_data().empty() ? visit(*blob.mutable_data())
+                                    : visit(*blob.mutable_double_data());
+}
+
+bool IsZero(proto::BlobProto& blob) {
+  return VisitValues(
+      blob, [](const auto& values) { return std::ranges::count(values, 0) == values.size(); });
+}
+
+// y = (x - mean) / sqrt(variance + eps), for each channel, and then perhaps a scale and a bias. The
+// first blobs are the running sums of the mean and the variance, and the correction that both are
+// divided by (backend/normalization.h).
 class BatchNormLayer final : public ChainLayer {
  public:
-  explicit BatchNormLayer(const LayerConfig& config) {
+  explicit BatchNormLayer(const LayerConfig& config) : name_(config.name()) {
     config.RequireOneToOne();
     const auto& settings = config.Get<proto::BatchNormParameter>();
-    const float eps = settings.eps(), decay = settings.moving_average_fraction();
-    RequireField(eps >= 0, "eps", "must not be negative, but is ", eps);
-    RequireField(decay >= 0 && decay <= 1, "moving_average_fraction", "must be from 0 to 1, not ",
-                 decay);
-    const bool global =
+    RequireField(settings.eps() >= 0, "eps", "must not be negative, but is ", settings.eps());
+    normalize_ = {
+        .eps = settings.eps(),
+        .decay = FieldInRange("moving_average_fraction", settings.moving_average_fraction(), 0, 1),
+        .engine = EngineOf(settings.engine())};
+    if (settings.scale_bias() || settings.has_scale_filler() || settings.has_bias_filler()) {
+      normalize_.scale = {.bias = true, .ignores_factors = settings.fix_gamma()};
+      if (settings.has_scale_filler())
+        scale_filler_ = Filler(settings.scale_filler(), "scale_filler");
+      bias_filler_ = Filler(settings.bias_filler(), "bias_filler");
+    } else if (settings.fix_gamma()) {
+      config.WarnIgnored("fix_gamma");
+    }
+    declares_global_ =
         settings.has_use_global_stats() ? settings.use_global_stats() : !config.training();
-    const role::Normalize normalize{global ? Statistics::kGlobal : Statistics::kBatch, eps, decay,
-                                    EngineOf(settings.engine())};
-    RunAs({.normalize = normalize}, normalize);
+    Use(declares_global_);
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
     const WeightSpec sums{{x.rank() > 1 ? x[1] : 1}, Filler(), /*learned=*/false};
-    return {{x}, {sums, sums, {{1}, Filler(), /*learned=*/false}}};
+    Signature signature{{x}, {sums, sums, {{1}, Filler(), /*learned=*/false}}};
+    if (normalize_.scale) {
+      signature.weights.push_back({sums.shape, scale_filler_, !normalize_.scale->ignores_factors});
+      signature.weights.push_back({sums.shape, bias_filler_});
+    }
+    return signature;
   }
+
+  // Some forks store a correction for each channel, and some a correction of 0 with plain averages.
+  void Reinterpret(std::span<proto::BlobProto* const> stored) const override {
+    proto::BlobProto& correction = *stored[2];
+    std::optional<double> first = VisitValues(correction, [](const auto& values) {
+      return values.empty() ? std::nullopt : std::optional<double>(values[0]);
+    });
+    if (!first) return;
+    if (*first == 0 && !(IsZero(*stored[0]) && IsZero(*stored[1]))) {
+      LOG(WARNING) << LayerSubject(name_)
+                   << "has statistics but a correction of 0, which is read as 1";
+      first = 1;
+    }
+    correction.Clear();
+    correction.mutable_shape()->add_dim(1);
+    correction.add_double_data(*first);
+  }
+
+  void UseGlobalStatistics(std::optional<bool> global) override {
+    Use(global.value_or(declares_global_));
+  }
+
+ private:
+  void Use(bool global) {
+    normalize_.statistics = global ? Statistics::kGlobal : Statistics::kBatch;
+    RunAs({.normalize = normalize_, .scale = normalize_.scale}, normalize_);
+  }
+
+  std::string name_;
+  role::Normalize normalize_{};
+  Filler scale_filler_{1}, bias_filler_;
+  bool declares_global_;
 };
 
 }  // namespace

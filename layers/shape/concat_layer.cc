@@ -1,6 +1,5 @@
-#include "backend/launch.h"
 #include "graph/layer_registry.h"
-#include "layers/shape/copy_rows_kernel.h"
+#include "layers/shape/parts.h"
 #include "proto/shape.pb.h"
 
 namespace crema {
@@ -35,47 +34,25 @@ class ConcatLayer final : public Layer {
     return {Layouts::kAny, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
+  void Prepare(const Frame& f) override {
+    places_ = PlacesOf(f.bottoms, f.tops[0], f.tops[0].shape.Axis(axis_));
+  }
+
   void Forward(const Frame& f) override {
-    ForEachPart(f, [&]<class T>(size_t i, int64_t rows, int64_t start, int64_t length) {
-      ForEachRow(f.device, rows, length,
-                 CopyRows<T>{length,
-                             f.bottoms[i].as<T>(),
-                             length,
-                             {f.tops[0].as<T>() + start},
-                             f.tops[0].count() / rows});
-    });
+    for (size_t i = 0; i < places_.size(); ++i) {
+      Copy(f.device, f.bottoms[i].data, View(f.bottoms[i]), f.tops[0], places_[i]);
+    }
   }
 
   void Backward(const Frame& f) override {
-    ForEachPart(f, [&]<class T>(size_t i, int64_t rows, int64_t start, int64_t length) {
-      if (!f.bottom_diffs[i]) return;
-      ForEachRow(f.device, rows, length,
-                 CopyRows<T>{length, f.top_diffs[0].as<T>() + start, f.tops[0].count() / rows,
-                             f.bottom_diffs[i].as<T>(), length});
-    });
+    for (size_t i = 0; i < places_.size(); ++i) {
+      Copy(f.device, f.top_diffs[0].data, places_[i], f.bottom_diffs[i], View(f.bottoms[i]));
+    }
   }
 
  private:
-  // In memory, the top is `rows` rows, and each bottom fills a run of every row.
-  template <class Visit>
-  void ForEachPart(const Frame& f, Visit visit) const {
-    const Tensor& top = f.tops[0];
-    const int axis = top.shape.Axis(axis_);
-    int64_t rows = top.shape.count(0, axis);
-    if (top.layout == Layout::kChannelsLast && axis > 0) {
-      rows = (axis == 1 ? top.count() : rows) / top.shape[1];
-    }
-    VisitType(top.dtype, [&]<class T>() {
-      int64_t start = 0;
-      for (size_t i = 0; i < f.bottoms.size(); ++i) {
-        const int64_t length = f.bottoms[i].count() / rows;
-        visit.template operator()<T>(i, rows, start, length);
-        start += length;
-      }
-    });
-  }
-
   int64_t axis_;
+  std::vector<View> places_;
 };
 
 }  // namespace

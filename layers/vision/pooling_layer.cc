@@ -1,5 +1,8 @@
-#include "backend/pooling.h"
+#include <cmath>
+
 #include "graph/layer_registry.h"
+#include "layers/vision/images.h"
+#include "layers/vision/pooler.h"
 #include "layers/vision/window_settings.h"
 #include "proto/vision.pb.h"
 
@@ -7,63 +10,93 @@ namespace crema {
 namespace {
 
 using Settings = proto::PoolingParameter;
+using Kind = Pooler::Kind;
 
-// y = the maximum or the average of each window, channel by channel.
+// y = the maximum, the average, a random pick or the p-norm of each window, channel by channel.
 class PoolingLayer final : public Layer {
  public:
   explicit PoolingLayer(const LayerConfig& config)
-      : settings_(config.Get<Settings>()), window_(WindowSettings::From(settings_)) {
-    config.RequireOneToOne();
-    RequireField(settings_.pool() != Settings::STOCHASTIC, "pool", "STOCHASTIC is not implemented");
+      : settings_(config.Get<Settings>()),
+        window_(WindowSettings::From(settings_)),
+        kind_(Pooler::KindOf(settings_, config.training())) {
+    config.RequireBottoms(1, 1);
+    config.RequireTops(1, kind_ == Kind::kMax ? 2 : 1);
+    if (config.tops() == 2) kind_ = Kind::kMaxWithMask;
+    if (kind_ == Kind::kAverage && !settings_.avg_include_pad()) kind_ = Kind::kAverageInside;
     if (settings_.global_pooling()) {
       RequireField(!window_.kernel.given(), "global_pooling", "cannot stand beside a kernel size");
     } else {
       RequireField(window_.kernel.given(), "kernel_size", "is missing");
     }
+    RequireField(settings_.p() > 0 && std::isfinite(settings_.p()), "p", "must be positive, not ",
+                 settings_.p());
+    if (settings_.has_p() && kind_ != Kind::kNorm) config.WarnIgnored("p");
+    const bool rounds_up = settings_.round_mode() == Settings::CEIL;
+    RequireField(!settings_.has_ceil_mode() || !settings_.has_round_mode() ||
+                     settings_.ceil_mode() == rounds_up,
+                 "ceil_mode", "contradicts round_mode");
+    rounding_ = rounds_up && settings_.ceil_mode() ? Rounding::kUp : Rounding::kDown;
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    const Shape& x = bottoms[0];
-    const Window window = WindowOver(x);
-    return {{AppendAxes(x.Slice(0, 2), window, x.rank() - 2, &WindowAxis::output)}};
+    const Images images = ImagesOf(bottoms[0]);
+    const Shape y = images.With(images.channels(), WindowOver(images), &WindowAxis::output);
+    return {std::vector(kind_ == Kind::kMaxWithMask ? 2 : 1, y)};
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kChannelsLast, Types::kAny, Reads::kNone, Reads::kNone};
+  Traits traits(std::span<const Shape> bottoms) const override {
+    Traits traits = Pooler::TraitsOf(kind_);
+    if (!ImagesOf(bottoms[0]).has_usual_axes()) traits.layouts = Layouts::kPlanar;
+    return traits;
   }
 
   void Prepare(const Frame& f) override {
-    const Tensor& x = f.bottoms[0];
-    const PoolMethod method =
-        settings_.pool() == Settings::MAX ? PoolMethod::kMax : PoolMethod::kAverage;
-    op_ = PreparePooling(
-        f.device,
-        {x.shape[0], x.shape[1], WindowOver(x.shape), {x.dtype, x.layout}, method, f.backward});
+    const Images images = ImagesOf(f.bottoms[0].shape);
+    PoolingSpec spec{images.batch(), images.channels(), WindowOver(images),
+                     images.FormatOf(f.bottoms[0])};
+    spec.backward = f.backward;
+    pooler_.emplace(f.device, spec, kind_, settings_.p());
   }
 
-  void Forward(const Frame& f) override { op_->Forward(f.bottoms[0].data, f.tops[0].data); }
-  void Backward(const Frame& f) override { op_->Backward(f.top_diffs[0].data, f.bottom_diffs[0]); }
-  std::string method() const override { return op_->name(); }
+  void Forward(const Frame& f) override {
+    pooler_->Forward(f, f.bottoms[0].data, f.tops[0].data, Mask(f));
+  }
+
+  void Backward(const Frame& f) override {
+    pooler_->Backward(f, f.bottoms[0].data, f.tops[0].data, f.top_diffs[0].data, f.bottom_diffs[0],
+                      Mask(f));
+  }
+
+  std::string method() const override { return pooler_->name(); }
 
  private:
-  Window WindowOver(const Shape& x) const {
-    Require(x.rank() > 2, "the bottom needs a spatial axis after its batch and channels, but is ",
+  static void* Mask(const Frame& f) { return f.tops.size() == 2 ? f.tops[1].data : nullptr; }
+
+  Images ImagesOf(const Shape& x) const {
+    Require(x.rank() > 2, "the bottom needs a spatial axis beside its batch and channels, but is ",
             x);
-    const Rounding rounding =
-        settings_.round_mode() == Settings::CEIL ? Rounding::kUp : Rounding::kDown;
-    const Window window = window_.Over(x.Slice(2, x.rank()), rounding);
+    return {x, 1, settings_.data_format() == proto::NHWC};
+  }
+
+  Window WindowOver(const Images& images) const {
+    const Window window = window_.Over(images.size(), rounding_);
     for (const WindowAxis& axis : {window.depth, window.height, window.width}) {
-      RequireField(!settings_.global_pooling() || (axis.pad == 0 && axis.stride == 1),
-                   "global_pooling", "takes no pad and no stride");
-      RequireField(axis.pad < axis.span(), "pad", axis.pad, " must be below the kernel's size, ",
-                   axis.span());
+      RequireField(
+          !settings_.global_pooling() || (axis.pad + axis.pad_end == 0 && axis.stride == 1),
+          "global_pooling", "takes no pad and no stride");
+      for (const auto& [field, pad] : {std::pair{"pad", axis.pad}, {"pad_end", axis.pad_end}}) {
+        RequireField(pad < axis.span(), field, pad, " must be below the kernel's size, ",
+                     axis.span());
+      }
     }
     return window;
   }
 
   Settings settings_;
   WindowSettings window_;
-  std::unique_ptr<PoolingOp> op_;
+  Kind kind_;
+  Rounding rounding_;
+  std::optional<Pooler> pooler_;
 };
 
 }  // namespace

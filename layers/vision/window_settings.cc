@@ -28,6 +28,41 @@ int OutputSize(const WindowAxis& axis, Rounding rounding, bool padded) {
   return static_cast<int>(dropped ? last : last + 1);
 }
 
+// The window's settings along each axis of `image`, which is taken as its input.
+Window Describe(const WindowSettings& s, const Shape& image) {
+  const int axes = image.rank();
+  Require(axes <= Window::kMaxAxes, "a window has at most ", Window::kMaxAxes,
+          " spatial axes, not the ", axes, " of ", image);
+  Window window;
+  int64_t taps = 1;
+  for (int i = 0; i < axes; ++i) {
+    Require(image[i] <= kMaxSide, "an image side of ", image[i], " is past the limit of ",
+            kMaxSide);
+    WindowAxis& axis = window.*kAxes[Window::kMaxAxes - axes + i];
+    axis.input = static_cast<int>(image[i]);
+    axis.kernel = s.kernel.given() ? s.kernel.at(i, axes) : axis.input;
+    axis.stride = s.stride.at(i, axes);
+    axis.dilation = s.dilation.at(i, axes);
+    axis.pad = s.pad.at(i, axes);
+    axis.pad_end = s.pad_end.given() ? s.pad_end.at(i, axes) : axis.pad;
+    RequireField(s.pad_mode == proto::EXPLICIT || axis.pad + axis.pad_end == 0,
+                 (axis.pad > 0 ? s.pad : s.pad_end).field(), "cannot stand beside pad_mode ",
+                 proto::PadMode_Name(s.pad_mode));
+    taps *= axis.kernel;
+    Require(taps <= kMaxSide && axis.span() <= kMaxSide, "the kernel is past the limit of ",
+            kMaxSide, " taps");
+  }
+  return window;
+}
+
+// Pads for ceil(input / stride) outputs, with the odd element at the end.
+void PadToSame(WindowAxis& axis) {
+  const int64_t needed = (DivideUp(axis.input, axis.stride) - 1) * axis.stride + axis.span();
+  const int total = static_cast<int>(std::max<int64_t>(needed - axis.input, 0));
+  axis.pad = total / 2;
+  axis.pad_end = total - axis.pad;
+}
+
 }  // namespace
 
 WindowSize::WindowSize(std::string field, std::vector<uint32_t> values, int least,
@@ -57,25 +92,30 @@ int WindowSize::at(int axis, int axes) const {
 }
 
 Window WindowSettings::Over(const Shape& image, Rounding rounding) const {
-  const int axes = image.rank();
-  Require(axes <= Window::kMaxAxes, "a window has at most ", Window::kMaxAxes,
-          " spatial axes, not the ", axes, " of ", image);
-  bool padded = false;
-  for (int i = 0; i < axes; ++i) padded |= pad.at(i, axes) > 0;
-  Window window;
-  int64_t taps = 1;
-  for (int i = 0; i < axes; ++i) {
-    Require(image[i] <= kMaxSide, "an image side of ", image[i], " is past the limit of ",
-            kMaxSide);
-    WindowAxis& axis = window.*kAxes[Window::kMaxAxes - axes + i];
-    axis.input = static_cast<int>(image[i]);
-    axis.kernel = kernel.given() ? kernel.at(i, axes) : axis.input;
-    axis.stride = stride.at(i, axes);
-    axis.dilation = dilation.at(i, axes);
-    axis.pad = axis.pad_end = pad.at(i, axes);
-    axis.output = OutputSize(axis, rounding, padded);
-    taps *= axis.kernel;
-    Require(taps <= kMaxSide, "the kernel is past the limit of ", kMaxSide, " taps");
+  Window window = Describe(*this, image);
+  const bool padded = std::ranges::any_of(
+      kAxes, [&](auto axis) { return (window.*axis).pad + (window.*axis).pad_end > 0; });
+  for (const auto member : kAxes) {
+    WindowAxis& axis = window.*member;
+    if (pad_mode == proto::SAME) PadToSame(axis);
+    axis.output =
+        OutputSize(axis, pad_mode == proto::EXPLICIT ? rounding : Rounding::kDown, padded);
+  }
+  return window;
+}
+
+Window WindowSettings::Giving(const Shape& image) const {
+  Window window = Describe(*this, image);
+  for (const auto member : kAxes) {
+    WindowAxis& axis = window.*member;
+    axis.output = axis.input;
+    const int64_t spread = int64_t{axis.output - 1} * axis.stride;
+    const int64_t size =
+        spread + (pad_mode == proto::SAME ? axis.stride : axis.span() - axis.pad - axis.pad_end);
+    Require(size > 0 && size <= kMaxSide, "the top would be ", size,
+            " across, but must be from 1 to ", kMaxSide);
+    axis.input = static_cast<int>(size);
+    if (pad_mode == proto::SAME) PadToSame(axis);
   }
   return window;
 }

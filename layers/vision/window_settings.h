@@ -8,6 +8,7 @@
 
 #include "core/shape.h"
 #include "core/window.h"
+#include "proto/vision.pb.h"
 
 namespace crema {
 
@@ -20,6 +21,7 @@ class WindowSize {
              const std::string& stem = "", std::optional<uint32_t> height = {},
              std::optional<uint32_t> width = {});
 
+  const std::string& field() const { return field_; }
   bool given() const { return !values_.empty(); }
   int at(int axis, int axes) const;
 
@@ -39,21 +41,26 @@ struct WindowSettings {
     const auto given = [](bool has, uint32_t value) {
       return has ? std::optional(value) : std::nullopt;
     };
-    std::vector<uint32_t> dilation;
-    if constexpr (requires { s.dilation(); }) dilation = list(s.dilation());
     return {{"kernel_size", list(s.kernel_size()), 1, "kernel",
              given(s.has_kernel_h(), s.kernel_h()), given(s.has_kernel_w(), s.kernel_w())},
             {"stride", list(s.stride()), 1, "stride", given(s.has_stride_h(), s.stride_h()),
              given(s.has_stride_w(), s.stride_w())},
             {"pad", list(s.pad()), 0, "pad", given(s.has_pad_h(), s.pad_h()),
              given(s.has_pad_w(), s.pad_w())},
-            {"dilation", dilation, 1}};
+            {"dilation", list(s.dilation()), 1},
+            {"pad_end", list(s.pad_end()), 0},
+            s.pad_mode()};
   }
 
   // The window over `image`, the spatial axes of a bottom. With no kernel, it covers the image.
   Window Over(const Shape& image, Rounding rounding) const;
 
-  WindowSize kernel, stride, pad, dilation;
+  // The window whose outputs have the size `image`: that of a deconvolution.
+  Window Giving(const Shape& image) const;
+
+  WindowSize kernel, stride, pad;
+  WindowSize dilation{"dilation", {}, 1}, pad_end{"pad_end", {}, 0};
+  proto::PadMode pad_mode = proto::EXPLICIT;
 };
 
 // `prefix`, and then one field of each of the window's last `axes` axes.

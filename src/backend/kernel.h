@@ -52,6 +52,32 @@ struct SoloTeam {
   }
 };
 
+// Calls body(i) for each i in [begin, end) that is this thread's: rank(), modulo size().
+template <class Team, class Body>
+CREMA_HOST_DEVICE void ForOwn(const Team& team, int64_t begin, int64_t end, Body body) {
+  // A team's size is a power of two.
+  const int64_t first = begin + ((team.rank() - begin) & (team.size() - 1));
+  for (int64_t i = first; i < end; i += team.size()) body(i);
+}
+
+// Long rows are cut into runs, so that even a single one is shared among threads.
+struct Runs {
+  static constexpr int64_t kLength = 4096;
+  int64_t row_length;
+
+  CREMA_HOST_DEVICE int64_t per_row() const { return (row_length + kLength - 1) / kLength; }
+  CREMA_HOST_DEVICE int64_t length() const { return row_length < kLength ? row_length : kLength; }
+  CREMA_HOST_DEVICE int64_t Row(int64_t run) const {
+    return row_length <= kLength ? run : run / per_row();
+  }
+  CREMA_HOST_DEVICE int64_t Begin(int64_t run) const {
+    return row_length <= kLength ? 0 : run % per_row() * kLength;
+  }
+  CREMA_HOST_DEVICE int64_t End(int64_t run) const {
+    return Begin(run) + kLength < row_length ? Begin(run) + kLength : row_length;
+  }
+};
+
 // The element kernel that applies a map of one to three inputs.
 template <class Function, class T>
 struct MapKernel {

@@ -56,8 +56,14 @@ void ForEachRow(Device& device, int64_t rows, int64_t length, const Kernel& kern
   launch_internal::Launch(device, rows, length, kernel);
 }
 
+// Readies a gradient that is only added to, or only written in part.
+inline Destination Cleared(Device& device, Destination to, size_t bytes) {
+  if (to && !to.accumulate) device.Zero(to.data, bytes);
+  return {to.data, true};
+}
+
 // out[i] = function(first[i], rest[i]...). All share one format, and `out` may be an input.
-template <class Function, std::same_as<Tensor>... Rest>
+template <class Function, std::derived_from<Tensor>... Rest>
 void Map(Device& device, const Function& function, Destination out, const Tensor& first,
          const Rest&... rest) {
   VisitType(first.dtype, [&]<class T>() {

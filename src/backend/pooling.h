@@ -11,6 +11,7 @@ namespace crema {
 enum class PoolMethod {
   kMax,      // The first of equal maxima wins. A window with no tap in the image gives -FLT_MAX.
   kAverage,  // Divides by the taps in the image or its padding, but not those overhanging that.
+  kAverageInside,  // Divides by the taps in the image. Only the plain operation has it.
 };
 
 struct PoolingSpec {

@@ -52,6 +52,15 @@ void RequireField(bool holds, std::string_view field, const Parts&... parts) {
   if (!holds) FailField(field, parts...);
 }
 
+// Returns `value` if it is from `least` to `most`. NaN is not.
+template <class T, class Least, class Most>
+T FieldInRange(std::string_view field, T value, Least least, Most most) {
+  const auto number = static_cast<double>(value);
+  RequireField(number >= static_cast<double>(least) && number <= static_cast<double>(most), field,
+               "must be from ", least, " to ", most, ", not ", value);
+  return value;
+}
+
 // Runs `body`, and puts "`subject`: " before the message of any Error that it throws.
 template <class Body>
 decltype(auto) Concerning(std::string_view subject, Body&& body) {

@@ -48,6 +48,22 @@ CREMA_HOST_DEVICE inline float Tanh(float x) {
 #endif
 }
 
+template <class T>
+CREMA_HOST_DEVICE T Logistic(T x) {
+  return 1 / (1 + Exp(-x));
+}
+
+// log(1 + e^x), without overflow.
+template <class T>
+CREMA_HOST_DEVICE T Softplus(T x) {
+  return (x > 0 ? x : 0) + std::log1p(Exp(-std::abs(x)));
+}
+
+template <class T>
+CREMA_HOST_DEVICE T Sign(T x) {
+  return x > 0 ? 1 : x < 0 ? -1 : 0;
+}
+
 // x above zero, and slope·x below.
 template <class T>
 CREMA_HOST_DEVICE T Rectify(T x, float slope) {

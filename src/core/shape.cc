@@ -40,6 +40,12 @@ Shape Shape::With(int axis, int64_t size) const {
   return Shape(std::move(sizes));
 }
 
+Shape Shape::Append(const Shape& axes) const {
+  std::vector<int64_t> sizes = sizes_;
+  sizes.insert(sizes.end(), axes.sizes_.begin(), axes.sizes_.end());
+  return Shape(std::move(sizes));
+}
+
 Shape Shape::Append(int64_t size) const {
   std::vector<int64_t> sizes = sizes_;
   sizes.push_back(size);

@@ -35,6 +35,7 @@ class Shape {
   Shape Slice(int first, int last) const;
   Shape With(int axis, int64_t size) const;
   Shape Append(int64_t size) const;
+  Shape Append(const Shape& axes) const;
 
   bool operator==(const Shape&) const = default;
 

@@ -41,7 +41,7 @@ NormalizationWeights Chain::normalization_weights(const Frame& frame) const {
     const Tensor* first = &frame.weights[FirstNormalizeWeight(*this)];
     weights = {first[0].data, first[1].data, first[2].data};
   }
-  if (scale) weights.scale = frame.weights[FirstScaleWeight(*this)].data;
+  if (scale && !scale->ignores_factors) weights.scale = frame.weights[FirstScaleWeight(*this)].data;
   if (scale && scale->bias) weights.bias = frame.weights[FirstScaleWeight(*this) + 1].data;
   return weights;
 }
@@ -80,9 +80,7 @@ void NormalizationChain::Backward(const Frame& frame) {
 }
 
 void ConvolutionChain::Prepare(const Frame& frame) {
-  const Tensor& x = frame.bottoms[0];
-  spec_ = chain_.convolve->geometry(x.shape);
-  spec_.format = {x.dtype, x.layout};
+  spec_ = chain_.convolve->geometry(frame.bottoms[0]);
   spec_.bias = chain_.convolve->bias || folds();
   spec_.residual = chain_.residual;
   spec_.relu_slope = chain_.relu_slope;

@@ -26,7 +26,10 @@ class FormatChooser {
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
       const Format format = Choose(node);
-      for (Operand& bottom : node.bottoms) bottom.id = Converted(bottom, format, node);
+      for (Operand& bottom : node.bottoms) {
+        const bool is_image = graph_.values[bottom.id].shape.rank() > 2;
+        bottom.id = Converted(bottom, is_image ? format : Format{format.dtype}, node);
+      }
       std::vector<Node> exports;
       for (int& top : node.tops) {
         if (!graph_.values[top].exposed || format == plain_) {
@@ -44,12 +47,14 @@ class FormatChooser {
 
  private:
   Format Choose(const Node& node) const {
-    bool any_channels_last = false, all_images = !node.bottoms.empty();
+    // With two axes or fewer, the layouts coincide.
+    const bool on_images =
+        !node.bottoms.empty() && graph_.values[node.bottoms[0].id].shape.rank() > 2;
+    bool any_channels_last = false;
     bool all_narrow = !node.bottoms.empty();
     for (const Operand& bottom : node.bottoms) {
       const Value& value = graph_.values[bottom.id];
       any_channels_last |= value.format.layout == Layout::kChannelsLast;
-      all_images &= value.shape.rank() > 2;
       all_narrow &= value.format.dtype == narrow_;
     }
     const Traits& traits = node.traits;
@@ -57,7 +62,7 @@ class FormatChooser {
     if (traits.types == Types::kNarrow || (traits.types == Types::kAny && all_narrow)) {
       format.dtype = narrow_;
     }
-    if (channels_last_ && all_images &&
+    if (channels_last_ && on_images &&
         (traits.layouts == Layouts::kChannelsLast ||
          (traits.layouts == Layouts::kAny && any_channels_last))) {
       format.layout = Layout::kChannelsLast;
@@ -88,7 +93,8 @@ class FormatChooser {
             .operation = std::make_shared<Conversion>(),
             .traits = {.backward_bottoms = Reads::kNone, .backward_tops = Reads::kNone},
             .bottoms = {from},
-            .tops = {to}};
+            .tops = {to},
+            .is_conversion = true};
   }
 
   Graph& graph_;

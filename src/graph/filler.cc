@@ -15,7 +15,7 @@ Filler::Filler(const proto::FillerParameter& settings, const char* field)
     : first_(settings.value()), sparse_(settings.sparse()) {
   // In the order of Kind.
   const std::vector<std::string> types = {"constant", "uniform", "gaussian", "positive_unitball",
-                                          "xavier",   "msra",    "bilinear"};
+                                          "xavier",   "msra",    "bilinear", "binomial"};
   const auto found = std::ranges::find(types, settings.type());
   RequireField(found != types.end(), field, "has the unknown type ", Quoted(settings.type()),
                Suggestion(settings.type(), types));
@@ -29,6 +29,14 @@ Filler::Filler(const proto::FillerParameter& settings, const char* field)
   } else if (kind_ == Kind::kGaussian) {
     std::tie(first_, second_) = std::pair(settings.mean(), settings.std());
     RequireField(second_ >= 0, field, "has the negative std ", second_);
+  } else if (kind_ == Kind::kBinomial) {
+    constexpr uint32_t kMaxTrials = 1 << 16;
+    RequireField(settings.trials() <= kMaxTrials, field, "has ", settings.trials(),
+                 " trials, past the limit of ", kMaxTrials);
+    trials_ = static_cast<int>(settings.trials());
+    first_ = settings.probability();
+    RequireField(first_ >= 0 && first_ <= 1, field, "has probability ", first_,
+                 ", which is not from 0 to 1");
   }
   if (settings.variance_norm() == proto::FillerParameter::FAN_OUT) fan_out_share_ = 1;
   if (settings.variance_norm() == proto::FillerParameter::AVERAGE) fan_out_share_ = 0.5;
@@ -73,6 +81,8 @@ void Filler::Fill(Device& device, const Tensor& tensor, const PassHandle& pass) 
         Require(shape.rank() == 4 && shape[2] == shape[3],
                 "a bilinear filler needs four axes and a square kernel, not ", shape);
         return ForEach(device, count, FillBilinear<T>{shape[3], out});
+      case Kind::kBinomial:
+        return draw(DrawBinomial{trials_, first_});
     }
   });
 }

@@ -21,12 +21,23 @@ class Filler {
   void Fill(Device& device, const Tensor& tensor, const PassHandle& pass) const;
 
  private:
-  enum class Kind { kConstant, kUniform, kGaussian, kUnitBall, kXavier, kMsra, kBilinear };
+  enum class Kind {
+    kConstant,
+    kUniform,
+    kGaussian,
+    kUnitBall,
+    kXavier,
+    kMsra,
+    kBilinear,
+    kBinomial
+  };
 
   double Fan(const Shape& shape) const;
 
   Kind kind_ = Kind::kConstant;
-  float first_ = 0, second_ = 0;  // The value; the bounds; or the mean and the deviation.
+  float first_ = 0,
+        second_ = 0;  // The value; the bounds; the mean and the deviation; or the probability.
+  int trials_ = 0;
   int sparse_ = -1;
   float fan_out_share_ = 0;
 };

@@ -60,6 +60,20 @@ struct DrawGaussian {
 CREMA_KERNEL_INSTANCE(FillRandom<DrawGaussian, float>);
 CREMA_KERNEL_INSTANCE(FillRandom<DrawGaussian, double>);
 
+struct DrawBinomial {
+  int trials;
+  float probability;
+  CREMA_HOST_DEVICE float operator()(const Random& random, int64_t i) const {
+    int successes = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      successes += random.Uniform(i * trials + trial) < probability;
+    }
+    return static_cast<float>(successes);
+  }
+};
+CREMA_KERNEL_INSTANCE(FillRandom<DrawBinomial, float>);
+CREMA_KERNEL_INSTANCE(FillRandom<DrawBinomial, double>);
+
 template <class T>
 struct DivideRowsBySums {
   int64_t length;

@@ -61,7 +61,10 @@ class Fuser {
   static bool Begin(const Node& node, Chain& chain) {
     const Role& role = node.traits.role;
     if (const auto* part = std::get_if<role::Convolve>(&role)) chain.convolve = *part;
-    if (const auto* part = std::get_if<role::Normalize>(&role)) chain.normalize = *part;
+    if (const auto* part = std::get_if<role::Normalize>(&role)) {
+      chain.normalize = *part;
+      chain.scale = part->scale;
+    }
     if (const auto* part = std::get_if<role::ScaleChannels>(&role)) chain.scale = *part;
     return chain.convolve || chain.normalize || chain.scale;
   }
@@ -86,7 +89,7 @@ class Fuser {
     }
     // Batch statistics are not known until the convolution is over.
     if (node.traits.updates_weights) return false;
-    return Begin(node, chain);
+    return !chain.scale && Begin(node, chain);
   }
 
   Graph& graph_;

@@ -34,6 +34,7 @@ struct Node {
   Traits traits;
   std::vector<Operand> bottoms, weights;
   std::vector<int> tops;
+  bool is_conversion = false;
 
   bool backward() const {
     for (const auto* operands : {&bottoms, &weights}) {

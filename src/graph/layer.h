@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "graph/traits.h"
 
 namespace crema {
+namespace proto {
+class BlobProto;
+}
 
 struct WeightSpec {
   Shape shape;
@@ -30,6 +34,15 @@ class Layer : public Operation {
 
   // They may depend on how many axes the bottoms have, but not on their sizes.
   virtual Traits traits(std::span<const Shape> /*bottoms*/) const { return {}; }
+
+  // If so, the RUN phase leaves it out.
+  virtual bool needs_labels() const { return false; }
+
+  // Brings the blobs of a weights file into the layer's own form, before they are loaded.
+  virtual void Reinterpret(std::span<proto::BlobProto* const> /*stored*/) const {}
+
+  // For layers that keep running statistics. Nothing means what the layer's settings say.
+  virtual void UseGlobalStatistics(std::optional<bool> /*global*/) {}
 };
 
 }  // namespace crema

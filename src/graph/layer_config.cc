@@ -21,6 +21,7 @@ void RequireCount(const std::string& type, std::string_view noun, int count, int
 
 }  // namespace
 
+const std::string& LayerConfig::name() const { return layer_.name(); }
 int LayerConfig::bottoms() const { return layer_.bottom_size(); }
 int LayerConfig::tops() const { return layer_.top_size(); }
 

@@ -31,6 +31,7 @@ class LayerConfig {
     return static_cast<const Settings&>(Find(Settings::descriptor()));
   }
 
+  const std::string& name() const;
   bool training() const { return training_; }
   int bottoms() const;
   int tops() const;

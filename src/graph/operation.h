@@ -28,6 +28,15 @@ struct Frame {
 
   uint64_t weights_version = 0;  // Changes whenever any of the weights does.
   PassHandle pass;
+
+  Destination weight_diff(size_t index) const { return {weight_diffs[index], true}; }
+
+  std::vector<Shape> bottom_shapes() const {
+    std::vector<Shape> shapes;
+    shapes.reserve(bottoms.size());
+    for (const Tensor& bottom : bottoms) shapes.push_back(bottom.shape);
+    return shapes;
+  }
 };
 
 // One step of a plan: a layer, a fused chain of layers, or a change of format.
@@ -41,6 +50,9 @@ class Operation {
 
   // Host work before forward pass number `pass`, such as sending a batch.
   virtual void Stage(const Frame& /*frame*/, uint64_t /*pass*/) {}
+
+  // If the traits ask for it, this comes before each Forward, and may wait for the device.
+  virtual int64_t ChooseRows(const Frame& /*frame*/) { return 0; }
 
   // These two only queue work on the device, and queue the same work each time, so that a GPU can
   // record them once and replay that.

@@ -3,6 +3,7 @@
 
 #include <climits>
 #include <functional>
+#include <optional>
 #include <variant>
 
 #include "backend/convolution.h"
@@ -10,24 +11,26 @@
 
 namespace crema {
 
-// The parts that a layer can play in a fused chain (chain.h), in the order they stand there.
+// The parts that a layer can play in a fused chain (chain.h).
 namespace role {
 
 // Weights: the filter, and the bias if there is one.
 struct Convolve {
-  // The sizes, groups, window, engine and bias for a bottom's shape.
-  std::function<ConvolutionSpec(const Shape&)> geometry;
+  // The sizes, groups, window and engine for a bottom.
+  std::function<ConvolutionSpec(const Tensor&)> geometry;
   bool bias = false;
-};
-// Weights: the mean sum, the variance sum and the correction.
-struct Normalize {
-  Statistics statistics;
-  float eps, decay;
-  Engine engine;
 };
 // Weights: a factor for each channel, and a bias if there is one.
 struct ScaleChannels {
   bool bias;
+  bool ignores_factors = false;
+};
+// Weights: the mean sum, the variance sum and the correction, and then those of its own scale.
+struct Normalize {
+  Statistics statistics;
+  float eps, decay;
+  Engine engine;
+  std::optional<ScaleChannels> scale;
 };
 // The sum of two bottoms.
 struct Add {};
@@ -37,6 +40,7 @@ struct Rectify {
 
 }  // namespace role
 
+// In the order they stand in a chain.
 using Role = std::variant<std::monostate, role::Convolve, role::Normalize, role::ScaleChannels,
                           role::Add, role::Rectify>;
 
@@ -70,6 +74,10 @@ struct Traits {
   bool is_input = false;         // The caller may write the tops, which keep their values.
   bool is_reshapable = false;    // And may reshape them.
   bool updates_weights = false;  // Forward writes the weights that are not learned.
+
+  // The values of the bottoms decide the size of the tops' first axis, through ChooseRows. Infer
+  // gives the most it can be.
+  bool chooses_rows = false;
 
   // Backward may leave the weights' gradients to Device::Aside, if its frame allows. The bottoms
   // and the tops' diffs then live on until the next such step.

@@ -1,7 +1,9 @@
 #include "io/definitions.h"
 
 #include <algorithm>
+#include <array>
 
+#include "io/legacy_layers.h"
 #include "io/prototxt.h"
 #include "io/text_file.h"
 
@@ -30,17 +32,30 @@ void UpgradeInputs(proto::NetParameter& net, Origin& origin) {
 
   auto& layers = *net.mutable_layer();
   std::rotate(layers.pointer_begin(), layers.pointer_end() - 1, layers.pointer_end());
-  const int line = origin.Entries("input").front()->line;
+  const std::vector<const Origin*> names = origin.Entries("input");
+  const int line = names.empty() ? origin.line : names.front()->line;
   origin.children.insert(origin.children.begin(), Origin{origin.file, line, "layer"});
 }
 
-// Moves the fields that data_param once had into transform_param.
-void UpgradeTransform(proto::LayerParameter& layer) {
-  const proto::DataParameter& data = layer.data_param();
+// Moves the fields that the data layers' own settings once had into transform_param.
+template <class Data>
+void UpgradeTransform(Data& data, proto::LayerParameter& layer) {
   if (data.has_scale()) layer.mutable_transform_param()->set_scale(data.scale());
   if (data.has_mean_file()) layer.mutable_transform_param()->set_mean_file(data.mean_file());
   if (data.has_crop_size()) layer.mutable_transform_param()->set_crop_size(data.crop_size());
   if (data.has_mirror()) layer.mutable_transform_param()->set_mirror(data.mirror());
+  data.clear_scale();
+  data.clear_mean_file();
+  data.clear_crop_size();
+  data.clear_mirror();
+}
+
+void UpgradeSolverType(proto::SolverParameter& solver) {
+  constexpr std::array kTypes = {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"};
+  if (!solver.has_solver_type()) return;
+  RequireField(!solver.has_type(), "solver_type", "is the older form of type; give only one");
+  solver.set_type(kTypes.at(solver.solver_type()));
+  solver.clear_solver_type();
 }
 
 }  // namespace
@@ -54,16 +69,18 @@ NetDefinition NetDefinition::Parse(const std::string& text, const std::string& f
 }
 
 NetDefinition NetDefinition::From(proto::NetParameter message, Origin origin) {
+  UpgradeLegacyLayers(message, origin);
   origin.Blame("", [&] {
-    RequireField(message.layers().empty(), "layers",
-                 "is the syntax of 2014, which crema does not read; write layer");
-    RequireField(!message.debug_info(), "debug_info", "is not implemented");
     UpgradeInputs(message, origin);
     Require(!message.layer().empty(), "the net has no layers");
     Require(message.layer_size() <= kMaxLayers, "the net is past the limit of ", kMaxLayers,
             " layers");
   });
-  for (proto::LayerParameter& layer : *message.mutable_layer()) UpgradeTransform(layer);
+  for (proto::LayerParameter& layer : *message.mutable_layer()) {
+    if (layer.has_data_param()) UpgradeTransform(*layer.mutable_data_param(), layer);
+    if (layer.has_image_data_param()) UpgradeTransform(*layer.mutable_image_data_param(), layer);
+    if (layer.has_window_data_param()) UpgradeTransform(*layer.mutable_window_data_param(), layer);
+  }
   return {std::move(message), std::move(origin)};
 }
 
@@ -74,6 +91,7 @@ SolverDefinition SolverDefinition::Read(const std::string& path) {
 SolverDefinition SolverDefinition::Parse(const std::string& text, const std::string& file) {
   SolverDefinition solver;
   solver.origin = ParsePrototxt(text, file, solver.message);
+  solver.origin.Blame("", [&] { UpgradeSolverType(solver.message); });
   return solver;
 }
 

@@ -1,6 +1,7 @@
 #include "io/prototxt.h"
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <optional>
 
 #include "core/suggest.h"
+#include "io/files.h"
 
 namespace crema {
 namespace {
@@ -165,6 +167,15 @@ Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Messa
   Origin origin{file};
   AddChildren(message, &locations, origin);
   return origin;
+}
+
+void WritePrototxt(const std::string& path, const pb::Message& message) {
+  pb::TextFormat::Printer printer;
+  printer.SetUseUtf8StringEscaping(true);
+  ReplaceFile(path, [&](int descriptor) {
+    pb::io::FileOutputStream file(descriptor);
+    return printer.Print(message, &file) && file.Flush();
+  });
 }
 
 }  // namespace crema

@@ -14,4 +14,7 @@ namespace crema {
 Origin ParsePrototxt(const std::string& text, const std::string& file,
                      google::protobuf::Message& message);
 
+// Whole or not at all.
+void WritePrototxt(const std::string& path, const google::protobuf::Message& message);
+
 }  // namespace crema

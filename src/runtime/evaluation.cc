@@ -26,6 +26,8 @@ Evaluation Evaluate(Net& net, int batches,
     mean.loss += net.Forward();
     const std::vector<Score> scores = ReadScores(net);
     if (done == 0) mean.scores = scores;
+    Require(scores.size() == mean.scores.size(),
+            "the net's outputs change in size between batches, so they have no mean");
     for (size_t i = 0; done > 0 && i < scores.size(); ++i) mean.scores[i].value += scores[i].value;
     goes_on = each(done, scores);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/suggest.h"
 #include "graph/layer_registry.h"
@@ -15,7 +16,8 @@ bool Holds(const proto::NetStateRule& rule, const proto::NetState& state) {
   const auto is_on = [&](const std::string& stage) {
     return std::ranges::find(state.stage(), stage) != state.stage().end();
   };
-  return (!rule.has_phase() || rule.phase() == state.phase()) &&
+  const bool runs_as_test = state.phase() == proto::RUN && rule.phase() == proto::TEST;
+  return (!rule.has_phase() || rule.phase() == state.phase() || runs_as_test) &&
          (!rule.has_min_level() || state.level() >= rule.min_level()) &&
          (!rule.has_max_level() || state.level() <= rule.max_level()) &&
          std::ranges::all_of(rule.stage(), is_on) && std::ranges::none_of(rule.not_stage(), is_on);
@@ -29,13 +31,13 @@ bool IsSelected(const proto::LayerParameter& layer, const proto::NetState& state
                                  : std::ranges::any_of(layer.include(), holds);
 }
 
-std::vector<Shape> BottomShapes(const Graph& graph, const Node& node) {
+std::vector<Shape> BottomShapes(const Graph& graph, const Node& node, bool may_be_empty = false) {
   std::vector<Shape> shapes;
   shapes.reserve(node.bottoms.size());
   for (const Operand& bottom : node.bottoms) {
     const Value& value = graph.values[bottom.id];
-    RequireField(value.shape.count() > 0, "bottom", Quoted(value.name), " is empty: its shape is ",
-                 value.shape);
+    RequireField(may_be_empty || value.shape.count() > 0, "bottom", Quoted(value.name),
+                 " is empty: its shape is ", value.shape);
     shapes.push_back(value.shape);
   }
   return shapes;
@@ -59,7 +61,7 @@ class ModelBuilder {
     definition_.origin.Blame("", [&] {
       Require(!model_.layers.empty(), "the net has no layers in the ",
               proto::Phase_Name(net.state().phase()), " phase");
-      Expose(options.keep);
+      Expose(options.keep, options.keep_all || net.debug_info());
     });
     if (options.backward) {
       MarkPossibleGradients(net.force_backward());
@@ -75,6 +77,7 @@ class ModelBuilder {
     const LayerConfig config(settings, phase == proto::TRAIN, origin);
     const std::shared_ptr<Layer> layer = LayerRegistry::BuiltIn().Create(settings.type(), config);
     config.WarnOfUnreadSettings();
+    if (IsLeftOutOfRun(settings, *layer)) return;
     RequireField(settings.propagate_down().empty() ||
                      settings.propagate_down_size() == settings.bottom_size(),
                  "propagate_down", "must be given once for each bottom");
@@ -98,6 +101,15 @@ class ModelBuilder {
     ModelLayer& added =
         model_.layers.emplace_back(ModelLayer{settings.name(), kept, origin, layer});
     for (const WeightSpec& weight : signature.weights) added.weight_shapes.push_back(weight.shape);
+  }
+
+  // The RUN phase does without the layers that need labels, and those that read their tops.
+  bool IsLeftOutOfRun(const proto::LayerParameter& settings, const Layer& layer) {
+    if (definition_.message.state().phase() != proto::RUN) return false;
+    const auto is_left_out = [&](const std::string& name) { return left_out_.contains(name); };
+    if (!layer.needs_labels() && std::ranges::none_of(settings.bottom(), is_left_out)) return false;
+    left_out_.insert(settings.top().begin(), settings.top().end());
+    return true;
   }
 
   int Find(const std::string& name, std::string_view field) const {
@@ -134,11 +146,11 @@ class ModelBuilder {
     }
   }
 
-  void Expose(const std::vector<std::string>& keep) {
+  void Expose(const std::vector<std::string>& keep, bool all) {
     std::vector<Value>& values = model_.graph.values;
     for (const std::string& name : keep) values[Find(name, "keep")].exposed = true;
     for (Value& value : values) {
-      value.exposed |= value.is_output;
+      value.exposed |= all || value.is_output;
       model_.blobs.push_back(value.exposed ? std::make_shared<Blob>(context_.device, value.shape,
                                                                     RealOf(context_.dtype))
                                            : nullptr);
@@ -185,6 +197,7 @@ class ModelBuilder {
   Model model_;
   WeightTable weights_;
   std::map<std::string, int> latest_;  // The value that each name stands for so far.
+  std::set<std::string> left_out_;
 };
 
 }  // namespace
@@ -194,13 +207,16 @@ Model Model::Build(const NetDefinition& definition, const Context& context,
   return ModelBuilder(definition, context).Build(options);
 }
 
-bool Model::Reshape() {
+bool Model::Reshape(const std::map<int, int64_t>& rows) {
   bool ranks_changed = false;
   for (Node& node : graph.nodes) {
     const ModelLayer& declared = layers[node.layer];
     declared.Blame([&] {
-      const std::vector<Shape> bottoms = BottomShapes(graph, node);
-      const Signature signature = declared.layer->Infer(bottoms);
+      const std::vector<Shape> bottoms = BottomShapes(graph, node, !rows.empty());
+      Signature signature = declared.layer->Infer(bottoms);
+      if (const auto chosen = rows.find(node.layer); chosen != rows.end()) {
+        for (Shape& top : signature.tops) top = top.With(0, chosen->second);
+      }
       for (size_t i = 0; i < signature.weights.size(); ++i) {
         Require(signature.weights[i].shape == declared.weight_shapes[i], "its weights have shape ",
                 declared.weight_shapes[i], ", but the new input needs ",

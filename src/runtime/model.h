@@ -1,6 +1,7 @@
 // The net as the user declared it. Plans are made from it, and never change it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ struct NetOptions {
   bool backward = true;
   // Blobs to keep readable, beside the inputs, outputs and losses.
   std::vector<std::string> keep;
+  // Keeps every value, even those that a later layer replaces in place. Nothing is fused then.
+  bool keep_all = false;
 };
 
 // A weight blob, which several layers may share.
@@ -30,6 +33,10 @@ struct Weight {
   int owner = 0;  // The first layer that has it.
   float lr_mult = 1, decay_mult = 1;
   bool learned = true;
+  Filler filler;
+
+  // The same `random` gives the same values on every device.
+  void Fill(Device& device, const Random& random) const;
 };
 
 struct ModelLayer {
@@ -52,8 +59,9 @@ struct Model {
                      const NetOptions& options);
 
   // Infers the shapes again, from those of the reshapable inputs' blobs, and gives the exposed
-  // blobs theirs. Returns whether any value's number of axes has changed.
-  bool Reshape();
+  // blobs theirs. `rows` has what layers that choose their rows have chosen, by layer. Returns
+  // whether any value's number of axes has changed.
+  bool Reshape(const std::map<int, int64_t>& rows = {});
 
   std::string name;
   std::vector<ModelLayer> layers;  // One for each of the graph's nodes.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "io/definitions.h"
+#include "runtime/debug_info.h"
+
 namespace crema {
 namespace {
 
@@ -13,6 +16,20 @@ std::vector<std::shared_ptr<Blob>> BlobsOf(const Node& node, const Model& model)
   return blobs;
 }
 
+void RequireKeptAtEnds(const Graph& graph, LayerRange layers) {
+  std::vector<bool> is_inside(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    const bool runs = layers.contains(node.layer);
+    for (const Operand& bottom : node.bottoms) {
+      const Value& value = graph.values[bottom.id];
+      Require(
+          value.exposed || is_inside[bottom.id] == runs, "the blob ", Quoted(value.name),
+          " crosses an end of this part of the net; keep it with the `keep` or `keep_all` option");
+    }
+    for (const int top : node.tops) is_inside[top] = runs;
+  }
+}
+
 }  // namespace
 
 Net::Net(const NetDefinition& definition, Context context, const NetOptions& options)
@@ -20,7 +37,8 @@ Net::Net(const NetDefinition& definition, Context context, const NetOptions& opt
       model_(Model::Build(definition, context_, options)),
       plan_(std::make_unique<Plan>(model_, context_)),
       loss_(*context_.device, sizeof(double)),
-      can_run_backward_(options.backward) {}
+      can_run_backward_(options.backward),
+      logs_magnitudes_(definition.message.debug_info()) {}
 
 Blob& Net::input(const std::string& name) {
   for (const Node& node : model_.graph.nodes) {
@@ -54,14 +72,36 @@ std::vector<Net::Output> Net::outputs() const {
   return outputs;
 }
 
+const Node& Net::FindLayer(const std::string& name) const {
+  const auto found = std::ranges::find(model_.graph.nodes, name, &Node::name);
+  Require(found != model_.graph.nodes.end(), "the net has no layer ", Quoted(name));
+  return *found;
+}
+
 std::vector<std::shared_ptr<Blob>> Net::weights(const std::string& layer) const {
-  const auto found = std::ranges::find(model_.graph.nodes, layer, &Node::name);
-  Require(found != model_.graph.nodes.end(), "the net has no layer ", Quoted(layer));
-  return BlobsOf(*found, model_);
+  return BlobsOf(FindLayer(layer), model_);
+}
+
+void Net::FillWeights(uint64_t seed) {
+  for (size_t id = 0; id < model_.weights.size(); ++id) {
+    model_.weights[id].Fill(*context_.device, Random(seed).Fork(id));
+  }
+}
+
+void Net::ResetStatistics() {
+  for (const Weight& weight : model_.weights) {
+    if (!weight.learned) weight.Fill(*context_.device, Random(context_.seed));
+  }
+}
+
+void Net::UseGlobalStatistics(std::optional<bool> global) {
+  for (const ModelLayer& declared : model_.layers) declared.layer->UseGlobalStatistics(global);
+  Rebind(/*from_scratch=*/true);
 }
 
 void Net::Rebind(bool from_scratch) {
   ++bindings_;
+  layers_run_ = 0;
   needs_new_plan_ = true;  // Until this succeeds.
   if (model_.Reshape() || from_scratch) {
     plan_.reset();
@@ -72,33 +112,57 @@ void Net::Rebind(bool from_scratch) {
   needs_new_plan_ = false;
 }
 
-void Net::Stage() {
-  has_run_forward_ = false;
+void Net::FollowShapes() {
   const bool reshaped = std::ranges::any_of(model_.graph.values, [&](const Value& value) {
     return value.exposed && model_.blobs[value.source]->shape() != value.shape;
   });
   if (reshaped || needs_new_plan_) Rebind(needs_new_plan_);
+}
+
+void Net::Stage() {
+  layers_run_ = next_layer_ = 0;
+  FollowShapes();
   plan_->Stage(pass_++);
 }
 
-double Net::Forward() {
-  Stage();
+double Net::Forward(const std::string& first, const std::string& last) {
+  const LayerRange layers{first.empty() ? 0 : FindLayer(first).layer,
+                          last.empty() ? INT_MAX : FindLayer(last).layer};
+  Require(layers.first <= layers.last, "the layer ", Quoted(first), " comes after ", Quoted(last));
+  RequireKeptAtEnds(model_.graph, layers);
+  return Forward(layers);
+}
+
+double Net::Forward(LayerRange layers) {
+  FollowShapes();
+  const std::vector<Node>& nodes = model_.graph.nodes;
+  const int earlier = std::exchange(layers_run_, 0);
+  const bool leaves_no_gap = std::ranges::all_of(nodes, [&](const Node& node) {
+    return node.layer < earlier || node.layer >= layers.first || node.traits.is_input;
+  });
+  const bool continues_pass = next_layer_ > 0 && layers.first >= next_layer_;
+  plan_->Stage(continues_pass ? pass_ - 1 : pass_++, layers);
+  next_layer_ = std::min(layers.last, nodes.back().layer) + 1;
+
   Device& device = *context_.device;
-  plan_->Forward();
+  plan_->Forward(layers);
   device.Zero(loss_.data(), loss_.bytes());
-  plan_->AddLoss(loss_.as<double>());
+  plan_->AddLoss(loss_.as<double>(), layers);
   plan_->CheckFaults();
   double loss = 0;
   device.Download(&loss, loss_.data(), sizeof loss);
-  has_run_forward_ = true;
+  if (leaves_no_gap) layers_run_ = next_layer_;
+  if (logs_magnitudes_) LogForwardMagnitudes(model_);
   return loss;
 }
 
 void Net::Backward() {
   Require(can_run_backward_, "the net was built for inference, without the `backward` option");
-  Require(std::exchange(has_run_forward_, false), "each Backward needs a Forward before it");
+  Require(std::exchange(layers_run_, 0) == std::ssize(model_.layers),
+          "each Backward needs a Forward before it, of the whole net");
   plan_->StageBackward();
   plan_->Backward(nullptr);
+  if (logs_magnitudes_) LogBackwardMagnitudes(model_);
 }
 
 void Net::ShareWeightsWith(const Net& other) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,10 +38,21 @@ class Net {
   std::vector<std::shared_ptr<Blob>> weights(const std::string& layer) const;
 
   // Runs the net, and returns the sum of its weighted losses.
-  double Forward();
+  double Forward() { return Forward(LayerRange{}); }
+  // Runs the layers from `first` to `last`; an empty name is that end of the net. The blobs that
+  // enter or leave that part must be kept. Parts that follow each other make up one pass.
+  double Forward(const std::string& first, const std::string& last);
   // Adds the gradients to the weights' diffs, and assigns those of inputs and kept blobs. It starts
   // from the losses and the outputs' diffs, and uses up what the Forward before it kept.
   void Backward();
+
+  // Draws all weights from their fillers again, with numbers that `seed` decides.
+  void FillWeights(uint64_t seed);
+  // Forgets the running statistics of BatchNorm layers.
+  void ResetStatistics();
+  // Makes those layers use their running statistics, or the batch's. Nothing means what the
+  // prototxt says.
+  void UseGlobalStatistics(std::optional<bool> global);
 
   // Uses the blobs of the layers with the same names in `other`, which has the same context.
   void ShareWeightsWith(const Net& other);
@@ -56,6 +68,9 @@ class Net {
   uint64_t binding() const { return bindings_ + context_.device->releases(); }
 
  private:
+  const Node& FindLayer(const std::string& name) const;
+  double Forward(LayerRange layers);
+  void FollowShapes();
   void Rebind(bool from_scratch);
 
   Context context_;
@@ -63,7 +78,9 @@ class Net {
   std::unique_ptr<Plan> plan_;
   Buffer loss_;
   bool can_run_backward_;
-  bool has_run_forward_ = false;
+  bool logs_magnitudes_;
+  int next_layer_ = 0;  // After the last that ran.
+  int layers_run_ = 0;  // How many, from the first, have what Backward needs.
   bool needs_new_plan_ = false;
   uint64_t pass_ = 0;
   uint64_t bindings_ = 0;

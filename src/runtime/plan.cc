@@ -8,7 +8,19 @@
 
 namespace crema {
 
-Plan::Plan(const Model& model, const Context& context)
+namespace {
+
+// Concat has work to do even when some of its bottoms are empty.
+bool IsIdle(const Node& node, const Frame& frame) {
+  const auto is_empty = [](const Tensor& tensor) { return tensor.count() == 0; };
+  return std::ranges::any_of(frame.bottoms, is_empty) &&
+         (node.traits.is_loss || std::ranges::all_of(frame.bottoms, is_empty) ||
+          std::ranges::all_of(frame.tops, is_empty));
+}
+
+}  // namespace
+
+Plan::Plan(Model& model, const Context& context)
     : model_(model),
       context_(context),
       device_(*context.device),
@@ -47,12 +59,43 @@ void Plan::Blame(const Node& node, Body&& body) const {
   }
 }
 
-void Plan::Bind() {
+void Plan::TakeShapes() {
   for (Value& value : graph_.values) value.shape = model_.graph.values[value.source].shape;
+}
+
+void Plan::Bind() {
+  rows_.clear();
+  TakeShapes();
   layout_ = LayOutMemory(graph_, device_.tuned());
   AllocateArena();
   Connect();
   for (Step& step : steps_) Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+}
+
+// The values only shrink from what Bind saw, so they stay where they are.
+void Plan::ChooseRows(size_t index) {
+  const Step& chooser = steps_[index];
+  int64_t rows = 0;
+  Blame(chooser.node, [&] { rows = chooser.node.operation->ChooseRows(chooser.frame); });
+  if (rows == chooser.frame.tops[0].shape[0]) return;
+  rows_.erase(rows_.lower_bound(chooser.node.layer), rows_.end());
+  rows_[chooser.node.layer] = rows;
+  model_.Reshape(rows_);
+  TakeShapes();
+  std::vector<std::vector<Shape>> before;
+  before.reserve(steps_.size());
+  for (const Step& step : steps_) before.push_back(step.frame.bottom_shapes());
+  Connect();
+  for (size_t later = index + 1; later < steps_.size(); ++later) {
+    const Step& step = steps_[later];
+    if (step.is_idle || step.frame.bottom_shapes() == before[later]) continue;
+    Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+  }
+}
+
+bool Plan::is_recordable() const {
+  return std::ranges::none_of(graph_.nodes,
+                              [](const Node& node) { return node.traits.chooses_rows; });
 }
 
 // The arena serves every layer, so running out of memory is blamed on the one with the largest top.
@@ -115,6 +158,7 @@ void Plan::Connect() {
       frame.bottom_diffs.push_back({gradient ? Diff(id) : nullptr, written[id]});
       if (gradient) written[id] = true;
     }
+    step->is_idle = IsIdle(node, frame);
     frame.weights.clear();
     frame.weight_diffs.clear();
     for (size_t i = 0; i < node.weights.size(); ++i) {
@@ -129,12 +173,13 @@ void Plan::Connect() {
   }
 }
 
-void Plan::Stage(uint64_t pass) {
+void Plan::Stage(uint64_t pass, LayerRange layers) {
   ForEach(device_, 1, BeginPass{state_.as<PassState>(), pass});
   bool moved = false;  // A blob that grew and shrank again has a new address.
   for (const int id : exposed_) moved |= model_.blobs[id]->data().WriteDevice() != data_[id];
   if (moved) Connect();
   for (Step& step : steps_) {
+    if (!layers.contains(step.node.layer)) continue;
     step.frame.weights_version = 0;
     for (const Operand& operand : step.node.weights) {
       const Weight& weight = model_.weights[operand.id];
@@ -160,18 +205,40 @@ void Plan::StageBackward() {
 
 void Plan::ForwardStep(size_t index) {
   const Step& step = steps_[index];
+  if (step.is_idle) {
+    for (const Tensor& top : step.frame.tops) Cleared(device_, top, top.bytes());
+    return;
+  }
+  if (step.node.traits.chooses_rows) ChooseRows(index);
   Blame(step.node, [&] { step.node.operation->Forward(step.frame); });
 }
 
 void Plan::BackwardStep(size_t index) {
   const Step& step = steps_[index];
   if (!step.frame.backward) return;
+  if (step.is_idle) {
+    for (size_t i = 0; i < step.frame.bottoms.size(); ++i) {
+      Cleared(device_, step.frame.bottom_diffs[i], step.frame.bottoms[i].bytes());
+    }
+    return;
+  }
   for (const int top : step.unwritten_diffs) device_.Zero(Diff(top), View(top, nullptr).bytes());
   Blame(step.node, [&] { step.node.operation->Backward(step.frame); });
 }
 
-void Plan::Forward() {
-  for (size_t index = 0; index < steps_.size(); ++index) ForwardStep(index);
+void Plan::Forward(LayerRange layers) {
+  // A conversion belongs to its first reader, but serves the later ones too.
+  const auto serves_range = [&](const Node& conversion) {
+    return std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+      return layers.contains(node.layer) &&
+             std::ranges::count(node.bottoms, conversion.tops[0], &Operand::id) > 0;
+    });
+  };
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Node& node = steps_[index].node;
+    const bool is_import = node.is_conversion && !graph_.values[node.tops[0]].exposed;
+    if (layers.contains(node.layer) || (is_import && serves_range(node))) ForwardStep(index);
+  }
 }
 
 void Plan::Backward(const float* loss_scale) {
@@ -191,15 +258,17 @@ void Plan::SeedLosses(const float* loss_scale) {
   }
 }
 
-void Plan::AddLoss(double* total) {
-  for (const int id : exposed_) {
-    const Value& value = graph_.values[id];
-    if (value.loss_weight == 0) continue;
-    const int64_t count = value.shape.count();
-    VisitReal(context_.dtype, [&]<class T>() {
-      ForEachRow(device_, 1, count,
-                 AddWeightedSum<T>{static_cast<T*>(data_[id]), count, value.loss_weight, total});
-    });
+void Plan::AddLoss(double* total, LayerRange layers) {
+  for (const Node& node : graph_.nodes) {
+    for (const int top : node.tops) {
+      const Value& value = graph_.values[top];
+      if (value.loss_weight == 0 || !layers.contains(node.layer)) continue;
+      const int64_t count = value.shape.count();
+      VisitReal(context_.dtype, [&]<class T>() {
+        ForEachRow(device_, 1, count,
+                   AddWeightedSum<T>{static_cast<T*>(data_[top]), count, value.loss_weight, total});
+      });
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <climits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,6 +9,12 @@
 #include "runtime/model.h"
 
 namespace crema {
+
+// The model's layers from `first` to `last`, both included.
+struct LayerRange {
+  int first = 0, last = INT_MAX;
+  bool contains(int layer) const { return first <= layer && layer <= last; }
+};
 
 // A disposable, optimised way to run a model.
 //
@@ -18,20 +26,26 @@ class Plan {
     const Node& node;
     Frame frame;
     std::vector<int> unwritten_diffs;  // Tops whose diff no later step writes, so it is zeroed.
+    bool is_idle = false;              // A Filter before it has left it no samples.
   };
 
-  // The model must outlive the plan, and keep its number of axes in every value.
-  Plan(const Model& model, const Context& context);
+  // The model must outlive the plan, and keep its number of axes in every value. The plan changes
+  // only the shapes in it that follow from a layer's choice of rows.
+  Plan(Model& model, const Context& context);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
   // Takes the model's current shapes: lays out memory and prepares each step.
   void Bind();
 
-  void Stage(uint64_t pass);
-  void Forward();
+  // False if Forward waits for the device, or queues different work from pass to pass.
+  bool is_recordable() const;
+
+  // Every value that enters or leaves the range must be exposed.
+  void Stage(uint64_t pass, LayerRange layers = {});
+  void Forward(LayerRange layers = {});
   // Adds the weighted losses to a total in device memory.
-  void AddLoss(double* total);
+  void AddLoss(double* total, LayerRange layers = {});
   // Stage's counterpart for Backward. A replay needs it too.
   void StageBackward();
   // `loss_scale` is null, or a factor in device memory for every gradient.
@@ -50,6 +64,8 @@ class Plan {
   void BackwardStep(size_t index);
 
  private:
+  void TakeShapes();
+  void ChooseRows(size_t index);
   void AllocateArena();
   void Connect();
   void* Diff(int value) const;
@@ -57,7 +73,7 @@ class Plan {
   template <class Body>
   void Blame(const Node& node, Body&& body) const;
 
-  const Model& model_;
+  Model& model_;
   Context context_;
   Device& device_;
   Graph graph_;
@@ -67,6 +83,7 @@ class Plan {
   std::vector<int> exposed_;
   std::vector<void*> data_;  // For each value, as the frames have it.
   std::vector<bool> has_diff_;
+  std::map<int, int64_t> rows_;  // See Model::Reshape.
 };
 
 }  // namespace crema

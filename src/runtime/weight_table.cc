@@ -16,6 +16,11 @@ void Agree(const char* field, float value, std::optional<float>& agreed) {
 
 }  // namespace
 
+void Weight::Fill(Device& device, const Random& random) const {
+  filler.Fill(device, {blob->data().WriteDevice(), blob->shape(), blob->dtype()},
+              {.sequence = random});
+}
+
 std::vector<int> WeightTable::Add(int layer, const proto::LayerParameter& settings,
                                   const std::vector<WeightSpec>& specs) {
   RequireField(settings.param_size() <= std::ssize(specs), "param", "is given ",
@@ -39,9 +44,9 @@ std::vector<int> WeightTable::Add(int layer, const proto::LayerParameter& settin
 int WeightTable::Create(int layer, const WeightSpec& spec) {
   const int id = static_cast<int>(weights_.size());
   const auto blob = std::make_shared<Blob>(context_.device, spec.shape, RealOf(context_.dtype));
-  spec.filler.Fill(*context_.device, {blob->data().WriteDevice(), spec.shape, blob->dtype()},
-                   {.sequence = Random(context_.seed).Fork(kFillerBranch).Fork(id)});
-  weights_.push_back({.blob = blob, .owner = layer, .learned = spec.learned});
+  weights_.push_back(
+      {.blob = blob, .owner = layer, .learned = spec.learned, .filler = spec.filler});
+  weights_.back().Fill(*context_.device, Random(context_.seed).Fork(kFillerBranch).Fork(id));
   return id;
 }
 

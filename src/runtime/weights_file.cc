@@ -22,17 +22,20 @@ void UpgradeLayers(proto::WeightsFile& file) {
   }
 }
 
-void LoadLayer(const proto::WeightsFile::Layer& stored, const Node& node, const Model& model) {
-  Require(stored.blobs_size() == std::ssize(node.weights), "the file has ", stored.blobs_size(),
+}  // namespace
+
+void LoadLayer(google::protobuf::RepeatedPtrField<proto::BlobProto>& blobs, const Node& node,
+               const Model& model) {
+  const std::vector<proto::BlobProto*> stored(blobs.pointer_begin(), blobs.pointer_end());
+  Require(stored.size() == node.weights.size(), "the file has ", stored.size(),
           " blobs, but the net needs ", node.weights.size());
-  for (int i = 0; i < stored.blobs_size(); ++i) {
+  model.layers[node.layer].layer->Reinterpret(stored);
+  for (size_t i = 0; i < stored.size(); ++i) {
     Blob& blob = *model.weights[node.weights[i].id].blob;
-    blob.Load(stored.blobs(i));
+    blob.Load(*stored[i]);
     Require(blob.IsFinite(), "its weights are not finite");
   }
 }
-
-}  // namespace
 
 std::vector<std::string> LoadWeights(const std::string& path, Net& net) {
   proto::WeightsFile file;
@@ -42,7 +45,7 @@ std::vector<std::string> LoadWeights(const std::string& path, Net& net) {
   const Model& model = net.model();
   const std::vector<Node>& nodes = model.graph.nodes;
   std::set<int> loaded_layers, loaded_weights;
-  for (const proto::WeightsFile::Layer& stored : file.layer()) {
+  for (proto::WeightsFile::Layer& stored : *file.mutable_layer()) {
     // Layers that share a name are matched in order.
     const auto node = std::ranges::find_if(nodes, [&](const Node& each) {
       return each.name == stored.name() && !loaded_layers.contains(each.layer) &&
@@ -52,7 +55,8 @@ std::vector<std::string> LoadWeights(const std::string& path, Net& net) {
       LOG(INFO) << "Ignoring source layer " << stored.name();
       continue;
     }
-    Concerning(path + ": layer " + Quoted(node->name), [&] { LoadLayer(stored, *node, model); });
+    Concerning(path + ": layer " + Quoted(node->name),
+               [&] { LoadLayer(*stored.mutable_blobs(), *node, model); });
     loaded_layers.insert(node->layer);
     for (const Operand& weight : node->weights) loaded_weights.insert(weight.id);
   }

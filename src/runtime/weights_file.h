@@ -6,7 +6,16 @@
 
 #include "runtime/net.h"
 
+namespace google::protobuf {
+template <class Element>
+class RepeatedPtrField;
+}  // namespace google::protobuf
+
 namespace crema {
+
+// Loads one layer's blobs, which it may first rewrite. Throws as LoadWeights does.
+void LoadLayer(google::protobuf::RepeatedPtrField<proto::BlobProto>& blobs, const Node& node,
+               const Model& model);
 
 // Loads the blobs of the layers whose names match, and returns the names of the net's layers that
 // have weights and got none. Throws if no layer matches, a shape differs or a value is not finite.

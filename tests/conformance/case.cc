@@ -5,6 +5,7 @@
 
 #include "io/binary_proto.h"
 #include "io/stored_blob.h"
+#include "runtime/weights_file.h"
 #include "solvers/solver.h"
 
 namespace crema::testing {
@@ -32,8 +33,13 @@ class Answers {
   bool has_gradients() const { return has_gradients_; }
 
   void Feed(Net& net) const {
-    for (const char* role : {"param", "input"}) {
-      ForEach(role, net, [](const proto::BlobProto& stored, Blob& blob) { blob.Load(stored); });
+    const std::vector<Node>& nodes = net.model().graph.nodes;
+    for (proto::LayerParameter record : records_.layer()) {
+      if (record.type() == "input") net.input(record.name()).Load(record.blobs(0));
+      if (record.type() != "param") continue;
+      const auto node = std::ranges::find(nodes, record.name(), &Node::name);
+      Require(node != nodes.end(), "the net has no layer ", record.name());
+      LoadLayer(*record.mutable_blobs(), *node, net.model());
     }
   }
 

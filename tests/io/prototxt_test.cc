@@ -84,7 +84,6 @@ TEST(Prototxt, RefusesWhatIsNoNet) {
                                           "\xff\xfe"
                                           "a")),
                        "is not valid UTF-16LE"));
-  EXPECT_TRUE(Contains(error(folder.Write("old", "\nlayers { type: RELU }")), "old:2: layers is"));
 }
 
 TEST(Prototxt, TurnsTheOlderInputFieldsIntoALayer) {

@@ -33,7 +33,7 @@ std::vector<BadLayer> BadLayers() {
       {"Eltwise", "x x", "eltwise_param { coeff: 1 }", "coeff must be given once for each bottom"},
       {"Dropout", "x", "dropout_param { dropout_ratio: 1 }", "dropout_ratio must be at least 0"},
       {"BatchNorm", "x", "batch_norm_param { eps: -1 }", "eps must not be negative"},
-      {"Scale", "x", "scale_param { num_axes: 4 }", "num_axes leaves no room"},
+      {"Scale", "x", "scale_param { num_axes: 4 }", "num_axes leaves no room for 4 axes"},
       {"Scale", "x row", "", "the second bottom has shape (2, 4), but the first has (4, 5)"},
       {"Scale", "x", "scale_param { filler { type: 'gausian' } }", "filler has the unknown type"},
       {"InnerProduct", "x", "", "num_output must be positive"},
@@ -52,7 +52,33 @@ std::vector<BadLayer> BadLayers() {
       conv("num_output: 3 kernel_size: 1 group: 3", "group 3 does not divide the bottom's 4"),
       pool("kernel_size: 2 pad: 2", "pad 2 must be below the kernel's size"),
       pool("kernel_size: 2 global_pooling: true", "global_pooling cannot stand beside a kernel"),
-      pool("kernel_size: 2 pool: STOCHASTIC", "pool STOCHASTIC is not implemented"),
+      pool("kernel_size: 2 pool: PNORM p: 0", "p must be positive"),
+      pool("kernel_size: 2 ceil_mode: true round_mode: FLOOR", "ceil_mode contradicts"),
+      {"Clip", "x", "clip_param { min: 2 max: 1 }", "min 2 is above max 1"},
+      {"Exp", "x", "exp_param { base: 0 }", "base must be positive, or -1 for e, not 0"},
+      {"Log", "x", "log_param { base: 1 }", "base must be positive and not 1"},
+      {"Embed", "row", "embed_param { num_output: 2 }", "input_dim must be from 1"},
+      {"Axpy", "x x x", "", "the first bottom needs one value for each image and channel"},
+      {"LRN", "x", "lrn_param { local_size: 4 }", "local_size must be odd, not 4"},
+      {"ArgMax", "row", "argmax_param { top_k: 5 }", "top_k must be from 1 to 4, not 5"},
+      {"Filter", "x row", "", "the selector needs one value for each sample"},
+      {"Flatten", "x", "flatten_param { axis: 3 end_axis: 1 }", "end_axis 1 comes before axis 3"},
+      {"Permute", "x", "permute_param { order: [1, 1] }", "order has axis 1 twice"},
+      {"Reshape", "x", "reshape_param { shape { dim: [-1, 7] } }",
+       "shape gives (28, 7), which does not"},
+      {"Reshape", "x", "reshape_param { shape { dim: [-1, -1] } }", "dim may be -1 only once"},
+      {"ShuffleChannel", "x", "shuffle_channel_param { group: 3 }", "group 3 does not divide"},
+      {"Slice", "x", "slice_param { slice_point: 1 }",
+       "slice_point has 1 values, but 1 tops need 0"},
+      {"Tile", "x", "", "tiles must be from 1"},
+      {"Crop", "x x", "crop_param { offset: 1 }", "offset 1 leaves no room for 5 in axis 2"},
+      {"Interp", "x", "", "interp_param needs height and width"},
+      {"SPP", "x", "spp_param { pyramid_height: 4 }", "pyramid_height asks for"},
+      {"LSTM", "x x", "recurrent_param { num_output: 2 }", "cont needs the shape (2, 4)"},
+      {"ContrastiveLoss", "row row row", "", "2 pairs need as many labels"},
+      {"InfogainLoss", "x row", "", "source is missing"},
+      {"BatchNorm", "x", "batch_norm_param { moving_average_fraction: 2 }",
+       "moving_average_fraction must"},
   };
 }
 
@@ -95,7 +121,7 @@ TEST(LayerMistakes, SettingsOfAnotherTypeGiveAWarning) {
 }
 
 TEST(LayerMistakes, ALabelOutOfRangeStopsThatPassOnly) {
-  for (const char* type : {"SoftmaxWithLoss", "Accuracy"}) {
+  for (const char* type : {"SoftmaxWithLoss", "Accuracy", "HingeLoss", "MultinomialLogisticLoss"}) {
     const auto net = MakeNet(InputText("x", {2, 3}) + InputText("label", {2}) +
                              LayerText("judge", type, "x label", "y"));
     for (const double label : {3.0, -1.0, 1e9, std::nan("")}) {
@@ -106,6 +132,21 @@ TEST(LayerMistakes, ALabelOutOfRangeStopsThatPassOnly) {
     }
     net->input("label").SetData(Values{0, 2});
     EXPECT_EQ(ErrorOf([&] { net->Forward(); }), "no error");
+  }
+}
+
+TEST(LayerMistakes, AnIndexOutOfRangeIsNamed) {
+  for (const std::string& layer :
+       {LayerText("pick", "Embed", "index", "y", "embed_param { input_dim: 3 num_output: 2 }"),
+        LayerText("pick", "BatchReindex", "x index", "y")}) {
+    const auto net =
+        MakeNet(kForceBackward + InputText("x", {3, 2}) + InputText("index", {2}) + layer);
+    for (const double index : {3.0, -1.0, 1e9, std::nan("")}) {
+      net->input("index").SetData(Values{0, index});
+      const std::string error = ErrorOf([&] { net->Forward(); });
+      EXPECT_TRUE(Contains(error, "net:4: layer \"pick\": "));
+      EXPECT_TRUE(Contains(error, Text(' ', index)));
+    }
   }
 }
 

@@ -84,6 +84,13 @@ TEST(Filler, BilinearIsATentAlongEachAxis) {
   EXPECT_EQ(Filled("type: 'bilinear'"), want);
 }
 
+TEST(Filler, BinomialCountsSuccesses) {
+  const Values values = Filled("type: 'binomial' trials: 8 probability: 0.25");
+  EXPECT_NEAR(Mean(values), 2, 0.035);
+  EXPECT_NEAR(Deviation(values), std::sqrt(1.5), 0.025);
+  EXPECT_NEAR(ShareOfZeros(values), std::pow(0.75, 8), 0.008);
+}
+
 TEST(Filler, DependsOnTheSeedAndNotOnTheThreads) {
   const Values values = Filled("type: 'msra'", TestContext({.threads = 1}));
   Context other = TestContext({.threads = 3});
@@ -135,6 +142,33 @@ TEST(Dropout, MasksOfOtherLayersAndPassesAreIndependent) {
 
 TEST(Dropout, ChangesNothingInTheTestPhase) {
   EXPECT_EQ(DropoutOfOnes("")->blob("y").GetData(), Values(40000, 1));
+}
+
+std::unique_ptr<Net> StochasticPoolingOfPairs(const std::string& state) {
+  auto net = MakeNet(state + kForceBackward + InputText("x", {100, 100, 1, 2}) +
+                     LayerText("pool", "Pooling", "x", "y",
+                               "pooling_param { pool: STOCHASTIC global_pooling: true }"));
+  Values pairs(20000, 1);
+  for (size_t i = 1; i < pairs.size(); i += 2) pairs[i] = 3;
+  net->input("x").SetData(pairs);
+  net->Forward();
+  return net;
+}
+
+TEST(StochasticPooling, PicksInProportionAndSendsTheGradientToThePick) {
+  const auto net = StochasticPoolingOfPairs(kTraining);
+  const Values y = net->blob("y").GetData();
+  EXPECT_NEAR(Mean(y), 2.5, 0.045);
+  net->blob("y").SetDiff(Values(y.size(), 1));
+  net->Backward();
+  Values picked;
+  for (const double value : y)
+    picked.insert(picked.end(), {double(value == 1), double(value == 3)});
+  EXPECT_EQ(net->input("x").GetDiff(), picked);
+}
+
+TEST(StochasticPooling, GivesTheExpectationInTheTestPhase) {
+  EXPECT_TRUE(Close(StochasticPoolingOfPairs("")->blob("y").GetData(), Values(10000, 2.5)));
 }
 
 }  // namespace

@@ -57,6 +57,54 @@ TEST(NetState, NeedsAllOfOneRuleButOnlyOneOfTheRules) {
   EXPECT_FALSE(Selects("stage: 'a'", "exclude { stage: 'b' } exclude { stage: 'a' }"));
 }
 
+TEST(NetState, RunIsTestWithoutTheLayersThatNeedLabels) {
+  EXPECT_TRUE(Selects("phase: RUN", "include { phase: TEST }"));
+  EXPECT_FALSE(Selects("phase: TEST", "include { phase: RUN }"));
+  const auto net = MakeNet("state { phase: RUN }" + InputText("x", {1, 2}) +
+                           InputText("label", {1}) + LayerText("drop", "Dropout", "x", "y") +
+                           LayerText("loss", "SoftmaxWithLoss", "y label", "loss") +
+                           Times("later", "loss", "z", 2));
+  net->input("x").SetData(Values{3, 4});
+  EXPECT_EQ(net->Forward(), 0);
+  EXPECT_EQ(net->blob("y").GetData(), Values({3, 4}));
+  EXPECT_EQ(net->model().layers.size(), 3);
+}
+
+TEST(Net, RunsAPartBetweenKeptBlobs) {
+  const auto net = MakeNet(InputText("x", {1}) + Times("a", "x", "y", 2) + Times("b", "y", "z", 3) +
+                               Times("c", "z", "out", 5),
+                           TestContext(), {.keep = {"y"}});
+  net->blob("y").SetData(Values{7});
+  net->Forward("b", "");
+  EXPECT_EQ(net->blob("out").GetData(), Values({105}));
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Backward(); }), "of the whole net"));
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Forward("c", ""); }), "the blob \"z\" crosses"));
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Forward("b", "a"); }), "comes after"));
+}
+
+TEST(Net, SwitchesAndResetsStatistics) {
+  const auto net = MakeNet(kTraining + InputText("x", {2, 1}) +
+                           LayerText("norm", "BatchNorm", "x", "y",
+                                     "batch_norm_param { scale_filler { type: 'uniform' } }"));
+  const Values filled = AllWeights(*net);
+  net->weights("norm")[3]->SetData(Values{1});
+  const auto output_for = [&](const Values& x) {
+    net->input("x").SetData(x);
+    net->Forward();
+    return net->blob("y").GetData();
+  };
+  EXPECT_TRUE(Close(output_for({1, 3}), {-1, 1}));
+  net->UseGlobalStatistics(true);
+  EXPECT_TRUE(Close(output_for({2, 4}), {0, std::sqrt(2)}));
+  net->UseGlobalStatistics({});
+  EXPECT_TRUE(Close(output_for({2, 4}), {-1, 1}));
+  net->ResetStatistics();
+  EXPECT_EQ(AllWeights(*net), Values({0, 0, 0, 1, 0}));
+  net->FillWeights(5);
+  EXPECT_NE(AllWeights(*net)[3], 1);
+  EXPECT_NE(AllWeights(*net)[3], filled[3]);
+}
+
 TEST(Net, SumsWeightedLossesIncludingThoseThatAreRead) {
   double loss = 0;
   const auto net = RunBothWays(

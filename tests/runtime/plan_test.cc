@@ -1,4 +1,5 @@
 // No pass may change a result: on random graphs, the tuned plan must agree with the plain one.
+#include <algorithm>
 #include <map>
 
 #include "tests/runtime/random_net.h"
@@ -97,6 +98,93 @@ TEST(InPlace, EqualsSeparateBlobs) {
       ExpectAlike(*MakeNet(drawn.in_place_text, context), *MakeNet(drawn.text, context), {},
                   drawn.input, 0);
     }
+  }
+}
+
+// One random call on a net. Returns what the caller sees, an error included.
+std::pair<Values, std::string> Call(Net& net, const Random& random, const Shape& input) {
+  const auto below = [&](int draw, size_t bound) {
+    return static_cast<int>(random.Bits(draw) % bound);
+  };
+  const std::vector<Node>& nodes = net.model().graph.nodes;
+  const std::string& layer = nodes[below(1, nodes.size())].name;
+  Values seen;
+  const std::string error = ErrorOf([&] {
+    switch (below(0, 10)) {
+      case 0: {
+        Blob& x = net.input("x");
+        x.Reshape({2 + below(2, 3), input[1], 2 + below(3, 6), 2 + below(4, 6)});
+        x.SetData(RandomValues(x.count(), random.Bits(5)));
+        seen = {net.Forward()};
+        break;
+      }
+      case 1:
+        return RandomizeWeights(net, random.Bits(2));
+      case 2:
+        return net.UseGlobalStatistics(below(2, 2) == 0);
+      case 3:
+        seen = {net.Forward("", layer)};
+        break;
+      case 4:
+        seen = {net.Forward(layer, "")};
+        break;
+      case 5:
+      case 6:
+        seen = {net.Forward()};
+        break;
+      default:
+        net.Backward();
+        seen = AllWeightDiffs(net);
+    }
+  });
+  std::ranges::copy(AllWeights(net), std::back_inserter(seen));
+  return {seen, error};
+}
+
+TEST(TunedEqualsPlain, OverRandomSequencesOfCalls) {
+  const Context tuned = TestContext({.precision = Precision::kFloat64});
+  const Context plain = TestContext({.precision = Precision::kFloat64, .optimize = false});
+  for (int seed = 0; seed < 60; ++seed) {
+    const RandomNet drawn = RandomNet::Draw(seed, /*training=*/true);
+    NetOptions options;
+    for (size_t i = 0; i < drawn.hidden.size(); ++i) {
+      if (seed % 2 == 0 || i % 3 == 0) options.keep.push_back(drawn.hidden[i]);
+    }
+    const auto net = MakeNet(drawn.text, tuned, options),
+               reference = MakeNet(drawn.text, plain, options);
+    RandomizeWeights(*net, seed);
+    RandomizeWeights(*reference, seed);
+    for (int call = 0; call < 20; ++call) {
+      const Random random = Random(seed).Fork(call);
+      const auto [got, got_error] = Call(*net, random, drawn.input);
+      const auto [want, want_error] = Call(*reference, random, drawn.input);
+      ASSERT_EQ(got_error, want_error) << drawn.text;
+      ASSERT_TRUE(Close(got, want, 1e-9)) << "call " << call << " on\n" << drawn.text;
+    }
+  }
+}
+
+TEST(PartialForward, TwoPartsEqualTheWhole) {
+  const Context context = TestContext({.precision = Precision::kFloat64});
+  for (int seed = 0; seed < 30; ++seed) {
+    const RandomNet drawn = RandomNet::Draw(seed, /*training=*/true);
+    const auto run = [&](const auto& forward) {
+      const auto net = MakeNet(drawn.in_place_text, context, {.keep_all = true});
+      RandomizeWeights(*net, seed);
+      net->input("x").SetData(RandomValues(drawn.input.count(), seed));
+      const double loss = forward(*net);
+      net->Backward();
+      Values seen = AllWeightDiffs(*net);
+      seen.push_back(loss);
+      return seen;
+    };
+    const int cut = 1 + seed % static_cast<int>(drawn.hidden.size() - 1);
+    const auto in_parts = [&](Net& net) {
+      const double first = net.Forward("", Text("layer", cut));
+      return first + net.Forward(Text("layer", cut + 1), "");
+    };
+    ASSERT_TRUE(Close(run(in_parts), run([](Net& net) { return net.Forward(); }), 1e-12))
+        << drawn.in_place_text;
   }
 }
 

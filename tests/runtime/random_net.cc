@@ -7,7 +7,7 @@
 namespace crema::testing {
 namespace {
 
-// Every layer keeps the image's height and width, so any two blobs can be joined.
+// Every block keeps the image's height and width, so any two blobs can be joined.
 class NetDrawer {
  public:
   explicit NetDrawer(uint64_t seed) : random_(seed) {}
@@ -33,6 +33,7 @@ class NetDrawer {
     std::string type, settings;
     std::vector<int> bottoms;
     int64_t channels;
+    bool keeps_size = true;
   };
 
   int Below(int64_t bound) { return static_cast<int>(random_.Bits(draws_++) % bound); }
@@ -50,9 +51,15 @@ class NetDrawer {
   int PeerOf(int id) {
     std::vector<int> peers;
     for (int other = 0; other <= id; ++other) {
-      if (blobs_[other].channels == blobs_[id].channels) peers.push_back(other);
+      if (blobs_[other].keeps_size && blobs_[other].channels == blobs_[id].channels)
+        peers.push_back(other);
     }
     return peers[Below(std::ssize(peers))];
+  }
+
+  int AnyBlob() {
+    const int id = Below(std::ssize(blobs_));
+    return blobs_[id].keeps_size ? id : id + 1;
   }
 
   void AddConvolution(int from) {
@@ -96,14 +103,14 @@ class NetDrawer {
   }
 
   void AddBlock() {
-    AddChain(OneIn(4) ? Below(std::ssize(blobs_)) : last());
+    AddChain(OneIn(4) ? AnyBlob() : last());
     const int x = last();
-    switch (Below(9)) {
+    switch (Below(20)) {
       case 0:
         Add("Pooling", {x}, "pooling_param { pool: AVE kernel_size: 3 pad: 1 }");
         break;
       case 1: {
-        const int other = Below(std::ssize(blobs_));
+        const int other = AnyBlob();
         Add("Concat", {other, x}, "", blobs_[x].channels + blobs_[other].channels);
         break;
       }
@@ -121,6 +128,44 @@ class NetDrawer {
         break;
       case 6:
         blobs_[x].settings += " loss_weight: 0.125";
+        break;
+      case 7:
+        Add(OneIn(2) ? "PReLU" : "Bias", {x});
+        break;
+      case 8:
+        Add(OneIn(2) ? "Sigmoid" : "ELU", {x});
+        break;
+      case 9:
+        Add("LRN", {x},
+            Text("lrn_param { local_size: 3 ", OneIn(2) ? "norm_region: WITHIN_CHANNEL }" : "}"));
+        break;
+      case 10:
+        Add("Deconvolution", {x}, "convolution_param { num_output: 3 kernel_size: 3 pad: 1 }", 3);
+        break;
+      case 11:
+        Add("SeparableConvolution", {x},
+            "convolution_param { num_output: 4 kernel_size: 2 pad_mode: SAME }", 4);
+        break;
+      case 12:
+        Add("Crop", {Add("Upsample", {x}, "upsample_param { scale: 2 }"), x},
+            "crop_param { offset: 1 }");
+        blobs_[last() - 1].keeps_size = false;
+        break;
+      case 13:
+        Add("ShuffleChannel", {Add("Tile", {x}, "tile_param { tiles: 2 }", 2 * blobs_[x].channels)},
+            "shuffle_channel_param { group: 2 }");
+        break;
+      case 14:
+        Add("Normalize", {x},
+            "norm_param { across_spatial: false channel_shared: false eps: 0.1 }");
+        break;
+      case 15:
+        Add("Axpy", {Add("Pooling", {x}, "pooling_param { pool: AVE global_pooling: true }"), x,
+                     PeerOf(x)});
+        blobs_[last() - 1].keeps_size = false;
+        break;
+      case 16:
+        Add("BatchNorm", {x}, "batch_norm_param { eps: 0.1 scale_bias: true }");
         break;
       default:
         break;

@@ -85,6 +85,8 @@ TEST_F(Training, FollowsEachRatePolicy) {
       {"'multistep' gamma: 0.5 stepvalue: [2, 1]", {2, 2, 1, 0.5}},
       {"'exp' gamma: 0.5", {2, 1, 0.5, 0.25}},
       {"'inv' gamma: 1 power: 2", {2, 0.5, 2.0 / 9, 0.125}},
+      {"'cosine' min_lr: 1 warmup_iter: 2", {0, 1, 2, 1.5}},
+      {"'exp' gamma: 0.5 warmup_iter: 2 warmup_start_lr: 1", {1, 1.5, 0.5, 0.25}},
       {"'poly' power: 2", {2, 1.125, 0.5, 0.125}},
       {"'sigmoid' gamma: -1 stepsize: 2", {sigmoid(2), sigmoid(1), 1, sigmoid(-1)}}};
   for (const auto& [policy, rates] : policies) {
@@ -105,6 +107,9 @@ TEST_F(Training, AppliesMomentumDecayAndClipping) {
             Values({8}));
   EXPECT_EQ(Train(once + "weight_decay: 0.25", LinearNet("param { lr_mult: 0 }")), Values({10}));
   EXPECT_EQ(Train(once + "clip_gradients: 0.5"), Values({9.75}));
+  EXPECT_EQ(Train(once + "l1_decay: 0.5 l2_decay: 0.25 weight_decay: 0.25"),
+            Values({10 - 0.5 * 7.5}));
+  EXPECT_EQ(Train(once + "weight_decay: 0.25 clip_value: 3"), Values({8.5}));
   // As in Caffe, it is the sum over the passes that is clipped, and not their mean.
   EXPECT_EQ(Train(once + "clip_gradients: 2 iter_size: 4"), Values({9.75}));
 }
@@ -223,6 +228,42 @@ TEST_F(Training, ResumesToTheVeryWeightsOfAnUnbrokenRunAfterAMove) {
   EXPECT_EQ(Train(settings + " random_seed: 4", net), Train(settings + " random_seed: 4", net));
 }
 
+TEST_F(Training, EveryRuleResumesToTheVeryWeightsOfAnUnbrokenRun) {
+  const std::string net =
+      LayerText("data", "DummyData", "", "x y",
+                "dummy_data_param { shape { dim: [4, 3] } data_filler { type: 'gaussian' } }") +
+      LayerText("fc", "InnerProduct", "x", "x", "inner_product_param { num_output: 3 }") +
+      LayerText("loss", "EuclideanLoss", "x y", "loss");
+  for (const std::string& type : UpdateRule::Types()) {
+    const bool has_momentum = type != "AdaGrad" && type != "RMSProp" && type != "BarzilaiBorwein";
+    const std::string settings =
+        Text("base_lr: 0.1 lr_policy: 'cosine' warmup_iter: 1 max_iter: 7 snapshot: 3 type: ",
+             Quoted(type), has_momentum ? " momentum: 0.8" : "");
+    const Values unbroken = Train(settings, net);
+    EXPECT_NE(unbroken, Values(unbroken.size())) << type;
+    EXPECT_EQ(Train(settings, net, "run_iter_3.solverstate"), unbroken) << type;
+  }
+}
+
+TEST_F(Training, WarnsOfTheStateOfAnotherRule) {
+  Train(fixed_ + "max_iter: 1");
+  EXPECT_TRUE(Contains(WarningsOf([&] {
+                         Make(fixed_ + "solver_type: ADAGRAD", LinearNet(),
+                              "run_iter_1.solverstate");
+                       }),
+                       "its history is that of SGD, not of AdaGrad"));
+}
+
+TEST_F(Training, BarzilaiBorweinFindsTheBottomOfAParabolaInItsSecondStep) {
+  const std::string square =
+      LayerText("w", "Parameter", "", "w", "parameter_param { shape { dim: 1 } }") +
+      LayerText("loss", "Power", "w", "loss", "power_param { power: 2 shift: -3 } loss_weight: 1");
+  const std::string settings =
+      "type: 'BarzilaiBorwein' base_lr: 0.125 lr_policy: 'fixed' display: 1 max_iter: 4";
+  EXPECT_EQ(Train(settings, square), Values({3}));
+  EXPECT_EQ(heard_.rates, Values({0.125, 0.5, 0.5, 0.5}));
+}
+
 TEST_F(Training, RefusesTheStateOfAnotherNet) {
   Train(fixed_ + "max_iter: 1");
   const auto error = [&](const std::string& net, const std::string& state) {
@@ -247,7 +288,13 @@ TEST_F(Training, NamesTheLineOfABadSetting) {
       {"max_iter: -1", "max_iter must not be negative"},
       {"average_loss: 0", "average_loss must be from 1"},
       {"regularization_type: 'L3'", "regularization_type must be"},
-      {"type: 'Adamant'", "type \"Adamant\" is not implemented"},
+      {"type: 'Adamant'", "type \"Adamant\" is unknown"},
+      {"type: 'adam'", "type \"adam\" is unknown; did you mean \"Adam\"?"},
+      {"type: 'AdaGrad' momentum: 0.9", "momentum cannot be used with AdaGrad"},
+      {"type: 'RMSProp' rms_decay: 1", "rms_decay must be at least 0 and below 1"},
+      {"type: 'Adam' solver_type: ADAM", "solver_type is the older form of type"},
+      {"clip_value: 0", "clip_value must be positive"},
+      {"warmup_iter: -1", "warmup_iter must be from 0"},
       {"test_iter: 1 test_interval: 0", "test_interval must be positive"},
       {"test_state {}", "test_state must be given once for each test net"},
       {"momentun: 1", "SolverParameter has no field \"momentun\"; did you mean \"momentum\"?"}};

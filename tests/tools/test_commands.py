@@ -79,7 +79,7 @@ class Time(ProjectTest):
         self.assert_lines(log, "Average Backward pass: 0 ms.")
 
     def test_refuses_an_unknown_phase(self):
-        self.assert_refused("time net.prototxt --phase=test", "must be TRAIN or TEST")
+        self.assert_refused("time net.prototxt --phase=test", "must be TRAIN, TEST or RUN")
 
 
 class ConvertMnistData(ProjectTest):

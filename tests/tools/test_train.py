@@ -88,6 +88,21 @@ class Train(ProjectTest):
         self.write_solver(solver_mode="GPU", device_id=999)
         self.assertIn("solver.prototxt:8: training on the CPU instead", self.train())
 
+    def test_debug_info_logs_each_blob_at_displays_and_changes_nothing(self):
+        self.write_solver(display=20)
+        plain = re.findall(rf"loss = ({NUMBER})", self.train())
+        self.write_solver(display=20, debug_info="true")
+        log = self.train()
+        self.assertEqual(log.count("[Backward] All net params (data, diff): L1 norm = ("), 2)
+        self.assert_lines(
+            log,
+            "    [Forward] Layer conv, top blob conv data: {}",
+            "    [Forward] Layer conv, param blob 0 data: {}",
+        )
+        self.assert_lines(log, "    [Backward] Layer fc, bottom blob conv diff: {}")
+        for got, want in zip(re.findall(rf"loss = ({NUMBER})", log), plain, strict=True):
+            self.assertAlmostEqual(float(got), float(want), places=4)
+
     def test_refuses_bad_flags(self):
         self.assert_refused("train", "--solver is missing")
         self.assert_refused("train absent.prototxt", "absent.prototxt: cannot open")

@@ -77,7 +77,8 @@ class PlainConvolution final : public ConvolutionOp {
       Sink<T> sink = dx.as<T>();
       sink.data += spec_.input().Offset(image, 0, 0);
       ForEach(device_, spec_.in_channels * spec_.window.inputs(),
-              ColumnsToImage<T>{spec_.window, spec_.input(), columns, sink}, spec_.window.taps());
+              ColumnsToImage<T>{spec_.window, spec_.input(), column_maps(), columns, sink},
+              spec_.window.taps());
     }
   }
 
@@ -106,7 +107,10 @@ class PlainConvolution final : public ConvolutionOp {
   using R = Real<T>;
 
   DType dtype() const { return spec_.format.dtype; }
-  int64_t column_count() const { return spec_.groups * fan_in_ * positions_; }
+  FeatureMaps column_maps() const {
+    return {1, spec_.groups * fan_in_, positions_, Layout::kPlanar};
+  }
+  int64_t column_count() const { return column_maps().count(); }
 
   MatrixView Weights(const Filter& filter) {
     const Tensor weights{const_cast<void*>(filter.weights), weight_shape_, RealOf(dtype())};
@@ -126,7 +130,7 @@ class PlainConvolution final : public ConvolutionOp {
     auto* columns = static_cast<T*>(device_.Scratch(column_count() * sizeof(T)));
     const T* first = static_cast<const T*>(x) + spec_.input().Offset(image, 0, 0);
     ForEach(device_, column_count(),
-            ImageToColumns<T>{spec_.window, spec_.input(), first, columns});
+            ImageToColumns<T>{spec_.window, spec_.input(), column_maps(), first, columns});
     return {columns, positions_, false, fan_in_ * positions_};
   }
 

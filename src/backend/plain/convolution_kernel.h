@@ -6,38 +6,38 @@
 
 namespace crema {
 
-// im2col, and vol2col with three axes: columns(channel, tap, output position) of one image.
+// im2col, and vol2col with three axes. The columns have a channel for each channel and tap.
 template <class T>
 struct ImageToColumns {
   Window window;
-  FeatureMaps maps;
-  const T* image;
+  FeatureMaps maps, column_maps;
+  const T* images;
   T* columns;
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t row = index / window.outputs();
-    const int64_t source =
-        window.Source(index % window.outputs(), static_cast<int>(row % window.taps()));
-    columns[index] = source < 0 ? T(0) : image[maps.Offset(0, row / window.taps(), source)];
+    const FeatureMaps::Place at = column_maps.Locate(index);
+    const int64_t source = window.Source(at.position, static_cast<int>(at.channel % window.taps()));
+    columns[index] =
+        source < 0 ? T(0) : images[maps.Offset(at.image, at.channel / window.taps(), source)];
   }
 };
 CREMA_KERNEL(ImageToColumns);
 
-// col2im and col2vol: each value of one image sums the entries that were copied from it.
+// col2im and col2vol: each value sums the entries that were copied from it.
 template <class T>
 struct ColumnsToImage {
   Window window;
-  FeatureMaps maps;
+  FeatureMaps maps, column_maps;
   const Real<T>* columns;
-  Sink<T> image;
+  Sink<T> images;
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
     const FeatureMaps::Place at = maps.Locate(index);
     Real<T> sum = 0;
     window.ForEachReader(at.position, [&](int64_t position, int tap) {
-      sum += columns[(at.channel * window.taps() + tap) * window.outputs() + position];
+      sum += columns[column_maps.Offset(at.image, at.channel * window.taps() + tap, position)];
     });
-    image.Put(index, sum);
+    images.Put(index, sum);
   }
 };
 CREMA_KERNEL(ColumnsToImage);

@@ -26,8 +26,8 @@ class PlainPooling final : public PoolingOp {
 
   void Backward(const void* dy, Destination dx) override {
     ForEach(device_, spec_.input().count(),
-            PoolBackward<T>{spec_.window, spec_.input(), spec_.output(), winners_.as<int>(),
-                            static_cast<const T*>(dy), dx.as<T>()},
+            PoolBackward<T>{spec_.window, spec_.input(), spec_.output(), spec_.method,
+                            winners_.as<int>(), static_cast<const T*>(dy), dx.as<T>()},
             spec_.window.taps());
   }
 
@@ -40,7 +40,9 @@ class PlainPooling final : public PoolingOp {
 }  // namespace
 
 std::unique_ptr<PoolingOp> PreparePooling(Device& device, const PoolingSpec& spec) {
-  if (auto tuned = device.tuned() ? device.TunedPooling(spec) : nullptr) return tuned;
+  if (device.tuned() && spec.method != PoolMethod::kAverageInside) {
+    if (auto tuned = device.TunedPooling(spec)) return tuned;
+  }
   return VisitType(spec.format.dtype, [&]<class T>() -> std::unique_ptr<PoolingOp> {
     return std::make_unique<PlainPooling<T>>(device, spec);
   });

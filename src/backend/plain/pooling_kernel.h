@@ -7,11 +7,19 @@
 
 namespace crema {
 
-CREMA_HOST_DEVICE inline int AverageDivisor(const Window& window, int64_t position) {
+CREMA_HOST_DEVICE inline int AverageDivisor(const Window& window, PoolMethod method,
+                                            int64_t position) {
+  const auto taps = [&](const WindowAxis& axis, int64_t output) {
+    const int at = static_cast<int>(output);
+    if (method == PoolMethod::kAverage) return AveragedTaps(axis, at);
+    int inside = 0;
+    for (int tap = 0; tap < axis.kernel; ++tap) inside += axis.Contains(axis.Source(at, tap));
+    return inside > 0 ? inside : 1;
+  };
   const int64_t row = position / window.width.output;
-  return AveragedTaps(window.depth, static_cast<int>(row / window.height.output)) *
-         AveragedTaps(window.height, static_cast<int>(row % window.height.output)) *
-         AveragedTaps(window.width, static_cast<int>(position % window.width.output));
+  return taps(window.depth, row / window.height.output) *
+         taps(window.height, row % window.height.output) *
+         taps(window.width, position % window.width.output);
 }
 
 template <class T>
@@ -37,7 +45,8 @@ struct PoolForward {
         winner = tap;
       }
     }
-    y[index] = T(method == PoolMethod::kMax ? best : sum / AverageDivisor(window, at.position));
+    y[index] =
+        T(method == PoolMethod::kMax ? best : sum / AverageDivisor(window, method, at.position));
     if (winners) winners[index] = winner;
   }
 };
@@ -47,6 +56,7 @@ template <class T>
 struct PoolBackward {
   Window window;
   FeatureMaps input, output;
+  PoolMethod method;
   const int* winners;  // Null for an average.
   const T* dy;
   Sink<T> dx;
@@ -57,7 +67,7 @@ struct PoolBackward {
     window.ForEachReader(at.position, [&](int64_t position, int tap) {
       const int64_t reader = output.Offset(at.image, at.channel, position);
       if (!winners) {
-        sum += Real<T>(dy[reader]) / AverageDivisor(window, position);
+        sum += Real<T>(dy[reader]) / AverageDivisor(window, method, position);
       } else if (winners[reader] == tap) {
         sum += dy[reader];
       }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "layers/activation/activation_kernel.h"
+
+namespace crema {
+
+// y = log(1 + e^x)
+struct Bnll {
+  static constexpr bool kSlopeFromTop = false;
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T x) const {
+    return Softplus(x);
+  }
+  template <class T>
+  CREMA_HOST_DEVICE T Slope(T x) const {
+    return Logistic(x);
+  }
+};
+CREMA_ACTIVATION(Bnll);
+
+}  // namespace crema

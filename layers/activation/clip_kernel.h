@@ -1,0 +1,23 @@
+#pragma once
+
+#include "layers/activation/activation_kernel.h"
+
+namespace crema {
+
+// y = x, held between low and high
+struct Clip {
+  static constexpr bool kSlopeFromTop = false;
+  float low, high;
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T x) const {
+    return x < low ? T(low) : x > high ? T(high) : x;
+  }
+  template <class T>
+  CREMA_HOST_DEVICE T Slope(T x) const {
+    return x >= low && x <= high ? 1 : 0;
+  }
+};
+CREMA_ACTIVATION(Clip);
+
+}  // namespace crema

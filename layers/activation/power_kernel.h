@@ -1,0 +1,30 @@
+#pragma once
+
+#include "layers/activation/activation_kernel.h"
+
+namespace crema {
+
+// y = (shift + scale·x)^power
+struct Power {
+  static constexpr bool kSlopeFromTop = false;
+  float power, scale, shift;
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T x) const {
+    return Raise(shift + scale * x, T(power));
+  }
+  template <class T>
+  CREMA_HOST_DEVICE T Slope(T x) const {
+    const T factor = T(power) * scale;
+    return factor == 0 ? 0 : factor * Raise(shift + scale * x, T(power) - 1);
+  }
+
+  // Most uses of this layer only scale and shift, or square.
+  template <class T>
+  CREMA_HOST_DEVICE static T Raise(T base, T exponent) {
+    return exponent == 1 ? base : exponent == 2 ? base * base : std::pow(base, exponent);
+  }
+};
+CREMA_ACTIVATION(Power);
+
+}  // namespace crema

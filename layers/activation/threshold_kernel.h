@@ -1,0 +1,23 @@
+#pragma once
+
+#include "layers/activation/activation_kernel.h"
+
+namespace crema {
+
+// y = 1 above the threshold, and else 0
+struct Threshold {
+  static constexpr bool kSlopeFromTop = true;
+  float threshold;
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T x) const {
+    return x > threshold ? 1 : 0;
+  }
+  template <class T>
+  CREMA_HOST_DEVICE T Slope(T /*y*/) const {
+    return 0;
+  }
+};
+CREMA_ACTIVATION(Threshold);
+
+}  // namespace crema

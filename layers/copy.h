@@ -1,0 +1,48 @@
+// Copies between tensors whose axes are cut, reordered or repeated.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/device.h"
+
+namespace crema {
+
+// Some of a tensor's values, as an array. Each step keeps them where they are in memory.
+class View {
+ public:
+  struct Axis {
+    int64_t size, stride;
+  };
+
+  // All of it, in Caffe's order of axes whatever its layout.
+  explicit View(const Tensor& tensor);
+
+  // Keeps `size` entries of an axis, from `first`.
+  View& Narrow(int axis, int64_t first, int64_t size);
+  // Makes two axes of one. The first of them has `outer` entries.
+  View& Split(int axis, int64_t outer);
+  // Inserts an axis along which the values stay the same.
+  View& Repeat(int axis, int64_t times);
+  // Axis i becomes what was axis order[i].
+  View& Permute(const std::vector<int>& order);
+
+  const std::vector<Axis>& axes() const { return axes_; }
+  int64_t offset() const { return offset_; }
+  DType dtype() const { return dtype_; }
+
+ private:
+  std::vector<Axis> axes_;
+  int64_t offset_ = 0;
+  DType dtype_;
+};
+
+// Copies one view to another of the same sizes. Where `to_view` repeats a value, it gets the sum.
+// So the gradient of a copy is the copy with the views exchanged.
+void Copy(Device& device, const void* from, const View& from_view, Destination to,
+          const View& to_view);
+
+// The same, for whole tensors of one format.
+void Copy(Device& device, const Tensor& from, Destination to);
+
+}  // namespace crema

@@ -1,0 +1,33 @@
+#include "layers/indexed_rows.h"
+
+#include "backend/launch.h"
+#include "layers/indexed_rows_kernel.h"
+
+namespace crema {
+
+void GatherRows(const Frame& frame, const Tensor& table, const Tensor& indices, const Tensor& out) {
+  const int64_t length = table.shape.count(1);
+  VisitReal(table.dtype, [&]<class T>() {
+    ForEachRow(
+        frame.device, indices.count(), length,
+        Gather<T>{table.shape[0], length, frame.pass, indices.as<T>(), table.as<T>(), out.as<T>()});
+  });
+}
+
+void ScatterRows(const Frame& frame, const Tensor& table, const Tensor& indices, const Tensor& dout,
+                 Destination dtable) {
+  if (!Cleared(frame.device, dtable, table.bytes())) return;
+  const int64_t length = table.shape.count(1);
+  VisitReal(table.dtype, [&]<class T>() {
+    ForEachRow(frame.device, Scatter<T>::kOwners, length,
+               Scatter<T>{table.shape[0], length, indices.count(), frame.pass, indices.as<T>(),
+                          dout.as<T>(), static_cast<T*>(dtable.data)});
+  });
+}
+
+std::string ExplainBadIndex(const Tensor& table, const Fault& fault) {
+  return Text("index number ", fault.index, " is ", fault.value, ", but must be from 0 to ",
+              table.shape[0] - 1);
+}
+
+}  // namespace crema

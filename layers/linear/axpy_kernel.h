@@ -1,0 +1,15 @@
+#pragma once
+
+#include "layers/channel_kernel.h"
+
+namespace crema {
+
+struct MultiplyAdd {
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T a, T x, T y) const {
+    return a * x + y;
+  }
+};
+CREMA_KERNEL(ByChannel<MultiplyAdd>::Map);
+
+}  // namespace crema

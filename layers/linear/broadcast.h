@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "graph/layer.h"
+
+namespace crema {
+
+// Where a smaller array lies along a bottom: it spans some axes, and repeats along the others.
+struct Broadcast {
+  // The array is the second bottom if there is one, and else spans `num_axes`; -1 is all the rest.
+  static Broadcast Of(std::span<const Shape> bottoms, int axis, int num_axes) {
+    const Shape& x = bottoms[0];
+    const bool learned = bottoms.size() == 1;
+    const int axes = learned ? num_axes : bottoms[1].rank();
+    if (axes == 0) return {0, 0};
+    const int first = x.Axis(axis);
+    RequireField(axes >= -1 && axes <= x.rank() - first, learned ? "num_axes" : "axis",
+                 "leaves no room for ", axes, " axes from axis ", first, " of ", x);
+    const int last = axes == -1 ? x.rank() : first + axes;
+    Require(learned || x.Slice(first, last) == bottoms[1], "the second bottom has shape ",
+            bottoms.back(), ", but the first has ", x.Slice(first, last), " from axis ", first);
+    return {first, last};
+  }
+
+  // Channels-last serves an array for each channel, or for each image and channel.
+  Layouts layouts() const { return first < 2 && last == 2 ? Layouts::kAny : Layouts::kPlanar; }
+
+  int first, last;
+};
+
+}  // namespace crema

@@ -1,0 +1,61 @@
+#include "backend/launch.h"
+#include "graph/layer_registry.h"
+#include "layers/linear/reduction_kernel.h"
+#include "proto/linear.pb.h"
+
+namespace crema {
+namespace {
+
+using Settings = proto::ReductionParameter;
+
+// y = coeff times Σ x, Σ |x|, Σ x² or the mean, over `axis` and all later axes.
+class ReductionLayer final : public Layer {
+ public:
+  explicit ReductionLayer(const LayerConfig& config) : settings_(config.Get<Settings>()) {
+    config.RequireOneToOne();
+    if (settings_.operation() == Settings::ASUM) summand_ = Summand::kMagnitude;
+    if (settings_.operation() == Settings::SUMSQ) summand_ = Summand::kSquare;
+  }
+
+  Signature Infer(std::span<const Shape> bottoms) const override {
+    return {{bottoms[0].Slice(0, bottoms[0].Axis(settings_.axis()))}};
+  }
+
+  Traits traits(std::span<const Shape>) const override {
+    return {.backward_bottoms = summand_ == Summand::kValue ? Reads::kNone : Reads::kAll,
+            .backward_tops = Reads::kNone};
+  }
+
+  void Prepare(const Frame& f) override {
+    length_ = f.bottoms[0].count() / f.tops[0].count();
+    factor_ = settings_.coeff();
+    if (settings_.operation() == Settings::MEAN) factor_ /= static_cast<double>(length_);
+  }
+
+  void Forward(const Frame& f) override {
+    VisitReal(f.tops[0].dtype, [&]<class T>() {
+      ForEachRow(f.device, f.tops[0].count(), length_,
+                 Reduce<T>{summand_, length_, factor_, f.bottoms[0].as<T>(), f.tops[0].as<T>()});
+    });
+  }
+
+  void Backward(const Frame& f) override {
+    VisitReal(f.tops[0].dtype, [&]<class T>() {
+      ForEach(f.device, f.bottoms[0].count(),
+              ReduceGradient<T>{summand_, length_, factor_, f.bottoms[0].as<T>(),
+                                f.top_diffs[0].as<T>(), f.bottom_diffs[0].as<T>()});
+    });
+  }
+
+ private:
+  Settings settings_;
+  Summand summand_ = Summand::kValue;
+  int64_t length_ = 0;
+  double factor_ = 1;
+};
+
+}  // namespace
+
+void RegisterReductionLayer(LayerRegistry& registry) { registry.Add<ReductionLayer>("Reduction"); }
+
+}  // namespace crema

@@ -1,0 +1,58 @@
+#include "layers/loss/contrastive_loss_kernel.h"
+#include "layers/loss/loss_layer.h"
+#include "layers/spare.h"
+#include "proto/loss.pb.h"
+
+namespace crema {
+namespace {
+
+// With d = ‖a - b‖, a similar pair costs d², and another max(0, margin - d)², over 2·pairs.
+// The legacy version has max(0, margin - d²) for the latter.
+class ContrastiveLossLayer final : public LossLayer {
+ public:
+  explicit ContrastiveLossLayer(const LayerConfig& config)
+      : LossLayer(/*differentiable_bottoms=*/2),
+        settings_(config.Get<proto::ContrastiveLossParameter>()) {
+    config.RequireBottoms(3, 3);
+    config.RequireTops(0, 1);
+  }
+
+  Signature Infer(std::span<const Shape> bottoms) const override {
+    RequireMatchingSamples(bottoms[0], bottoms[1]);
+    Require(bottoms[2].count() == bottoms[0][0], bottoms[0][0],
+            " pairs need as many labels, but the third bottom has shape ", bottoms[2]);
+    return {{Shape()}};
+  }
+
+  void Prepare(const Frame& f) override { pulls_.Resize(f.device, f.bottoms[2]); }
+
+  void Forward(const Frame& f) override {
+    VisitReal(pulls_.dtype,
+              [&]<class T>() { Total(f, Term<T>(f, 0), pulls_.count(), pulls_.count()); });
+  }
+
+  void Backward(const Frame& f) override {
+    VisitReal(pulls_.dtype, [&]<class T>() {
+      for (const int i : {0, 1}) WriteGradient(f, Term<T>(f, i), i);
+    });
+  }
+
+ private:
+  template <class T>
+  ContrastiveLoss<T> Term(const Frame& f, int first) const {
+    const T *a = f.bottoms[first].as<T>(), *b = f.bottoms[1 - first].as<T>();
+    return {f.bottoms[0].shape.count(1), settings_.margin(), settings_.legacy_version(), a, b,
+            f.bottoms[2].as<T>(),        pulls_.as<T>()};
+  }
+
+  proto::ContrastiveLossParameter settings_;
+  Spare pulls_;
+};
+
+}  // namespace
+
+void RegisterContrastiveLossLayer(LayerRegistry& registry) {
+  registry.Add<ContrastiveLossLayer>("ContrastiveLoss");
+}
+
+}  // namespace crema

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "backend/launch.h"
+#include "graph/layer_registry.h"
+#include "layers/loss/loss_kernel.h"
+
+namespace crema {
+
+// The base of layers whose first top is a loss.
+class LossLayer : public Layer {
+ public:
+  bool needs_labels() const override { return true; }
+
+  Traits traits(std::span<const Shape> /*bottoms*/) const override {
+    return {.differentiable_bottoms = differentiable_, .is_loss = true};
+  }
+
+ protected:
+  explicit LossLayer(int differentiable_bottoms) : differentiable_(differentiable_bottoms) {}
+
+  // Sets the loss to Σ term(i) / divisor. A divisor of 0 means the number of terms that count.
+  template <template <class> class Term, class T>
+  void Total(const Frame& f, const Term<T>& term, int64_t count, int64_t divisor) {
+    const Runs runs{count};
+    auto* sums = static_cast<LossSum*>(f.device.Scratch(runs.per_row() * sizeof(LossSum)));
+    auto* kept = static_cast<T*>(divisor_.Reserve(f.device, sizeof(T)));
+    ForEachRow(f.device, runs.per_row(), runs.length(), SumTerms<Term<T>>{term, runs, sums});
+    ForEachRow(f.device, 1, runs.per_row(),
+               FinishLoss<T>{sums, runs.per_row(), divisor, f.tops[0].as<T>(), kept});
+  }
+
+  template <class T>
+  LossFactor<T> Factor(const Frame& f) const {
+    return {f.top_diffs[0].as<T>(), divisor_.as<T>()};
+  }
+
+  // Writes a bottom's gradient from the term's Slope, if it is needed.
+  template <template <class> class Term, class T>
+  void WriteGradient(const Frame& f, const Term<T>& term, int bottom = 0) const {
+    if (!f.bottom_diffs[bottom]) return;
+    ForEach(f.device, f.bottoms[bottom].count(),
+            TermGradient<Term<T>, T>{term, Factor<T>(f), f.bottom_diffs[bottom].as<T>()});
+  }
+
+ private:
+  int differentiable_;
+  Buffer divisor_;
+};
+
+// For losses that compare two bottoms value by value.
+inline void RequireMatchingSamples(const Shape& a, const Shape& b) {
+  Require(a.rank() > 0 && b.rank() > 0 && a[0] == b[0] && a.count() == b.count(),
+          "its bottoms need the same samples and values, but have shapes ", a, " and ", b);
+}
+
+}  // namespace crema

@@ -1,0 +1,62 @@
+#include "backend/launch.h"
+#include "layers/copy.h"
+#include "layers/recurrent/lstm_kernel.h"
+#include "layers/recurrent/recurrence.h"
+
+namespace crema {
+namespace {
+
+// The cell is that of lstm_kernel.h, its state is h and c, and the top is h.
+class LstmLayer final : public RecurrentLayer {
+ public:
+  explicit LstmLayer(const LayerConfig& config)
+      : RecurrentLayer(config, /*gates=*/4, /*states=*/2) {}
+
+  void Prepare(const Frame& f) override {
+    RecurrentLayer::Prepare(f);
+    if (f.backward) dc_.Resize(f.device, Steps(history(1), 0));
+  }
+
+ private:
+  template <class T>
+  LstmCell<T> Cell(const Frame& f, int64_t t, const Tensor& gates) const {
+    return {size(), gates.as<T>(), Steps(history(1), t).as<T>(), Steps(f.bottoms[1], t).as<T>()};
+  }
+
+  void Step(const Frame& f, int64_t t, const Tensor& gates) override {
+    const Tensor h = Steps(history(0), t + 1), c = Steps(history(1), t + 1);
+    VisitReal(gates.dtype, [&]<class T>() {
+      ForEachRow(f.device, gates.shape[1], size(),
+                 LstmForward<T>{Cell<T>(f, t, gates), c.as<T>(), h.as<T>()});
+    });
+  }
+
+  void StepBack(const Frame& f, int64_t t, const Tensor& gates, const Tensor& dh,
+                const Tensor& dgates) override {
+    const Tensor c = Steps(history(1), t + 1);
+    VisitReal(gates.dtype, [&]<class T>() {
+      ForEachRow(f.device, gates.shape[1], size(),
+                 LstmBackward<T>{Cell<T>(f, t, gates),
+                                 c.as<T>(),
+                                 dc_.as<T>(),
+                                 dh.as<T>(),
+                                 {dc_.as<T>()},
+                                 {dgates.as<T>()}});
+    });
+  }
+
+  void Output(const Frame& f) override { Copy(f.device, hidden(), f.tops[0]); }
+
+  void OutputBack(const Frame& f, const Tensor& dhidden) override {
+    Copy(f.device, f.top_diffs[0], dhidden);
+    f.device.Zero(dc_.data, dc_.bytes());
+  }
+
+  Spare dc_;
+};
+
+}  // namespace
+
+void RegisterLstmLayer(LayerRegistry& registry) { registry.Add<LstmLayer>("LSTM"); }
+
+}  // namespace crema

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "graph/layer_registry.h"
+#include "layers/shape/rearranging_layer.h"
+#include "proto/shape.pb.h"
+
+namespace crema {
+namespace {
+
+// Axis i of the top is axis order[i] of the bottom. Those not listed follow in rising order.
+class PermuteLayer final : public RearrangingLayer {
+ public:
+  explicit PermuteLayer(const LayerConfig& config) {
+    config.RequireOneToOne();
+    for (const uint32_t axis : config.Get<proto::PermuteParameter>().order()) {
+      RequireField(std::ranges::count(listed_, axis) == 0, "order", "has axis ", axis, " twice");
+      listed_.push_back(static_cast<int>(FieldInRange("order", axis, 0, Shape::kMaxAxes - 1)));
+    }
+  }
+
+  Signature Infer(std::span<const Shape> bottoms) const override {
+    Shape y;
+    for (const int axis : Order(bottoms[0])) y = y.Append(bottoms[0][axis]);
+    return {{y}};
+  }
+
+  // The top's second axis is seldom its channels.
+  Traits traits(std::span<const Shape>) const override {
+    return {Layouts::kPlanar, Types::kAny, Reads::kNone, Reads::kNone};
+  }
+
+ private:
+  std::vector<int> Order(const Shape& x) const {
+    for (const int axis : listed_) x.Axis(axis, "order");
+    std::vector<int> order = listed_;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (std::ranges::count(listed_, axis) == 0) order.push_back(axis);
+    }
+    return order;
+  }
+
+  Views Match(const Tensor& bottom, const Tensor& top) const override {
+    return {View(bottom).Permute(Order(bottom.shape)), View(top)};
+  }
+
+  std::vector<int> listed_;
+};
+
+}  // namespace
+
+void RegisterPermuteLayer(LayerRegistry& registry) { registry.Add<PermuteLayer>("Permute"); }
+
+}  // namespace crema

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/layer.h"
+#include "layers/vision/images.h"
+#include "layers/vision/window_settings.h"
+#include "proto/vision.pb.h"
+
+namespace crema {
+
+// What convolution_param says, for the layers that have it.
+class ConvolutionSettings {
+ public:
+  explicit ConvolutionSettings(const LayerConfig& config);
+
+  const proto::ConvolutionParameter& message() const { return message_; }
+  const WindowSettings& window() const { return window_; }
+  bool has_bias() const { return message_.bias_term(); }
+  // These two check the fields, which not all the layers use.
+  int outputs() const;
+  int groups() const;
+
+  Images ImagesOf(const Shape& bottom) const;
+  // All the bottoms must have one shape.
+  Images ImagesOf(std::span<const Shape> bottoms) const;
+
+  // The convolution of a bottom, with no epilogue.
+  ConvolutionSpec Convolving(const Tensor& bottom, int outputs, int groups) const;
+  // The convolution whose data gradient a Deconvolution of this bottom is.
+  ConvolutionSpec Deconvolving(const Tensor& bottom) const;
+
+  WeightSpec FilterOf(const ConvolutionSpec& spec, const Images& images) const;
+  // Appends the bias, if there is one.
+  void AddBias(int channels, std::vector<WeightSpec>& weights) const;
+
+  // For a layer that runs on convolution operations, and whose Backward reads only its bottoms.
+  Traits traits(const Shape& bottom) const;
+
+ private:
+  proto::ConvolutionParameter message_;
+  WindowSettings window_;
+  Filler weight_filler_, bias_filler_;
+};
+
+}  // namespace crema

@@ -1,0 +1,26 @@
+// The manual names every layer and solver type.
+#include "graph/layer_registry.h"
+#include "io/text_file.h"
+#include "solvers/update_rules.h"
+#include "tests/support/expect.h"
+
+namespace crema::testing {
+namespace {
+
+TEST(Manual, HasAHeadingOrARowForEveryLayerType) {
+  const std::string page = ReadText(CREMA_DOCS "/layers.md");
+  for (const std::string& type : LayerRegistry::BuiltIn().types()) {
+    const auto has = [&](const std::string& text) { return page.find(text) != std::string::npos; };
+    EXPECT_TRUE(has("\n### " + type + "\n") || has("\n| " + type + " |")) << type;
+  }
+}
+
+TEST(Manual, HasARowForEverySolverType) {
+  const std::string page = ReadText(CREMA_DOCS "/solvers.md");
+  for (const std::string& type : UpdateRule::Types()) {
+    EXPECT_NE(page.find("\n| `\"" + type + "\"` |"), std::string::npos) << type;
+  }
+}
+
+}  // namespace
+}  // namespace crema::testing
