@@ -9,6 +9,7 @@ template <class Body>
 void VisitConversion(DType from, DType to, Body&& body) {
   const bool narrows = SizeOf(to) < SizeOf(from);
   VisitType(narrows ? to : from, [&]<class T>() {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ for the 16-bit types.
     if (from == to) {
       body.template operator()<T, T>();
     } else if (narrows) {

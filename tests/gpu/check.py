@@ -71,7 +71,11 @@ def tests(on_test_device: bool) -> list[Check]:
     environment = {"LD_LIBRARY_PATH": library_path(), "CREMA_TEST_GPU": "1"}
     module = "libtest_device.so" if on_test_device else "libcrema_cuda.so"
     environment["CREMA_CUDA_MODULE"] = str(ROOT / "lib" / module)
-    conformance = [str(ROOT / "bin/conformance"), "--gpu=0", *(ROOT / "cases.txt").read_text().split()]
+    conformance = [
+        str(ROOT / "bin/conformance"),
+        "--gpu=0",
+        *(ROOT / "cases.txt").read_text().split(),
+    ]
     gpu_tests = str(ROOT / "bin/gpu_tests")
     commands = {
         "device query": [str(ROOT / "bin/crema"), "device_query"],
@@ -84,10 +88,20 @@ def tests(on_test_device: bool) -> list[Check]:
         path = f"{os.environ['PATH']}:/usr/local/cuda/bin"
         sanitizer = shutil.which("compute-sanitizer", path=path) or "compute-sanitizer"
         # Only crema's own kernels are watched, and cuDNN's probing calls may fail.
-        watch = [sanitizer, "--error-exitcode=1", "--kernel-name=kns=crema", "--report-api-errors=no"]
+        watch = [
+            sanitizer,
+            "--error-exitcode=1",
+            "--kernel-name=kns=crema",
+            "--report-api-errors=no",
+        ]
         small = [gpu_tests, "--gtest_filter=GpuOperation*/bf16:-*TimeThePlans*"]
         for tool in ("memcheck", "racecheck"):
-            commands[f"{tool} conformance"] = [*watch, f"--tool={tool}", *conformance, "--precisions=fp32"]
+            commands[f"{tool} conformance"] = [
+                *watch,
+                f"--tool={tool}",
+                *conformance,
+                "--precisions=fp32",
+            ]
             commands[f"{tool} operations"] = [*watch, f"--tool={tool}", *small]
     return [Check(name, command, environment=environment) for name, command in commands.items()]
 
@@ -95,7 +109,9 @@ def tests(on_test_device: bool) -> list[Check]:
 def race(logs: Path) -> list[Outcome]:
     script = [sys.executable, str(ROOT / "benchmarks/gpu_race.py"), str(ROOT / "crema")]
     environment = {"CREMA_LIBRARY_PATH": library_path()}
-    done = run(Check("race", [*script, f"--batch={RACE_BATCH}"], SECONDS_FOR_RACE, environment), logs)
+    done = run(
+        Check("race", [*script, f"--batch={RACE_BATCH}"], SECONDS_FOR_RACE, environment), logs
+    )
     if not done.passed:
         return [done]
     times = json.loads(done.summary)

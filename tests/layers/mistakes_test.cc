@@ -140,7 +140,7 @@ TEST(LayerMistakes, AnIndexOutOfRangeIsNamed) {
        {LayerText("pick", "Embed", "index", "y", "embed_param { input_dim: 3 num_output: 2 }"),
         LayerText("pick", "BatchReindex", "x index", "y")}) {
     const auto net =
-        MakeNet(kForceBackward + InputText("x", {3, 2}) + InputText("index", {2}) + layer);
+        MakeNet(Text(kForceBackward, InputText("x", {3, 2}), InputText("index", {2}), layer));
     for (const double index : {3.0, -1.0, 1e9, std::nan("")}) {
       net->input("index").SetData(Values{0, index});
       const std::string error = ErrorOf([&] { net->Forward(); });

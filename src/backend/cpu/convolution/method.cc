@@ -69,7 +69,8 @@ class CostModel {
     const double pixels =
         spec_.batch * (direction_ == Direction::kForward ? window.outputs() : window.inputs());
     const int64_t columns = TargetChannels(spec_, direction_) / spec_.groups;
-    const double depth = SourceChannels(spec_, direction_) / spec_.groups * window.taps();
+    const int64_t sources = SourceChannels(spec_, direction_) / spec_.groups;
+    const double depth = sources * window.taps();
     const double weights = depth * columns;
     const double arithmetic = kGemmOverhead * (sums_filters_ ? Multiply(depth, columns, pixels)
                                                              : Multiply(pixels, columns, depth));
