@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <climits>
+#include <span>
 #include <utility>
 
 #include "graph/passes.h"
@@ -63,9 +64,43 @@ size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
   return offset;
 }
 
+// Returns the bytes used. Largest first, so the small ones fill the gaps.
+size_t PackTightly(std::span<const Life> lives, bool reuse) {
+  size_t bytes = 0;
+  std::vector<Life> placed;
+  for (const Life& life : lives) {
+    *life.offset = reuse ? FirstGap(placed, life) : bytes;
+    bytes = std::max(bytes, *life.offset + life.bytes);
+    const auto offset_of = [](const Life& other) { return *other.offset; };
+    placed.insert(std::ranges::upper_bound(placed, *life.offset, {}, offset_of), life);
+  }
+  return bytes;
+}
+
+// The first threads take the first half of every value. If values that share memory also share
+// their centre, a line then stays with one group of cores. Otherwise each step would write to lines
+// in the cache of another, which between chiplets or sockets takes longer than its arithmetic.
+size_t PackCentred(std::span<const Life> lives, size_t end) {
+  std::vector<std::vector<Life>> slots;  // The first life in each is its largest.
+  for (const Life& life : lives) {
+    const auto slot = std::ranges::find_if(slots, [&](const std::vector<Life>& tenants) {
+      return std::ranges::none_of(tenants, [&](const Life& other) { return other.Overlaps(life); });
+    });
+    if (slot == slots.end()) {
+      *life.offset = std::exchange(end, end + life.bytes);
+      slots.push_back({life});
+    } else {
+      const Life& largest = slot->front();
+      *life.offset = *largest.offset + (largest.bytes - life.bytes) / 2 / kAlignment * kAlignment;
+      slot->push_back(life);
+    }
+  }
+  return end;
+}
+
 }  // namespace
 
-MemoryLayout LayOutMemory(const Graph& graph, bool reuse) {
+MemoryLayout LayOutMemory(const Graph& graph, bool reuse, size_t cached_bytes) {
   MemoryLayout layout;
   layout.data.assign(graph.values.size(), MemoryLayout::kNone);
   layout.diff = layout.data;
@@ -79,15 +114,10 @@ MemoryLayout LayOutMemory(const Graph& graph, bool reuse) {
   }
   std::erase_if(lives, [](const Life& life) { return !life.offset; });
 
-  // Largest first: the small ones then fill the gaps.
   std::ranges::stable_sort(lives, std::greater{}, &Life::bytes);
-  std::vector<Life> placed;
-  for (const Life& life : lives) {
-    *life.offset = reuse ? FirstGap(placed, life) : layout.bytes;
-    layout.bytes = std::max(layout.bytes, *life.offset + life.bytes);
-    const auto offset_of = [](const Life& other) { return *other.offset; };
-    placed.insert(std::ranges::upper_bound(placed, *life.offset, {}, offset_of), life);
-  }
+  const auto cached = std::ranges::find_if(
+      lives, [&](const Life& life) { return reuse && life.bytes <= cached_bytes; });
+  layout.bytes = PackCentred({cached, lives.end()}, PackTightly({lives.begin(), cached}, reuse));
   return layout;
 }
 

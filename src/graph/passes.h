@@ -26,6 +26,7 @@ struct MemoryLayout {
 };
 
 // With `reuse`, values share memory when their lives, backward pass included, do not overlap.
-MemoryLayout LayOutMemory(const Graph& graph, bool reuse);
+// Those of up to `cached_bytes` are placed to suit the CPU's caches.
+MemoryLayout LayOutMemory(const Graph& graph, bool reuse, size_t cached_bytes);
 
 }  // namespace crema

@@ -10,6 +10,9 @@ namespace crema {
 
 namespace {
 
+// A value this small is likely to be in the CPU's caches still when its memory is next used.
+constexpr size_t kCachedBytes = 8 << 20;
+
 // Concat has work to do even when some of its bottoms are empty.
 bool IsIdle(const Node& node, const Frame& frame) {
   const auto is_empty = [](const Tensor& tensor) { return tensor.count() == 0; };
@@ -66,7 +69,7 @@ void Plan::TakeShapes() {
 void Plan::Bind() {
   rows_.clear();
   TakeShapes();
-  layout_ = LayOutMemory(graph_, device_.tuned());
+  layout_ = LayOutMemory(graph_, device_.tuned(), device_.is_host() ? kCachedBytes : 0);
   AllocateArena();
   Connect();
   for (Step& step : steps_) Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });

@@ -18,5 +18,12 @@ TEST(ThreadPool, RunsEveryTaskOfEveryJobOnce) {
   }
 }
 
+TEST(ThreadPool, MirrorsTasksWithinEachThreadsRun) {
+  const ThreadPool pool(3);
+  std::vector<int64_t> mirrored(7);
+  for (int task = 0; task < 7; ++task) mirrored[task] = pool.Mirrored(task, 7);
+  EXPECT_EQ(mirrored, std::vector<int64_t>({2, 1, 0, 4, 3, 6, 5}));
+}
+
 }  // namespace
 }  // namespace crema::cpu

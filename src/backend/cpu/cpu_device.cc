@@ -10,6 +10,7 @@
 #include "backend/cpu/matrix/multiply.h"
 #include "backend/cpu/matrix/transpose.h"
 #include "backend/cpu/normalization/tuned_normalization.h"
+#include "backend/cpu/partition.h"
 #include "backend/cpu/pooling/tuned_pooling.h"
 #include "core/host_memory.h"
 
@@ -69,6 +70,13 @@ void CpuDevice::Download(void* host, const void* from, size_t bytes) {
   std::memcpy(host, from, bytes);
 }
 void CpuDevice::Zero(void* data, size_t bytes) { std::memset(data, 0, bytes); }
+
+CpuDevice::Workspaces CpuDevice::ThreadScratch(int64_t floats) {
+  const size_t threads = pool_.size();
+  thread_scratch_.Reserve(*this, threads * RoundUp(floats, kFloatsPerLine) * sizeof(float));
+  return {thread_scratch_.as<float>(),
+          static_cast<int64_t>(thread_scratch_.bytes() / sizeof(float) / threads)};
+}
 
 void CpuDevice::Launch(const KernelCall& call) {
   const int64_t most = std::min<int64_t>(call.count, 4 * pool_.size());

@@ -13,6 +13,15 @@ class CpuDevice final : public Device {
 
   ThreadPool& pool() { return pool_; }
 
+  // Scratch of each thread's own, apart from Scratch. It stays in one place, and so in that core's
+  // cache, from one operation to the next.
+  struct Workspaces {
+    float* first;
+    int64_t stride;
+    float* operator[](int thread) const { return first + thread * stride; }
+  };
+  Workspaces ThreadScratch(int64_t floats);
+
   std::string name() const override { return "the CPU"; }
   bool is_host() const override { return true; }
 
@@ -38,7 +47,7 @@ class CpuDevice final : public Device {
   void Free(void* data) override;
 
   ThreadPool pool_;
-  Buffer scratch_;
+  Buffer scratch_, thread_scratch_;
   Buffer multiply_workspace_;
 };
 

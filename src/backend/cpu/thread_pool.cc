@@ -37,7 +37,7 @@ int AffinityCount() {
   return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
 
-ThreadPool::ThreadPool(int size) {
+ThreadPool::ThreadPool(int size) : shares_(size) {
   try {
     for (int thread = 1; thread < size; ++thread) {
       workers_.emplace_back([this, thread] { Work(thread); });
@@ -64,9 +64,13 @@ void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
   }
   body_ = body;
   call_ = call;
-  tasks_ = tasks;
   unfinished_ = tasks;
-  untaken_ = tasks;  // Publishes the fields above to whoever takes a task.
+  for (int thread = 0; thread < size(); ++thread) {
+    // This publishes the fields above to whoever takes a task.
+    shares_[thread].tasks.store({static_cast<int32_t>(FirstTask(thread, tasks)),
+                                 static_cast<int32_t>(FirstTask(thread + 1, tasks))},
+                                std::memory_order_release);
+  }
   ++job_;
   job_.notify_all();
   TakeTasks(0);
@@ -75,10 +79,18 @@ void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
 }
 
 void ThreadPool::TakeTasks(int thread) {
-  for (int64_t left = untaken_--; left > 0; left = untaken_--) {
-    call_(body_, tasks_ - left, thread);
-    --unfinished_;
+  int64_t done = 0;
+  for (size_t distance = 0; distance < shares_.size(); ++distance) {
+    std::atomic<Untaken>& share = shares_[(thread + distance) % shares_.size()].tasks;
+    const bool is_own = distance == 0;
+    for (Untaken left = share; left.begin < left.end;) {
+      if (!share.compare_exchange_weak(left, {left.begin + is_own, left.end - !is_own})) continue;
+      call_(body_, is_own ? left.begin : left.end - 1, thread);
+      ++done;
+      left = share;
+    }
   }
+  if (done > 0) unfinished_ -= done;
 }
 
 void ThreadPool::Work(int thread) {

@@ -19,11 +19,12 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  int size() const { return static_cast<int>(workers_.size()) + 1; }
+  int size() const { return static_cast<int>(shares_.size()); }
 
-  // Calls body(task, thread) for each task in [0, tasks), and returns when all are done. Which
-  // thread takes which task varies, so sums that must repeat are kept for each task, not for each
-  // thread. `body` must not throw, or call Run.
+  // Calls body(task, thread) for each task in [0, tasks), and returns when all are done. Each
+  // thread begins with its own run of tasks, the same in every job, so that it mostly reads what
+  // it wrote itself: cores may share no cache. Then it takes what others have left. So sums that
+  // must repeat are kept for each task, not for each thread. `body` must not throw, or call Run.
   template <class Body>
   void Run(int64_t tasks, const Body& body) {
     Run(tasks, &body, [](const void* erased, int64_t task, int thread) {
@@ -31,22 +32,36 @@ class ThreadPool {
     });
   }
 
+  // The task that is as far from the end of its thread's run as `task` is from the start.
+  int64_t Mirrored(int64_t task, int64_t tasks) const {
+    const auto thread = static_cast<int>(task * size() / tasks);
+    return FirstTask(thread, tasks) + FirstTask(thread + 1, tasks) - 1 - task;
+  }
+
  private:
+  struct alignas(8) Untaken {
+    int32_t begin, end;
+  };
+  struct alignas(64) Share {
+    std::atomic<Untaken> tasks;
+  };
   using Call = void (*)(const void* body, int64_t task, int thread);
 
+  int64_t FirstTask(int thread, int64_t tasks) const {
+    return (thread * tasks + size() - 1) / size();
+  }
   void Run(int64_t tasks, const void* body, Call call);
   void Work(int thread);
   void TakeTasks(int thread);
   void Stop();
 
   std::vector<std::thread> workers_;
+  std::vector<Share> shares_;
+  std::atomic<bool> stopping_ = false;
+  // A worker that wakes late finds no task left, and holds nobody up.
+  alignas(64) std::atomic<uint32_t> job_ = 0;
   const void* body_ = nullptr;
   Call call_ = nullptr;
-  int64_t tasks_ = 0;
-  std::atomic<bool> stopping_ = false;
-  alignas(64) std::atomic<uint32_t> job_ = 0;
-  // Tasks are counted down, so a worker that wakes late finds none and holds nobody up.
-  alignas(64) std::atomic<int64_t> untaken_ = 0;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
 };
 

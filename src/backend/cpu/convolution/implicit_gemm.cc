@@ -89,7 +89,7 @@ class GemmPass final : public DataPass {
 
     const Contraction::Layouts layouts{images_.Unfolded(sweeps, spec.groups), weights, targets,
                                        to.size, spec.groups};
-    return {Contraction(device_.pool(), layouts, /*prepacked=*/true),
+    return {Contraction(device_, layouts, /*prepacked=*/true),
             weights.rows.size() > 0,
             images_.Origin(sweeps),
             targets.size() > 0 ? z.target * slice + y.target * row + x.target * pixel : 0,
@@ -115,7 +115,7 @@ class GemmFilterPass final : public FilterPass {
         pointwise_(spec.window.taps() == 1 && spec.fan_in() >= kFloatsPerLine),
         images_(spec.window, Direction::kForward, spec.batch, spec.in_channels),
         sweeps_(Phases(spec.window, Direction::kForward).front()),
-        product_(device.pool(), MakeLayouts(), /*prepacked=*/false) {}
+        product_(device, MakeLayouts(), /*prepacked=*/false) {}
 
   void Run(const float* x, const float* dy, float* dw) override {
     const auto [copy, transposed, workspace] = ScratchArrays(

@@ -14,11 +14,12 @@ namespace {
 
 enum class Product { kForward, kDataGradient, kFilterGradient };
 
-constexpr double kTileOverhead = 20;       // Of starting and storing a register tile.
-constexpr double kTransformCost = 3;       // For each vector that goes to or from a spectrum.
-constexpr double kGatherCost = 0.7;        // For each weight that leaves Caffe's order.
-constexpr double kMemoryCost = 0.8;        // For each float that comes from main memory.
-constexpr double kSharedCost = 0.25;       // For each float that comes from the shared cache.
+constexpr double kTileOverhead = 20;  // Of starting and storing a register tile.
+constexpr double kTransformCost = 3;  // For each vector that goes to or from a spectrum.
+constexpr double kGatherCost = 0.7;   // For each weight that leaves Caffe's order.
+constexpr double kMemoryCost = 0.8;   // For each float that comes from main memory.
+constexpr double kSharedCost = 0.25;  // For each float that comes from the shared cache.
+constexpr double kExchangeCost = 1;   // For each float that one thread writes and another reads.
 constexpr double kSynchronizeCost = 2000;  // Of one more job for the pool.
 constexpr double kGemmOverhead = 1.05;     // Padding the images, and listing offsets.
 constexpr double kScatterPenalty = 1.5;    // Transforming a panel of each pixel, not all of it.
@@ -108,7 +109,8 @@ class CostModel {
     const double passing = std::min(Reread(inputs), inputs * kSharedCost) * (2 + t.panels / 4.0);
     const double arithmetic =
         share * (Products(t, tiles) + kScatterPenalty * TileTransforms(t) / rounds + passing);
-    return rounds * (kSynchronizeCost +
+    const double exchange = threads_ > 1 ? kExchangeCost * inputs : 0;
+    return rounds * (kSynchronizeCost + exchange +
                      (learning_ ? arithmetic + share * FilterTransform(t)
                                 : Overlap(arithmetic, share * t.points * t.depth * t.columns)));
   }

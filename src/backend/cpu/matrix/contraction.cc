@@ -42,8 +42,9 @@ bool IsNarrowAndDense(const MatrixLayout& b) {
 
 }  // namespace
 
-Contraction::Contraction(ThreadPool& pool, const Layouts& layouts, bool prepacked)
-    : pool_(pool),
+Contraction::Contraction(CpuDevice& device, const Layouts& layouts, bool prepacked)
+    : device_(device),
+      pool_(device.pool()),
       layouts_(layouts),
       rows_(layouts.a.rows.size()),
       columns_(layouts.b.columns.size()),
@@ -67,6 +68,8 @@ void Contraction::ChooseParts() {
   const int64_t threads = std::clamp<int64_t>(
       work / kLeastWork, 1, pool_.size() / std::gcd(pool_.size(), layouts_.batch));
   constexpr int64_t kFetchCost = 12;  // Of bringing in one value, in multiply-adds.
+  constexpr int64_t kExchangeFetches =
+      6;  // Of taking one from another core, which no prefetch hides.
   int64_t best = std::numeric_limits<int64_t>::max();
   for (int64_t depth_parts = 1; depth_parts <= (prepacked_ ? 1 : threads); ++depth_parts) {
     const int64_t rest = threads / depth_parts;
@@ -74,7 +77,10 @@ void Contraction::ChooseParts() {
       const int64_t row_parts = std::min(rest / column_parts, rows_);
       const int64_t m = DivideUp(rows_, row_parts), k = DivideUp(depth_, depth_parts);
       const int64_t n = DivideUp(panels_, column_parts) * width_;
-      const int64_t fetched = m * k + k * n + (depth_parts > 1 ? 4 : 1) * m * n;
+      // The layers before and after divide the pixels, so dividing the columns trades them.
+      const int64_t exchanged = prepacked_ && column_parts > 1 ? m * (k + n) : 0;
+      const int64_t fetched =
+          m * k + k * n + (depth_parts > 1 ? 4 : 1) * m * n + kExchangeFetches * exchanged;
       if (const int64_t cost = m * n * k + kFetchCost * fetched; cost < best) {
         best = cost;
         row_parts_ = row_parts;
@@ -121,7 +127,8 @@ void Contraction::Pack(const float* b, float* packed) const {
 void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
                       float* workspace) const {
   if (rows_ == 0 || columns_ == 0) return;
-  float* partials = workspace + pool_.size() * thread_size();
+  float* const partials = workspace;
+  const CpuDevice::Workspaces own = device_.ThreadScratch(thread_size());
   const Lattice partial_rows = Lattice::Line(rows_, columns_);
   const int64_t b_stride = prepacked_ ? panels_ * depth_ * width_ : layouts_.b.batch_stride;
   const int64_t area_parts = row_parts_ * column_parts_;
@@ -137,7 +144,7 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
                     whole ? c + c_offset : partials + slice * rows_ * columns_,
                     whole ? layouts_.c_rows : partial_rows,
                     whole ? epilogue.From(c_offset, matrix * columns_) : Epilogue{},
-                    workspace + thread * thread_size()};
+                    own[thread]};
     ForEachBlock(task.columns, block_columns_, width_, [&](Range columns) {
       ForEachBlock(task.depth, block_depth_, 1,
                    [&](Range depth) { MultiplyBlock(task, columns, depth); });

@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "backend/cpu/backlog.h"
+#include "backend/cpu/cpu_device.h"
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/matrix/lattice.h"
-#include "backend/cpu/thread_pool.h"
 
 namespace crema::cpu {
 
@@ -22,11 +22,13 @@ class Contraction {
   };
 
   // With `prepacked`, Run takes what Pack made of b. Without, it packs b a block at a time.
-  Contraction(ThreadPool& pool, const Layouts& layouts, bool prepacked);
+  Contraction(CpuDevice& device, const Layouts& layouts, bool prepacked);
 
   // In floats. The packed form depends only on b's layout and the instruction set.
   int64_t packed_size() const { return layouts_.batch * panels_ * depth_ * width_; }
-  int64_t workspace_size() const { return pool_.size() * thread_size() + partial_size(); }
+  int64_t workspace_size() const {
+    return depth_parts_ == 1 ? 0 : layouts_.batch * depth_parts_ * rows_ * columns_;
+  }
 
   void Pack(const float* b, float* packed) const;
   void Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
@@ -58,10 +60,8 @@ class Contraction {
 
   int64_t packed_b_size() const;
   int64_t thread_size() const;
-  int64_t partial_size() const {
-    return depth_parts_ == 1 ? 0 : layouts_.batch * depth_parts_ * rows_ * columns_;
-  }
 
+  CpuDevice& device_;
   ThreadPool& pool_;
   Layouts layouts_;
   int64_t rows_, columns_, depth_;

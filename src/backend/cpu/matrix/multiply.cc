@@ -29,7 +29,7 @@ void TunedMultiply(CpuDevice& device, const MatrixProduct& product, Buffer& work
     return;
   }
 
-  const Contraction contraction(device.pool(),
+  const Contraction contraction(device,
                                 {LayoutOf(p.a, p.rows, p.depth), LayoutOf(p.b, p.depth, p.columns),
                                  Lattice::Line(p.rows, p.c_stride), p.c_batch_stride, p.batch},
                                 /*prepacked=*/false);

@@ -139,8 +139,9 @@ class TunedNormalization final : public NormalizationOp {
   // Starts with the rows that Sum read last, which are the likeliest to be in the cache.
   template <class Body>
   void Write(const Body& body) {
-    device_.pool().Run(tasks_,
-                       [&](int64_t task, int) { body(PartOf(rows_, tasks_ - 1 - task, tasks_)); });
+    device_.pool().Run(tasks_, [&](int64_t task, int) {
+      body(PartOf(rows_, device_.pool().Mirrored(task, tasks_), tasks_));
+    });
   }
 
   CpuDevice& device_;

@@ -53,9 +53,8 @@ class WinogradPass : public DataPass {
     TransformFilters(shape(), depth.size(), staging, /*flip=*/!forward_, spectra);
   }
 
-  // Every group's transformed filters. Each thread has `thread_size` floats of `workspace`.
-  const float* AllFilters(const Filter& filter, float* scratch, float* workspace,
-                          int64_t thread_size) const {
+  // Every group's transformed filters.
+  const float* AllFilters(const Filter& filter, float* scratch, CpuDevice::Workspaces own) const {
     const Tiling& t = tiling_;
     return weights_.Get(device_, filter, scratch, [&](float* copy) {
       const auto transform = [&](Range panels, int thread) {
@@ -63,8 +62,8 @@ class WinogradPass : public DataPass {
           Spectra spectra = filter_layout_.In(copy);
           spectra.data = spectra.at(panel, 0);
           ForEachBlock({0, t.depth}, kFilterBlock, 1, [&](Range depth) {
-            TransformBlock(filter, panel / t.panels, panel % t.panels, depth,
-                           workspace + thread * thread_size, spectra.From(depth.begin));
+            TransformBlock(filter, panel / t.panels, panel % t.panels, depth, own[thread],
+                           spectra.From(depth.begin));
           });
         }
       };
@@ -118,15 +117,15 @@ class PassByTiles final : public WinogradPass {
            float* target) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
-    const auto scratch =
-        ScratchArrays(device_, weights_.scratch_size(), pool.size() * thread_size_);
-    const float* filters = AllFilters(filter, scratch[0], scratch[1], thread_size_);
+    const auto own = device_.ThreadScratch(thread_size_);
+    const float* filters =
+        AllFilters(filter, ScratchArrays(device_, weights_.scratch_size())[0], own);
     ParallelFor(pool, groups_ * blocks_, layout_.size(), [&](Range blocks, int thread) {
       for (int64_t block = blocks.begin; block < blocks.end; ++block) {
         const int64_t group = block / blocks_, channel = group * t.columns;
         RunBlock(PartOf(t.tiles, block % blocks_, blocks_, unit_), source + group * t.depth,
                  GroupFilters(filters, group), epilogue.From(channel, channel), target + channel,
-                 scratch[1] + thread * thread_size_);
+                 own[thread]);
       }
     });
   }
@@ -192,15 +191,14 @@ class PassByFilters final : public WinogradPass {
            float* target) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
-    const auto scratch = ScratchArrays(device_, input_layout_.size(), pool.size() * thread_size_);
-    const Spectra inputs = input_layout_.In(scratch[0]);
-    const float* filters =
-        cached_ ? AllFilters(filter, nullptr, scratch[1], thread_size_) : nullptr;
+    const auto own = device_.ThreadScratch(thread_size_);
+    const Spectra inputs = input_layout_.In(ScratchArrays(device_, input_layout_.size())[0]);
+    const float* filters = cached_ ? AllFilters(filter, nullptr, own) : nullptr;
     for (int64_t group = 0; group < groups_; ++group) {
       ForEachBlock({0, t.tiles}, round_tiles_, 1, [&](Range tiles) {
         ShareInputs(pool, t, tiles, source + group * t.depth, inputs);
         ParallelFor(pool, t.panels, t.points * t.depth * t.width, [&](Range panels, int thread) {
-          float* workspace = scratch[1] + thread * thread_size_;
+          float* workspace = own[thread];
           for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
             const int64_t channel = group * t.columns + Columns(panel).begin;
             RestoreOutputs(t.target, tiles, Columns(panel).size(),

@@ -97,21 +97,22 @@ class FilterPassByTiles final : public WinogradFilterPass {
   void RunGroup(const float* x, const float* dy, float* dw) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
-    const auto scratch = ScratchArrays(device_, tasks_ * task_size_, pool.size() * thread_size_);
+    float* const partials = ScratchArrays(device_, tasks_ * task_size_)[0];
+    const auto workspaces = device_.ThreadScratch(thread_size_);
     pool.Run(tasks_, [&](int64_t task, int thread) {
       const Range own = PartOf(t.tiles, task, tasks_);
       ForEachBlock(own, block_tiles_, 1, [&](Range tiles) {
-        SumBlock(tiles, x, dy, {scratch[0] + task * task_size_, tiles.begin > own.begin},
-                 scratch[1] + thread * thread_size_);
+        SumBlock(tiles, x, dy, {partials + task * task_size_, tiles.begin > own.begin},
+                 workspaces[thread]);
       });
     });
     const int64_t size = sum_layout_.size();
     ParallelFor(pool, strips_ * t.panels, tasks_ * size, [&](Range pieces, int thread) {
       for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-        float* sums = scratch[0] + piece * size;
+        float* sums = partials + piece * size;
         SumRows(sums, tasks_, size, task_size_, {}, sums);
-        AddToGradient(sum_layout_.In(sums), piece / t.panels, piece % t.panels,
-                      scratch[1] + thread * thread_size_, dw);
+        AddToGradient(sum_layout_.In(sums), piece / t.panels, piece % t.panels, workspaces[thread],
+                      dw);
       }
     });
   }
@@ -161,13 +162,13 @@ class FilterPassByFilters final : public WinogradFilterPass {
   void RunGroup(const float* x, const float* dy, float* dw) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
-    const auto scratch = ScratchArrays(device_, input_layout_.size(), pool.size() * thread_size_);
-    const Spectra inputs = input_layout_.In(scratch[0]);
+    const auto workspaces = device_.ThreadScratch(thread_size_);
+    const Spectra inputs = input_layout_.In(ScratchArrays(device_, input_layout_.size())[0]);
     ForEachBlock({0, t.tiles}, block_tiles_, 1, [&](Range tiles) {
       ShareInputs(pool, t, tiles, x, inputs);
       ParallelFor(pool, t.panels, t.points * t.depth * t.width, [&](Range panels, int thread) {
         for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-          AddPanel(tiles, inputs, dy, panel, dw, scratch[1] + thread * thread_size_);
+          AddPanel(tiles, inputs, dy, panel, dw, workspaces[thread]);
         }
       });
     });
