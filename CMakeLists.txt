@@ -12,6 +12,7 @@ add_subdirectory(src)
 add_subdirectory(layers)
 add_subdirectory(solvers)
 add_subdirectory(tools)
+add_subdirectory(benchmarks)
 
 if(CREMA_TESTS)
   enable_testing()

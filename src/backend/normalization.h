@@ -6,6 +6,7 @@
 
 #include "backend/device.h"
 #include "backend/engine.h"
+#include "core/check.h"
 
 namespace crema {
 
@@ -59,7 +60,11 @@ class NormalizationOp {
 
   virtual void Forward(const void* x, const NormalizationWeights& weights, const void* residual,
                        void* y) = 0;
-  // `y` is given only if there is a rectifier.
+  // Forward again with the same statistics, and no residual. Only the CPU's plans ask for it.
+  virtual void Repeat(const void* /*x*/, const NormalizationWeights& /*weights*/, void* /*y*/) {
+    Fail("this device cannot repeat a normalization");
+  }
+  // `y` is needed only if there is a rectifier, and either a residual or cuDNN's engine.
   virtual void Backward(const void* x, const void* y, const void* dy,
                         const NormalizationWeights& weights,
                         const NormalizationGradients& gradients) = 0;

@@ -21,12 +21,17 @@ const void* Residual(const Chain& chain, const Frame& frame) {
 
 }  // namespace
 
+bool Chain::reads_top() const {
+  return relu_slope && (convolve || residual || normalization_spec().engine == Engine::kCudnn);
+}
+
 Traits Chain::traits() const {
   return {.layouts = Layouts::kChannelsLast,
           .types = convolve ? Types::kNarrow : Types::kAny,
           .backward_bottoms = residual ? Reads::kFirst : Reads::kAll,
-          .backward_tops = relu_slope ? Reads::kAll : Reads::kNone,
+          .backward_tops = reads_top() ? Reads::kAll : Reads::kNone,
           .updates_weights = normalize && normalize->statistics == Statistics::kBatch,
+          .is_repeatable = !convolve && !residual && !reads_top(),
           .finishes_late = convolve.has_value()};
 }
 
@@ -70,12 +75,16 @@ void NormalizationChain::Forward(const Frame& frame) {
                frame.tops[0].data);
 }
 
+void NormalizationChain::Repeat(const Frame& frame) {
+  op_->Repeat(frame.bottoms[0].data, chain_.normalization_weights(frame), frame.tops[0].data);
+}
+
 void NormalizationChain::Backward(const Frame& frame) {
   NormalizationGradients gradients{frame.bottom_diffs[0]};
   if (chain_.residual) gradients.residual = frame.bottom_diffs[1];
   if (chain_.scale) gradients.scale = frame.weight_diffs[FirstScaleWeight(chain_)];
   if (chain_.scale && chain_.scale->bias) gradients.bias = frame.weight_diffs.back();
-  op_->Backward(frame.bottoms[0].data, chain_.relu_slope ? frame.tops[0].data : nullptr,
+  op_->Backward(frame.bottoms[0].data, chain_.reads_top() ? frame.tops[0].data : nullptr,
                 frame.top_diffs[0].data, chain_.normalization_weights(frame), gradients);
 }
 

@@ -19,6 +19,8 @@ struct Chain {
   std::optional<float> relu_slope;
 
   Traits traits() const;
+  // Whether Backward takes the rectifier's signs from the top. If not, it works them out again.
+  bool reads_top() const;
   std::unique_ptr<Operation> MakeOperation() const;
 
   // The weights of `normalize` and `scale`, and their settings.
@@ -34,6 +36,7 @@ class NormalizationChain final : public Operation {
   void Prepare(const Frame& frame) override;
   void Forward(const Frame& frame) override;
   void Backward(const Frame& frame) override;
+  void Repeat(const Frame& frame) override;
   std::string method() const override { return op_->name(); }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct Node {
   std::vector<Operand> bottoms, weights;
   std::vector<int> tops;
   bool is_conversion = false;
+  // An earlier node, whose top is this one's bottom. It is not kept, but repeated before Backward.
+  std::optional<int> repeats;
 
   bool backward() const {
     for (const auto* operands : {&bottoms, &weights}) {

@@ -11,16 +11,25 @@ namespace {
 constexpr int64_t kAlignment = 256;
 
 // With n nodes, node i runs forward at time i and backward at time 2n - 1 - i.
+struct Span {
+  int first = INT_MAX, last = -1;
+
+  void Touch(int time) {
+    first = std::min(first, time);
+    last = std::max(last, time);
+  }
+  bool Overlaps(const Span& other) const { return first <= other.last && other.first <= last; }
+};
+
 struct Life {
-  int birth = INT_MAX, death = -1;
+  Span span, repeated;  // A value that is made again needs no memory in between.
   size_t bytes = 0;
   size_t* offset = nullptr;
 
-  void Touch(int time) {
-    birth = std::min(birth, time);
-    death = std::max(death, time);
+  bool Overlaps(const Life& other) const {
+    return span.Overlaps(other.span) || span.Overlaps(other.repeated) ||
+           repeated.Overlaps(other.span) || repeated.Overlaps(other.repeated);
   }
-  bool Overlaps(const Life& other) const { return birth <= other.death && other.birth <= death; }
 };
 
 bool IsRead(Reads reads, size_t index) {
@@ -38,16 +47,18 @@ std::vector<Life> FindLives(const Graph& graph) {
     const int last_read = node.traits.finishes_late ? std::exchange(rejoined, backward) : backward;
     const bool runs_backward = node.backward();
     const auto touch = [&](int value, bool kept, bool has_diff) {
-      lives[2 * value].Touch(forward);
-      if (runs_backward && kept) lives[2 * value].Touch(last_read);
-      if (has_diff) lives[2 * value + 1].Touch(backward);
+      Life& data = lives[2 * value];
+      const bool is_repeated = node.repeats && graph.nodes[*node.repeats].tops[0] == value;
+      data.span.Touch(forward);
+      if (runs_backward && kept) (is_repeated ? data.repeated : data.span).Touch(last_read);
+      if (has_diff) lives[2 * value + 1].span.Touch(backward);
     };
     for (size_t i = 0; i < node.bottoms.size(); ++i) {
       touch(node.bottoms[i].id, IsRead(node.traits.backward_bottoms, i), node.bottoms[i].gradient);
     }
     for (size_t i = 0; i < node.tops.size(); ++i) {
       touch(node.tops[i], IsRead(node.traits.backward_tops, i), runs_backward);
-      if (runs_backward) lives[2 * node.tops[i] + 1].Touch(last_read);
+      if (runs_backward) lives[2 * node.tops[i] + 1].span.Touch(last_read);
     }
   }
   return lives;
@@ -108,7 +119,7 @@ MemoryLayout LayOutMemory(const Graph& graph, bool reuse, size_t cached_bytes) {
   std::vector<Life> lives = FindLives(graph);
   for (size_t i = 0; i < lives.size(); ++i) {
     const Value& value = graph.values[i / 2];
-    if (value.exposed || lives[i].death < 0) continue;
+    if (value.exposed || lives[i].span.last < 0) continue;
     lives[i].offset = &(i % 2 == 0 ? layout.data : layout.diff)[i / 2];
     lives[i].bytes = RoundUp(value.shape.count() * SizeOf(value.format.dtype), kAlignment);
   }

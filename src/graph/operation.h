@@ -59,6 +59,9 @@ class Operation {
   virtual void Forward(const Frame& frame) = 0;
   virtual void Backward(const Frame& /*frame*/) {}
 
+  // Writes the tops of the last Forward again, and changes nothing else.
+  virtual void Repeat(const Frame& frame) { Forward(frame); }
+
   // The message for a fault that one of its kernels reported.
   virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {
     return Text("cannot use the value ", fault.value, " at index ", fault.index);

@@ -18,6 +18,9 @@ void ChooseFormats(Graph& graph, DType dtype, bool channels_last);
 // Keeps `finishes_late` only for nodes that learn weights of their own, and only if `allowed`.
 void ChooseLateFinishers(Graph& graph, bool allowed);
 
+// Saves memory: a cheap value that only a heavy step reads is made again for that step's Backward.
+void ChooseRepeats(Graph& graph);
+
 // Offsets into one block of memory, for the values that are not exposed.
 struct MemoryLayout {
   static constexpr size_t kNone = -1;

@@ -75,6 +75,9 @@ struct Traits {
   bool is_reshapable = false;    // And may reshape them.
   bool updates_weights = false;  // Forward writes the weights that are not learned.
 
+  // Operation::Repeat is cheap, and needs only what Backward keeps anyway.
+  bool is_repeatable = false;
+
   // The values of the bottoms decide the size of the tops' first axis, through ChooseRows. Infer
   // gives the most it can be.
   bool chooses_rows = false;

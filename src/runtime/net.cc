@@ -16,6 +16,13 @@ std::vector<std::shared_ptr<Blob>> BlobsOf(const Node& node, const Model& model)
   return blobs;
 }
 
+uint64_t LearnedVersion(const Model& model) {
+  uint64_t sum = 0;
+  for (const Weight& weight : model.weights)
+    sum += weight.learned ? weight.blob->data().version() : 0;
+  return sum;
+}
+
 void RequireKeptAtEnds(const Graph& graph, LayerRange layers) {
   std::vector<bool> is_inside(graph.values.size());
   for (const Node& node : graph.nodes) {
@@ -136,6 +143,8 @@ double Net::Forward(const std::string& first, const std::string& last) {
 double Net::Forward(LayerRange layers) {
   FollowShapes();
   const std::vector<Node>& nodes = model_.graph.nodes;
+  const uint64_t version = LearnedVersion(model_);
+  if (std::exchange(version_run_, version) != version) layers_run_ = 0;
   const int earlier = std::exchange(layers_run_, 0);
   const bool leaves_no_gap = std::ranges::all_of(nodes, [&](const Node& node) {
     return node.layer < earlier || node.layer >= layers.first || node.traits.is_input;
@@ -160,6 +169,8 @@ void Net::Backward() {
   Require(can_run_backward_, "the net was built for inference, without the `backward` option");
   Require(std::exchange(layers_run_, 0) == std::ssize(model_.layers),
           "each Backward needs a Forward before it, of the whole net");
+  Require(LearnedVersion(model_) == version_run_,
+          "the weights were written between Forward and Backward");
   plan_->StageBackward();
   plan_->Backward(nullptr);
   if (logs_magnitudes_) LogBackwardMagnitudes(model_);

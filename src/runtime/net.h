@@ -44,6 +44,7 @@ class Net {
   double Forward(const std::string& first, const std::string& last);
   // Adds the gradients to the weights' diffs, and assigns those of inputs and kept blobs. It starts
   // from the losses and the outputs' diffs, and uses up what the Forward before it kept.
+  // Throws if learned weights were written since: a plan may work values out again from them.
   void Backward();
 
   // Draws all weights from their fillers again, with numbers that `seed` decides.
@@ -79,8 +80,9 @@ class Net {
   Buffer loss_;
   bool can_run_backward_;
   bool logs_magnitudes_;
-  int next_layer_ = 0;  // After the last that ran.
-  int layers_run_ = 0;  // How many, from the first, have what Backward needs.
+  int next_layer_ = 0;        // After the last that ran.
+  int layers_run_ = 0;        // How many, from the first, have what Backward needs.
+  uint64_t version_run_ = 0;  // Of the weights that they ran with.
   bool needs_new_plan_ = false;
   uint64_t pass_ = 0;
   uint64_t bindings_ = 0;

@@ -32,6 +32,7 @@ Plan::Plan(Model& model, const Context& context)
   if (device_.tuned()) FuseChains(graph_);
   ChooseFormats(graph_, context.dtype, device_.tuned());
   ChooseLateFinishers(graph_, device_.tuned() && !device_.is_host() && !std::getenv("NOASIDE"));
+  if (device_.tuned() && device_.is_host()) ChooseRepeats(graph_);
   device_.Zero(state_.data(), state_.bytes());
 
   has_diff_.resize(graph_.values.size());
@@ -226,6 +227,10 @@ void Plan::BackwardStep(size_t index) {
     return;
   }
   for (const int top : step.unwritten_diffs) device_.Zero(Diff(top), View(top, nullptr).bytes());
+  if (step.node.repeats) {
+    const Step& earlier = steps_[*step.node.repeats];
+    earlier.node.operation->Repeat(earlier.frame);
+  }
   Blame(step.node, [&] { step.node.operation->Backward(step.frame); });
 }
 

@@ -1,5 +1,6 @@
 #include "backend/cpu/convolution/tuned_convolution.h"
 
+#include "backend/cpu/convolution/merged_groups.h"
 #include "core/check.h"
 #include "tests/backend/tuned_test.h"
 
@@ -62,7 +63,9 @@ class TunedConvolution : public TunedTest {
 
   void Check(const ConvolutionSpec& spec, const Method& method) {
     CpuDevice device(AnyThreads(), true);
-    const auto tuned = MakeConvolution(device, spec, {method, method, method});
+    const ConvolutionSpec merged = merges_groups_ ? WithMergedGroups(spec) : spec;
+    auto tuned = MakeConvolution(device, merged, {method, method, method});
+    if (merged.groups != spec.groups) tuned = MergeGroups(device, spec, std::move(tuned));
     SCOPED_TRACE(Text(tuned->name(), " on ", device.pool().size(), " threads: ", spec.batch, " of ",
                       spec.in_channels, " to ", spec.out_channels, " in ", spec.groups, " groups, ",
                       spec.window));
@@ -94,6 +97,8 @@ class TunedConvolution : public TunedTest {
     EXPECT_TRUE(Compute(*tuned, spec, in, prior, cache, 2) == got) << "it does not repeat";
     EXPECT_EQ(device.releases(), releases) << "a steady step allocates";
   }
+
+  bool merges_groups_ = false;
 };
 
 TEST_P(TunedConvolution, GemmMatchesPlain) {
@@ -120,6 +125,24 @@ TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
   }
   Check(Spec(2, 35, 1, 1, Square(30, 41, 3, 1)));
   Check(Spec(1, 163, 1, 1, Square(90, 61, 3, 2)), {Method::Kind::kDepthwise});  // It prefetches.
+}
+
+TEST_P(TunedConvolution, DepthwiseOverLongRowsMatchesPlain) {
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    const int kernel = OneOf({3, 5}), channels = OneOf({1, 3, 16, 21, 40});
+    const Window window{
+        {}, RandomAxis(7, kernel, Between(1, 2), 1), RandomAxis(70, kernel, Between(1, 2), 1)};
+    Check(Spec(Between(1, 3), channels, 1, 1, window), {Method::Kind::kDepthwise});
+  }
+}
+
+TEST_P(TunedConvolution, MergedGroupsMatchPlain) {
+  merges_groups_ = true;
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    const int groups = OneOf({2, 6, 8}), inputs = Between(1, 4), filters = Between(2, 4);
+    Check(
+        Spec(Between(1, 3), groups, inputs, filters, Coin() ? RandomWindow() : Square(7, 9, 3, 1)));
+  }
 }
 
 TEST_P(TunedConvolution, WinogradMatchesPlain) {

@@ -82,6 +82,13 @@ TEST(Net, RunsAPartBetweenKeptBlobs) {
   EXPECT_TRUE(Contains(ErrorOf([&] { net->Forward("b", "a"); }), "comes after"));
 }
 
+TEST(Net, RefusesBackwardWithWeightsThatForwardDidNotUse) {
+  const auto net = MakeNet(InputText("x", {1}) + Times("a", "x", "y", 2, "loss_weight: 1"));
+  net->Forward();
+  net->weights("a")[0]->SetData(Values{3});
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Backward(); }), "between Forward and Backward"));
+}
+
 TEST(Net, SwitchesAndResetsStatistics) {
   const auto net = MakeNet(kTraining + InputText("x", {2, 1}) +
                            LayerText("norm", "BatchNorm", "x", "y",

@@ -238,6 +238,25 @@ TEST(Fusion, LeavesTheDiffOfAnOutputAsItWas) {
   EXPECT_EQ(net->blob("y").GetDiff(), Values({5, 7}));
 }
 
+TEST(MemoryReuse, RepeatsANormalizationForAHeavyConvolutionAndChangesNothing) {
+  std::string text = kTraining + kForceBackward + InputText("x", {2, 32, 4, 4});
+  for (int i = 0; i < 4; ++i) {
+    text +=
+        LayerText(Text("norm", i), "BatchNorm", "x", "x", "batch_norm_param { scale_bias: true }");
+    text += LayerText(Text("relu", i), "ReLU", "x", "x");
+    text += LayerText(Text("conv", i), "Convolution", "x", "x",
+                      "convolution_param { num_output: 32 kernel_size: 3 pad: 1 }");
+  }
+  for (const Precision precision : {Precision::kFloat32, Precision::kFloat64}) {
+    const auto net = MakeNet(text, TestContext({.precision = precision}));
+    const auto repeats = [](const Plan::Step& step) { return step.node.repeats.has_value(); };
+    EXPECT_EQ(std::ranges::count_if(net->plan().steps(), repeats),
+              net->context().device->is_host() ? 4 : 0);
+    ExpectAlike(*net, *MakeNet(text, TestContext({.precision = precision, .optimize = false})), {},
+                {2, 32, 4, 4}, 1e-3);
+  }
+}
+
 TEST(MemoryReuse, ALongChainNeedsOnlyTwoBuffersForInference) {
   std::string text = InputText("x", {1024});
   for (int i = 0; i < 20; ++i) text += LayerText(Text("tanh", i), "TanH", "x", "x");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/cpu/blas.h"
+#include "backend/cpu/convolution/merged_groups.h"
 #include "backend/cpu/convolution/tuned_convolution.h"
 #include "backend/cpu/matrix/multiply.h"
 #include "backend/cpu/matrix/transpose.h"
@@ -96,7 +97,9 @@ void CpuDevice::Multiply(const MatrixProduct& product) {
 
 std::unique_ptr<ConvolutionOp> CpuDevice::TunedConvolution(const ConvolutionSpec& spec) {
   if (!CoversWindow(spec)) return nullptr;
-  return MakeConvolution(*this, spec, ChooseMethods(spec, pool_.size()));
+  const ConvolutionSpec merged = WithMergedGroups(spec);
+  auto op = MakeConvolution(*this, merged, ChooseMethods(merged, pool_.size()));
+  return merged.groups == spec.groups ? std::move(op) : MergeGroups(*this, spec, std::move(op));
 }
 
 std::unique_ptr<NormalizationOp> CpuDevice::TunedNormalization(const NormalizationSpec& spec) {

@@ -20,10 +20,11 @@ class PlainNormalization final : public NormalizationOp {
     const auto typed = ChannelWeights<R>::Of(spec_, weights);
     ForEachRow(device_, maps.channels, maps.batch * maps.positions,
                FindMoments<T>{maps, typed, static_cast<const T*>(x), moments_.as<Moments>()});
-    ForEach(device_, maps.count(),
-            NormalizeForward<T>{maps, typed, moments_.as<Moments>(), static_cast<const T*>(x),
-                                static_cast<const T*>(residual), spec_.relu_slope.value_or(1),
-                                static_cast<T*>(y)});
+    Apply(x, weights, residual, y);
+  }
+
+  void Repeat(const void* x, const NormalizationWeights& weights, void* y) override {
+    Apply(x, weights, nullptr, y);
   }
 
   void Backward(const void* x, const void* y, const void* dy, const NormalizationWeights& weights,
@@ -40,6 +41,14 @@ class PlainNormalization final : public NormalizationOp {
  private:
   using R = Real<T>;
   using Moments = ChannelMoments<R>;
+
+  void Apply(const void* x, const NormalizationWeights& weights, const void* residual, void* y) {
+    ForEach(device_, spec_.maps.count(),
+            NormalizeForward<T>{spec_.maps, ChannelWeights<R>::Of(spec_, weights),
+                                moments_.as<Moments>(), static_cast<const T*>(x),
+                                static_cast<const T*>(residual), spec_.relu_slope.value_or(1),
+                                static_cast<T*>(y)});
+  }
 
   Device& device_;
   NormalizationSpec spec_;

@@ -76,7 +76,8 @@ struct NormalizeBackward {
     const ChannelMoments<R> m = moments[channel];
     const auto normal = [&](int64_t at) { return (x[at] - m.mean) * m.inverse_deviation; };
     const auto gradient = [&](int64_t at) {
-      return y ? RectifyGradient<R>(dy[at], y[at], slope) : R(dy[at]);
+      const R sign = y ? R(y[at]) : weights.scale(channel) * normal(at) + weights.bias(channel);
+      return RectifyGradient<R>(dy[at], sign, slope);
     };
     const int64_t count = maps.batch * maps.positions;
     double sum = 0, weighted = 0;

@@ -1,13 +1,20 @@
 #include "backend/cpu/convolution/depthwise.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "backend/cpu/convolution/depthwise_kernels.h"
+#include "backend/cpu/convolution/sliding_rows.h"
 #include "backend/cpu/matrix/copy_kernels.h"
 #include "backend/cpu/window/stencil.h"
 
 namespace crema::cpu {
 namespace {
+
+std::optional<SlidingRows> SlidingRowsFor(const ConvolutionSpec& spec, Direction direction) {
+  if (!SlidingRows::Covers(spec.window, direction)) return {};
+  return SlidingRows(spec, direction);
+}
 
 class DepthwisePass final : public DataPass {
  public:
@@ -15,6 +22,8 @@ class DepthwisePass final : public DataPass {
       : device_(device),
         spec_(spec),
         stencil_(spec.window, direction, spec.batch, spec.groups, device.pool().size()),
+        sliding_(SlidingRowsFor(spec, direction)),
+        reverses_(direction == Direction::kBackward),
         weights_(spec, "depthwise", spec.window.taps() * OddLines(spec.groups)) {}
 
   void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
@@ -30,18 +39,28 @@ class DepthwisePass final : public DataPass {
                  {copy, false},
                  stride});
     });
-    ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(),
-                [&](Range rows, int thread) {
-                  stencil_.ForEachRun(rows, thread, source, target, [&](const PixelRun& run) {
-                    ApplyDepthwise(run, source, weights, stride, epilogue, target);
-                  });
-                });
+    const auto apply = [&](Range rows, int thread) {
+      if (!sliding_) {
+        return stencil_.ForEachRun(rows, thread, source, target, [&](const PixelRun& run) {
+          ApplyDepthwise(run, source, weights, stride, epilogue, target);
+        });
+      }
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        const int64_t first = row * sliding_->row_size();
+        SlideFilter(sliding_->Row(row, source, target),
+                    weights + (reverses_ ? taps - 1 : 0) * stride, reverses_ ? -stride : stride,
+                    epilogue.From(first, 0), target + first);
+      }
+    };
+    ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(), apply);
   }
 
  private:
   CpuDevice& device_;
   ConvolutionSpec spec_;
   Stencil stencil_;
+  std::optional<SlidingRows> sliding_;
+  bool reverses_;
   ArrangedWeights weights_;
 };
 
@@ -50,7 +69,8 @@ class DepthwiseFilterPass final : public FilterPass {
   DepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
       : device_(device),
         spec_(spec),
-        stencil_(spec.window, Direction::kForward, spec.batch, spec.groups, device.pool().size()) {}
+        stencil_(spec.window, Direction::kForward, spec.batch, spec.groups, device.pool().size()),
+        sliding_(SlidingRowsFor(spec, Direction::kForward)) {}
 
   void Run(const float* x, const float* dy, float* dw) override {
     const int64_t taps = spec_.window.taps(), stride = OddLines(spec_.groups), size = taps * stride;
@@ -60,9 +80,16 @@ class DepthwiseFilterPass final : public FilterPass {
     device_.pool().Run(tasks, [&](int64_t task, int thread) {
       float* partial = partials + task * size;
       std::fill_n(partial, size, 0.0f);
-      stencil_.ForEachRun(PartOf(rows, task, tasks), thread, x, dy, [&](const PixelRun& run) {
-        AddDepthwiseGradient(run, x, dy, partial, stride);
-      });
+      const Range own = PartOf(rows, task, tasks);
+      if (!sliding_) {
+        return stencil_.ForEachRun(own, thread, x, dy, [&](const PixelRun& run) {
+          AddDepthwiseGradient(run, x, dy, partial, stride);
+        });
+      }
+      for (int64_t row = own.begin; row < own.end; ++row) {
+        SlideFilterGradient(sliding_->Row(row, x, dy), dy + row * sliding_->row_size(), partial,
+                            stride);
+      }
     });
     SumRows(partials, tasks, size, size, {}, partials);
     Transpose({taps, spec_.groups, partials, stride, {dw, true}, taps});
@@ -72,6 +99,7 @@ class DepthwiseFilterPass final : public FilterPass {
   CpuDevice& device_;
   ConvolutionSpec spec_;
   Stencil stencil_;
+  std::optional<SlidingRows> sliding_;
 };
 
 }  // namespace

@@ -20,8 +20,8 @@ constexpr int64_t kPackedBlockDepth = 192;
 // Rows this many floats apart fall into a few sets of the cache, so their matrix is packed.
 constexpr int64_t kWideStride = 128;
 
-// Multiply-adds: less than the first is not worth a thread, and the second is a long task.
-constexpr int64_t kLeastWork = 1 << 17, kAmpleWork = 1 << 25;
+// Multiply-adds: what is worth a thread, a task of its own, and a task with partial sums.
+constexpr int64_t kLeastWork = 1 << 17, kShortTask = 1 << 19, kLongTask = 1 << 25;
 
 // The offsets that come into use when `rows` of a matrix give way to as many more, short of
 // `limit`. It is empty if these columns make up too little of that memory for it to be worth
@@ -89,13 +89,18 @@ void Contraction::ChooseParts() {
       }
     }
   }
-  // Long tasks are cut further, so that a slow core does not hold up the rest.
+  // Tasks are cut further, so that a slow core does not hold up the rest.
   if (pool_.size() == 1) return;
-  const int64_t spare = std::min<int64_t>(work / threads / kAmpleWork, 8);
   if (prepacked_) {
-    row_parts_ *= std::max<int64_t>(1, std::min(spare, rows_ / row_parts_ / (4 * kStripRows)));
+    int64_t spare = std::min<int64_t>(work / threads / kShortTask, 8);
+    // Blocks of columns come one after another anyway, so cutting between them costs nothing.
+    const int64_t blocks =
+        std::max<int64_t>(1, std::min(spare, columns_ / column_parts_ / block_columns_));
+    column_parts_ *= blocks;
+    spare /= blocks;
+    row_parts_ *= std::max<int64_t>(1, std::min(spare, rows_ / row_parts_ / (2 * kStripRows)));
   } else if (depth_parts_ > 1 && rows_ * columns_ <= kBlockFloats) {
-    depth_parts_ *= std::max<int64_t>(1, spare);
+    depth_parts_ *= std::clamp<int64_t>(work / threads / kLongTask, 1, 8);
   }
 }
 
@@ -198,7 +203,7 @@ const float* Contraction::PanelAfter(const Task& task, int64_t column, Range col
   const auto at = [&](int64_t j, int64_t k) { return task.b + j * depth_ + k * width_; };
   if (column + width_ < columns.end) return at(column + width_, depth.begin);
   if (depth.end < depth_) return at(columns.begin, depth.end);
-  return columns.end < task.columns.end ? at(columns.end, 0) : nullptr;
+  return columns.end < columns_ ? at(columns.end, 0) : nullptr;
 }
 
 void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {

@@ -67,6 +67,19 @@ HWY_INLINE void GatherColumns(const PanelCopy& p, int64_t begin, int64_t end,
   }
 }
 
+// Nearly every net begins with three channels, which are too few for a square.
+HWY_INLINE void InterleaveColours(const Transposition& t) {
+  const float *first = t.from, *second = first + t.from_stride, *third = second + t.from_stride;
+  int64_t j = 0;
+  for (; j + kLanes <= t.columns; j += kLanes) {
+    hn::StoreInterleaved3(Load(first + j), Load(second + j), Load(third + j), Floats(),
+                          t.to.data + 3 * j);
+  }
+  for (; j < t.columns; ++j) {
+    for (int i = 0; i < 3; ++i) t.to.data[3 * j + i] = t.from[i * t.from_stride + j];
+  }
+}
+
 }  // namespace
 
 HWY_FLATTEN void PackPanels(const PanelCopy& copy) {
@@ -96,6 +109,7 @@ HWY_FLATTEN void PackPanels(const PanelCopy& copy) {
 
 HWY_FLATTEN void Transpose(const Transposition& transposition) {
   const Transposition t = transposition;
+  if (t.rows == 3 && t.to_stride == 3 && !t.to.accumulate) return InterleaveColours(t);
   const int64_t rows = t.rows / kSide * kSide, columns = t.columns / kSide * kSide;
   // Blocks use up the cache lines of both sides before they are evicted.
   constexpr int64_t kBlock = 32;

@@ -49,6 +49,12 @@ class TunedNormalization final : public NormalizationOp {
     });
   }
 
+  void Repeat(const void* x, const NormalizationWeights&, void* y) override {
+    Write([&](Range rows) {
+      Normalize(rows, Map(), static_cast<const float*>(x), nullptr, static_cast<float*>(y));
+    });
+  }
+
   // With g the gradient before the rectifier, and x̂ the normalised x:
   //   dbias = Σg,  dscale = Σg·x̂,  dx = gain·(g - mean(g) - x̂·mean(g·x̂)),
   // where the two means vanish unless the statistics are the batch's.

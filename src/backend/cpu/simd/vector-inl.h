@@ -16,7 +16,7 @@
 #include "backend/cpu/epilogue.h"
 
 // An array of vectors stays in registers only if every loop over it is unrolled.
-#define CREMA_UNROLL _Pragma("GCC unroll 16")
+#define CREMA_UNROLL _Pragma("GCC unroll 32")
 
 HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {

@@ -1,0 +1,30 @@
+// Depthwise convolution with a small square kernel, along one row. The weights of one vector of
+// channels stay in registers, and each column of the input is loaded once.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "backend/cpu/backlog.h"
+#include "backend/cpu/epilogue.h"
+
+namespace crema::cpu {
+
+struct SlidingRow {
+  static constexpr int kLargestKernel = 5;
+
+  int kernel, stride;             // 3 or 5, and 1 or 2.
+  int64_t pad, sources, targets;  // In pixels.
+  int64_t channels;
+  std::array<const float*, kLargestKernel> rows;  // Of the source. One in the padding is all zeros.
+  Backlog ahead;                                  // Advanced once for each vector of each target.
+};
+
+// Tap t's weights begin at t·tap_stride, and are read in whole vectors.
+void SlideFilter(const SlidingRow& row, const float* weights, int64_t tap_stride,
+                 const Epilogue& epilogue, float* target);
+
+// Adds to `dw`, which is laid out like those weights.
+void SlideFilterGradient(const SlidingRow& row, const float* dy, float* dw, int64_t tap_stride);
+
+}  // namespace crema::cpu

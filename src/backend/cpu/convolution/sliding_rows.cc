@@ -1,0 +1,51 @@
+#include "backend/cpu/convolution/sliding_rows.h"
+
+#include "backend/cpu/matrix/product_kernels.h"
+
+namespace crema::cpu {
+namespace {
+
+// In a shorter one, loading the weights and starting up cost more than sliding saves.
+constexpr int kShortestRow = 16;
+
+WindowAxis AsForward(const WindowAxis& axis, Direction direction) {
+  if (direction == Direction::kForward) return axis;
+  return {.input = axis.output,
+          .output = axis.input,
+          .kernel = axis.kernel,
+          .pad = axis.kernel - 1 - axis.pad};
+}
+
+}  // namespace
+
+bool SlidingRows::Covers(const Window& window, Direction direction) {
+  const auto& [depth, y, x] = window;
+  return x.output >= kShortestRow && depth == WindowAxis{} && x.kernel == y.kernel &&
+         (x.kernel == 3 || x.kernel == 5) && x.dilation == 1 && y.dilation == 1 &&
+         std::max(x.stride, y.stride) <= (direction == Direction::kForward ? 2 : 1);
+}
+
+SlidingRows::SlidingRows(const ConvolutionSpec& spec, Direction direction)
+    : height_(AsForward(spec.window.height, direction)),
+      width_(AsForward(spec.window.width, direction)),
+      channels_(spec.groups),
+      zeros_(width_.input * channels_) {}
+
+SlidingRow SlidingRows::Row(int64_t row, const float* source, const float* target) const {
+  SlidingRow sliding{width_.kernel, width_.stride, width_.pad,
+                     width_.input,  width_.output, channels_};
+  const int64_t first_row = row / height_.output * height_.input, size = std::ssize(zeros_);
+  const int64_t top = row % height_.output * height_.stride - height_.pad;
+  for (int r = 0; r < height_.kernel; ++r) {
+    const bool is_inside = top + r >= 0 && top + r < height_.input;
+    sliding.rows[r] = is_inside ? source + (first_row + top + r) * size : zeros_.data();
+  }
+
+  const int64_t next = first_row + top + height_.kernel;
+  sliding.ahead.Add(target, {(row + 1) * row_size(), (row + 2) * row_size()});
+  sliding.ahead.Add(source, {next * size, (next + height_.stride) * size});
+  sliding.ahead.SpreadOver(row_size() / VectorLanes());
+  return sliding;
+}
+
+}  // namespace crema::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/convolution.h"
+#include "backend/cpu/convolution/sliding_kernels.h"
+#include "backend/cpu/window/sweep.h"
+
+namespace crema::cpu {
+
+// Cuts a depthwise convolution into the rows of sliding_kernels.h. Backward it is a forward one
+// with the taps reversed.
+class SlidingRows {
+ public:
+  static bool Covers(const Window& window, Direction direction);
+
+  SlidingRows(const ConvolutionSpec& spec, Direction direction);
+
+  // Rows of targets are numbered on through the batch.
+  int64_t row_size() const { return width_.output * channels_; }
+  SlidingRow Row(int64_t row, const float* source, const float* target) const;
+
+ private:
+  WindowAxis height_, width_;
+  int64_t channels_;
+
+  std::vector<float> zeros_;
+};
+
+}  // namespace crema::cpu
