@@ -138,10 +138,10 @@ void ConvolutionChain::Backward(const Frame& frame) {
       if (db) op_->BackwardBias(dy.data, db);
       if (dw) op_->BackwardFilter(frame.bottoms[i].data, dy.data, dw);
     };
-    if (std::getenv("BEFORE")) frame.finishes_late ? frame.device.Aside(learn) : learn();  // DEBUG
+
     if (frame.bottom_diffs[i]) op_->BackwardData(dy.data, filter, frame.bottom_diffs[i]);
-    if (!std::getenv("BEFORE"))  // DEBUG
-      frame.finishes_late ? frame.device.Aside(learn) : learn();
+
+    frame.finishes_late ? frame.device.Aside(learn) : learn();
   }
 }
 

@@ -31,7 +31,7 @@ Plan::Plan(Model& model, const Context& context)
       state_(device_, sizeof(PassState)) {
   if (device_.tuned()) FuseChains(graph_);
   ChooseFormats(graph_, context.dtype, device_.tuned());
-  ChooseLateFinishers(graph_, device_.tuned() && !device_.is_host() && !std::getenv("NOASIDE"));
+  ChooseLateFinishers(graph_, device_.tuned() && !device_.is_host());
   if (device_.tuned() && device_.is_host()) ChooseRepeats(graph_);
   device_.Zero(state_.data(), state_.bytes());
 

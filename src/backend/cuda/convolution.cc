@@ -18,6 +18,17 @@ std::array<void*, 3> Carve(Device& device, std::array<size_t, 3> bytes) {
   return {first, first + bytes[0], first + bytes[0] + bytes[1]};
 }
 
+// On an H100, cuDNN 9.19 gave a wrong 16-bit filter gradient for a grouped 3-D convolution with
+// uneven pads as wide as its kernel. Which of those matter is not known, so either is refused.
+bool IsTrusted(const ConvolutionSpec& spec) {
+  const auto has_wide_pad = [](const WindowAxis& a) {
+    return std::max(a.pad, a.pad_end) >= a.span();
+  };
+  const auto& [depth, height, width] = spec.window;
+  return spec.groups == 1 || !spec.filter_gradient || SizeOf(spec.format.dtype) > 2 ||
+         (depth == WindowAxis{} && !has_wide_pad(height) && !has_wide_pad(width));
+}
+
 class CudnnConvolution final : public ConvolutionOp {
  public:
   CudnnConvolution(CudaDevice& device, const ConvolutionSpec& spec)
@@ -121,7 +132,8 @@ class CudnnConvolution final : public ConvolutionOp {
 }  // namespace
 
 std::unique_ptr<ConvolutionOp> MakeConvolution(CudaDevice& device, const ConvolutionSpec& spec) {
-  if (spec.format.layout != Layout::kChannelsLast || spec.out_channels * spec.fan_in() > INT_MAX) {
+  if (spec.format.layout != Layout::kChannelsLast || spec.out_channels * spec.fan_in() > INT_MAX ||
+      !IsTrusted(spec)) {
     return nullptr;
   }
   auto op = std::make_unique<CudnnConvolution>(device, spec);

@@ -14,12 +14,12 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
   Check(cudaGetDeviceProperties(&properties, *options.gpu), "read the GPU's properties");
   name_ = Text("GPU ", *options.gpu, " (", properties.name, ')');
   multiprocessors_ = properties.multiProcessorCount;
-  launches_early_ = KernelArchitecture() >= 90 && !std::getenv("NOPDL");
+  launches_early_ = KernelArchitecture() >= 90;
   Require(KernelArchitecture() > 0, "no usable GPU: ", name_, " has compute capability ",
           properties.major, '.', properties.minor,
           ", which this build lacks; configure with -DCREMA_ALL_GPUS=ON");
   // What is aside fills the gaps that the main stream leaves.
-  main_stream_ = MakeStream(std::getenv("NOPRI") ? 0 : -1);
+  main_stream_ = MakeStream(/*priority=*/-1);
   aside_stream_ = MakeStream();
   main_ = {main_stream_.get(), std::make_unique<Blas>(*this, main_stream_.get())};
   aside_ = {aside_stream_.get(), std::make_unique<Blas>(*this, aside_stream_.get())};

@@ -1,7 +1,6 @@
 #include "backend/cuda/plan_chooser.h"
 
 #include <cmath>
-#include <cstdio>
 
 #include "backend/cuda/cudnn/cudnn.h"
 
@@ -28,7 +27,7 @@ class MatrixPlan final : public ConvolutionPlan {
   MatrixPlan(Device& device, const ConvolutionProblem& problem)
       : device_(device), problem_(problem) {}
 
-  std::string name() const override { return "matrixBLAS"; }
+  std::string name() const override { return "cuBLAS"; }
   size_t workspace_bytes() const override { return 0; }
 
   void Run(const ConvolutionOperands& operands, void* /*workspace*/) const override {
@@ -81,25 +80,17 @@ const ConvolutionPlan& PlanChooser::Choose(const ConvolutionProblem& problem,
   operands.result(problem.pass) = result.data();
   device_.Synchronize();  // Nothing may run beside what is timed.
   float best = INFINITY;
-  std::string report;  // DEBUG
-  Plans plans =
-      device_.cudnn().Plans(problem, device_.options(),
-                            std::getenv("CAND") ? std::atoi(std::getenv("CAND")) : kCandidates);
+
+  Plans plans = device_.cudnn().Plans(problem, device_.options(), kCandidates);
   if (MatrixPlan::Solves(problem)) plans.push_back(std::make_unique<MatrixPlan>(device_, problem));
   for (auto& plan : plans) {
     const float time = Time(*plan, operands, workspace);
-    report += Text(" ", plan->name().substr(6), ":", int(time * 1000 / kTimedRuns));  // DEBUG
+
     if (time >= best) continue;
     best = time;
     entry.candidates.front() = std::move(plan);
   }
-  if (std::getenv("TRACE")) {
-    const auto& s = problem.spec;
-    std::fprintf(stderr, "T p%d a%d c%d k%d h%d r%d s%d best %d:%s\n", int(problem.pass),
-                 problem.accumulate, s.in_channels, s.out_channels, s.window.height.input,
-                 s.window.height.kernel, s.window.height.stride, int(best * 1000 / kTimedRuns),
-                 report.c_str());
-  }  // DEBUG
+
   entry.is_settled = true;
   return *entry.candidates.front();
 }

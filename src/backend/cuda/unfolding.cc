@@ -24,17 +24,14 @@ Unfolding Unfolding::For(const ConvolutionSpec& spec, Precision precision) {
       w.taps() == 1 || w.depth != WindowAxis{} || w.height.dilation > 1 || w.width.dilation > 1) {
     return None(spec);
   }
-  const int mode = std::getenv("UNFOLD") ? std::atoi(std::getenv("UNFOLD")) : 1;  // DEBUG
-  if (mode == 0) return None(spec);                                               // DEBUG
   // A block is a stride or the whole kernel: only then do the new taps fall on whole blocks.
-  const int rows = mode == 4 ? w.height.kernel : std::min(w.height.stride, w.height.kernel);
+  const int rows = std::min(w.height.stride, w.height.kernel);
   const int columns =
-      mode == 1 && w.width.stride > 1 ? std::min(w.width.stride, w.width.kernel) : w.width.kernel;
+      w.width.stride > 1 ? std::min(w.width.stride, w.width.kernel) : w.width.kernel;
   ConvolutionSpec unfolded = spec;
   unfolded.window.height = Unfolded(w.height, rows);
   unfolded.window.width = Unfolded(w.width, columns);
-  unfolded.in_channels =
-      static_cast<int>(RoundUp(int64_t{rows} * columns * spec.in_channels, mode == 3 ? 64 : 8));
+  unfolded.in_channels = static_cast<int>(RoundUp(int64_t{rows} * columns * spec.in_channels, 8));
   return unfolded.input().count() <= INT_MAX ? Unfolding{spec, unfolded, rows, columns}
                                              : None(spec);
 }

@@ -38,9 +38,7 @@ bool IsAllowed(const Descriptor& engine, const DeviceOptions& options) {
   const auto behaviours = engine.Get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
                                                                  CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   // Each of those takes about a second to build.
-  if (!std::getenv("RTC") &&
-      std::ranges::count(behaviours, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0)
-    return false;
+  if (std::ranges::count(behaviours, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0) return false;
   const auto notes = engine.Get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                                                              CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
