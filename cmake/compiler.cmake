@@ -18,6 +18,12 @@ if(CCACHE)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
+set(CREMA_SANITIZE "" CACHE STRING "What to give -fsanitize; see scripts/sanitize")
+if(CREMA_SANITIZE)
+  add_compile_options(-fsanitize=${CREMA_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -DNDEBUG)
+  add_link_options(-fsanitize=${CREMA_SANITIZE})
+endif()
+
 # What all of crema's own code is compiled with. The two math flags change no result: they let
 # loops with a square root or a comparison vectorise.
 add_library(crema_options INTERFACE)

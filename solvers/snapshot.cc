@@ -1,8 +1,17 @@
 #include "solvers/snapshot.h"
 
+#include <glog/logging.h>
+
+#include <charconv>
 #include <filesystem>
+#include <map>
 
 #include "io/binary_proto.h"
+#include "io/files.h"
+#include "io/hdf5_file.h"
+#include "io/prototxt.h"
+#include "io/stored_blob.h"
+#include "runtime/weights_file.h"
 
 namespace crema {
 namespace {
@@ -10,6 +19,53 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint32_t kFormatVersion = 1;
+
+// In HDF5, crema's own fields are one string, in protobuf's text format.
+constexpr const char* kOwnFields = "crema";
+
+void WriteHdf5(const std::string& path, proto::SolverState progress,
+               const SolverState::History& history) {
+  ReplaceFileByPath(path, [&](const std::string& temporary) {
+    Hdf5File file = Hdf5File::Create(temporary, path);
+    file.WriteInteger("iter", progress.iter());
+    file.WriteText("learned_net", progress.learned_net());
+    file.WriteInteger("current_step", progress.current_step());
+    file.WriteText(kOwnFields, progress.ShortDebugString());
+    file.AddGroup("history");
+    for (size_t i = 0; i < history.size(); ++i)
+      file.Write(Text("history/", i), history[i]->HostView(history[i]->data()));
+    file.Flush();
+  });
+}
+
+proto::SolverState ReadHdf5(const std::string& path) {
+  const Hdf5File file = Hdf5File::Open(path);
+  proto::SolverState state;
+  if (file.Has(kOwnFields)) ParsePrototxt(file.ReadText(kOwnFields), path, state);
+  state.set_iter(file.ReadInteger("iter"));
+  state.set_learned_net(file.ReadText("learned_net"));
+  for (int i = 0; file.Has(Text("history/", i)); ++i)
+    file.Read(Text("history/", i), *state.add_history());
+  return state;
+}
+
+// The states that begin with `prefix`, the latest iteration first.
+std::multimap<int, std::string, std::greater<>> ListStates(const fs::path& prefix) {
+  const std::string start = prefix.filename().string() + "_iter_";
+  std::multimap<int, std::string, std::greater<>> states;
+  std::error_code ignored;
+  for (const auto& entry :
+       fs::directory_iterator(prefix.has_parent_path() ? prefix.parent_path() : ".", ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(start)) continue;
+    int iteration = 0;
+    const std::string_view ending =
+        std::from_chars(name.data() + start.size(), name.data() + name.size(), iteration).ptr;
+    if (ending == ".solverstate" || ending == ".solverstate.h5")
+      states.emplace(iteration, prefix.parent_path() / name);
+  }
+  return states;
+}
 
 }  // namespace
 
@@ -23,16 +79,39 @@ std::string SnapshotPrefix(const SolverDefinition& solver) {
 }
 
 SolverState::SolverState(std::string path) : path_(std::move(path)) {
-  ReadBinaryProto(path_, "a solver state", message_);
+  if (Hdf5File::Recognizes(path_)) {
+    message_ = ReadHdf5(path_);
+  } else {
+    ReadBinaryProto(path_, "a solver state", message_);
+  }
   Require(message_.has_iter() && message_.iter() >= 0 && message_.has_learned_net(), path_,
           ": is not a solver state, or is damaged or cut short");
   Require(message_.format_version() <= kFormatVersion, path_, ": has format version ",
           message_.format_version(), ", which needs a newer crema");
 }
 
+std::unique_ptr<SolverState> SolverState::Newest(const std::string& prefix) {
+  const auto states = ListStates(prefix);
+  for (const auto& [iteration, path] : states) {
+    try {
+      auto state = std::make_unique<SolverState>(path);
+      // Caffe writes this field last, and crema writes all its own after it.
+      Require(state->message_.has_current_step() || path.ends_with(".h5"), path, ": is cut short");
+      RequireWholeWeights(state->weights_path());
+      return state;
+    } catch (const Error& error) {
+      LOG(WARNING) << "passing over a snapshot: " << error.what();
+    }
+  }
+  Require(states.empty(), prefix, ": none of its ", states.size(),
+          " snapshots is whole; remove them to start again");
+  return nullptr;
+}
+
 void SolverState::Write(const std::string& path, proto::SolverState progress,
                         const History& history) {
   progress.set_format_version(kFormatVersion);
+  if (path.ends_with(".h5")) return WriteHdf5(path, std::move(progress), history);
   for (const std::shared_ptr<Blob>& blob : history) blob->Store(*progress.add_history());
   WriteBinaryProto(path, progress);
 }
@@ -54,6 +133,32 @@ void SolverState::LoadHistory(const History& history) const {
             " history blobs, but this net and solver type need ", history.size());
     for (int i = 0; i < message_.history_size(); ++i) history[i]->Load(message_.history(i));
   });
+}
+
+void StoreCarried(const Net& net, proto::SolverState& state) {
+  for (const ModelLayer& declared : net.model().layers) {
+    for (Tensor carried : declared.layer->carried()) {
+      std::vector<double> host(carried.count());  // Room for either type.
+      net.context().device->Download(host.data(), carried.data, carried.bytes());
+      carried.data = host.data();
+      StoreValues(carried, nullptr, *state.add_carried());
+    }
+  }
+}
+
+void SolverState::LoadCarried(Net& net) const {
+  int next = 0;
+  for (const ModelLayer& declared : net.model().layers) {
+    for (const Tensor& carried : declared.layer->carried()) {
+      // Caffe's files have none, and a new number of streams starts afresh.
+      if (next == message_.carried_size()) return;
+      const proto::BlobProto& stored = message_.carried(next++);
+      if (Concerning(path_, [&] { return ShapeOf(stored); }) != carried.shape) continue;
+      std::vector<double> host(carried.count());
+      LoadValues(stored, {host.data(), carried.shape, carried.dtype});
+      net.context().device->Upload(carried.data, host.data(), carried.bytes());
+    }
+  }
 }
 
 }  // namespace crema

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/definitions.h"
-#include "runtime/blob.h"
+#include "runtime/net.h"
 
 namespace crema {
 
@@ -15,13 +15,21 @@ namespace crema {
 // its extension; if the prefix names a folder, it is that stem in the folder.
 std::string SnapshotPrefix(const SolverDefinition& solver);
 
+// What the net's layers carry from one batch to the next.
+void StoreCarried(const Net& net, proto::SolverState& state);
+
 class SolverState {
  public:
   using History = std::vector<std::shared_ptr<Blob>>;
 
   explicit SolverState(std::string path);
 
-  // Adds the format's version and the history to `progress`.
+  // The latest snapshot with this prefix whose two files are whole, or null if there are none at
+  // all.
+  static std::unique_ptr<SolverState> Newest(const std::string& prefix);
+
+  // Adds the format's version and the history to `progress`. It is in HDF5 if the path ends in
+  // ".h5".
   static void Write(const std::string& path, proto::SolverState progress, const History& history);
 
   const std::string& path() const { return path_; }
@@ -33,6 +41,7 @@ class SolverState {
   std::string weights_path() const;
 
   void LoadHistory(const History& history) const;
+  void LoadCarried(Net& net) const;
 
  private:
   std::string path_;

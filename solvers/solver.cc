@@ -3,11 +3,14 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 
 #include "io/files.h"
 #include "runtime/debug_info.h"
+#include "runtime/non_finite.h"
 #include "runtime/weights_file.h"
+#include "solvers/preflight.h"
 #include "solvers/solver_nets.h"
 
 namespace crema {
@@ -21,9 +24,6 @@ void CheckSettings(const proto::SolverParameter& s) {
                                      {"test_interval", s.test_interval()}}) {
     RequireField(value >= 0, field, "must not be negative, but is ", value);
   }
-
-  RequireField(s.snapshot_format() == proto::SolverParameter::BINARYPROTO, "snapshot_format",
-               "HDF5 is not implemented");
 }
 
 // The layers of a test net with weights that the training net does not share.
@@ -40,9 +40,10 @@ std::vector<const ModelLayer*> UntrainedLayers(const Model& test, const Model& t
 }  // namespace
 
 Solver::Solver(SolverDefinition definition, Context context, const SolverState* resumed)
-    : definition_(std::move(definition)), snapshot_prefix_(SnapshotPrefix(definition_)) {
-  NetDefinition training = TrainingNetOf(definition_);
-  training.message.clear_debug_info();  // As in Caffe, the solver's overrides it.
+    : definition_(std::move(definition)),
+      training_(TrainingNetOf(definition_)),
+      snapshot_prefix_(SnapshotPrefix(definition_)) {
+  training_.message.clear_debug_info();  // As in Caffe, the solver's overrides it.
   const std::vector<NetDefinition> tests = TestNetsOf(definition_);
   definition_.origin.Blame("", [&] {
     CheckSettings(settings());
@@ -51,20 +52,27 @@ Solver::Solver(SolverDefinition definition, Context context, const SolverState* 
 
   if (resumed && resumed->seed()) context.seed = *resumed->seed();
   if (settings().random_seed() >= 0) context.seed = settings().random_seed();
-  net_ = std::make_unique<Net>(training, context, NetOptions{.keep_all = settings().debug_info()});
+  net_ = std::make_unique<Net>(training_, context, NetOptions{.keep_all = settings().debug_info()});
   LOG_IF(WARNING, std::ranges::none_of(net_->model().graph.values, &Value::loss_weight))
-      << training.origin.Where() << ": the training net has no loss, so it learns nothing";
+      << training_.origin.Where() << ": the training net has no loss, so it learns nothing";
+  RequireSnapshotsFit(definition_, net_->model(), definition_.origin.Blame("", [&] {
+    return UpdateRule::From(settings()).histories;
+  }));
   definition_.origin.Blame("", [&] { updater_.emplace(settings(), *net_); });
   for (const NetDefinition& test : tests) {
     context.seed = Random(context.seed).Bits(0);
     test_nets_.push_back(std::make_unique<Net>(test, context, NetOptions{.backward = false}));
     test_nets_.back()->ShareWeightsWith(*net_);
+    WarnUnlessWholeEpochs(*test_nets_.back(),
+                          settings().test_iter(static_cast<int>(test_nets_.size()) - 1),
+                          definition_.origin.Where("test_iter") + ": test_iter");
     for (const ModelLayer* layer : UntrainedLayers(test_nets_.back()->model(), net_->model())) {
       LOG(WARNING) << layer->origin.Where() << ": " << LayerSubject(layer->name)
                    << "is not in the training net, so its weights are never trained";
     }
   }
   resumed ? Resume(*resumed) : LoadStartingWeights();
+  WarnOfZeroWeights(net_->model());
 }
 
 void Solver::LoadStartingWeights() {
@@ -97,7 +105,16 @@ void Solver::Resume(const SolverState& state) {
   updater_->set_chosen_rate(stored.chosen_rate());
   const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
   if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
-  last_snapshot_ = first_iteration_ = iteration_ = state.iteration();
+  state.LoadCarried(*net_);
+  last_snapshot_ = iteration_ = state.iteration();
+
+  const int known = std::min({stored.recent_losses_size(), settings().average_loss(), iteration_});
+  first_iteration_ = iteration_ - known;
+  std::vector<double> losses(settings().average_loss());
+  for (int back = 1; back <= known; ++back)
+    losses[(iteration_ - back) % losses.size()] =
+        stored.recent_losses(stored.recent_losses_size() - back);
+  updater_->WriteRecentLosses(losses);
 }
 
 bool Solver::Solve(SolverObserver& observer) {
@@ -173,21 +190,35 @@ void Solver::TrainOnce(bool logs_magnitudes) {
 void Solver::CheckHealth() {
   net_->plan().CheckFaults();
   const int diverged_at = updater_->ReadState().diverged_at;
-  Require(diverged_at == StepState::kNever, definition_.origin.file,
-          ": training diverged: the loss or its gradient is not finite at iteration ", diverged_at,
-          "; try a lower base_lr, or clip_gradients");
+  if (diverged_at == StepState::kNever) return;
+  // No update has been made since.
+  std::string cause;
+  for (int pass = 0; cause.empty() && pass < settings().iter_size(); ++pass) {
+    cause = TraceNonFinite(training_, *net_, uint64_t(diverged_at) * settings().iter_size() + pass);
+  }
+  Fail(definition_.origin.file,
+       ": training diverged: the loss or its gradient is not finite at iteration ", diverged_at,
+       cause.empty() ? "" : " (" + cause + ")", "; try a lower base_lr, or clip_gradients");
 }
 
 double Solver::SmoothedLoss() const { return MeanOfRecentLosses({}); }
 
+std::vector<double> Solver::RecentLosses() const {
+  const std::vector<double> ring = updater_->ReadRecentLosses();
+  std::vector<double> losses;
+  for (int at = std::max(first_iteration_, iteration_ - settings().average_loss()); at < iteration_;
+       ++at)
+    losses.push_back(ring[at % ring.size()]);
+  return losses;
+}
+
 double Solver::MeanOfRecentLosses(std::optional<double> one_more) const {
-  std::vector<double> losses = updater_->ReadRecentLosses();
-  const int64_t size = std::ssize(losses), end = int64_t{iteration_} + one_more.has_value();
-  if (one_more) losses[iteration_ % size] = *one_more;
-  const int64_t count = std::min(size, end - first_iteration_);
-  double sum = 0;
-  for (int64_t at = end - count; at < end; ++at) sum += losses[at % size];
-  return count > 0 ? sum / static_cast<double>(count) : 0;
+  std::vector<double> losses = RecentLosses();
+  if (one_more) losses.push_back(*one_more);
+  if (std::ssize(losses) > settings().average_loss()) losses.erase(losses.begin());
+  return losses.empty() ? 0
+                        : std::accumulate(losses.begin(), losses.end(), 0.0) /
+                              static_cast<double>(losses.size());
 }
 
 bool Solver::Test(SolverObserver& observer) {
@@ -216,7 +247,9 @@ void Solver::Snapshot(SolverObserver& observer) {
   if (last_snapshot_ == iteration_) return;
   CheckHealth();
   const std::string stem = Text(snapshot_prefix_, "_iter_", iteration_);
-  const std::string weights_path = stem + ".caffemodel", state_path = stem + ".solverstate";
+  const char* ending = settings().snapshot_format() == proto::SolverParameter::HDF5 ? ".h5" : "";
+  const std::string weights_path = stem + ".caffemodel" + ending,
+                    state_path = stem + ".solverstate" + ending;
   PrepareToWrite(stem);
   SaveWeights(*net_, weights_path, settings().snapshot_diff());
   proto::SolverState progress;
@@ -226,6 +259,8 @@ void Solver::Snapshot(SolverObserver& observer) {
   progress.set_random_seed(net_->context().seed);
   progress.set_type(settings().type());
   progress.set_chosen_rate(updater_->ReadState().chosen_rate);
+  for (const double loss : RecentLosses()) progress.add_recent_losses(loss);
+  StoreCarried(*net_, progress);
   SolverState::Write(state_path, std::move(progress), updater_->history());
   last_snapshot_ = iteration_;
   observer.OnSnapshot(weights_path, state_path);

@@ -47,10 +47,12 @@ class Solver {
   bool Test(SolverObserver& observer);
   bool Obey(SolverObserver& observer);
   void Snapshot(SolverObserver& observer);
+  std::vector<double> RecentLosses() const;  // Oldest first.
   double MeanOfRecentLosses(std::optional<double> one_more) const;
   bool IsDue(int interval) const { return interval > 0 && iteration_ % interval == 0; }
 
   SolverDefinition definition_;
+  NetDefinition training_;
   std::string snapshot_prefix_;
   std::unique_ptr<Net> net_;
   std::vector<std::unique_ptr<Net>> test_nets_;
@@ -58,7 +60,8 @@ class Solver {
   std::optional<Updater> updater_;
   // For a pass that is the first of its step or not, and the last or not.
   std::array<std::array<Replayer, 2>, 2> replayers_;
-  int first_iteration_ = 0, iteration_ = 0;
+  int iteration_ = 0;
+  int first_iteration_ = 0;  // Whose loss is known.
   std::optional<int> last_snapshot_;
 };
 

@@ -129,6 +129,10 @@ StepState Updater::ReadState() const {
   return state;
 }
 
+void Updater::WriteRecentLosses(const std::vector<double>& losses) {
+  device_.Upload(recent_losses_.data(), losses.data(), recent_losses_.bytes());
+}
+
 std::vector<double> Updater::ReadRecentLosses() const {
   std::vector<double> losses(settings_.average_loss());
   device_.Download(losses.data(), recent_losses_.data(), recent_losses_.bytes());

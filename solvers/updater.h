@@ -40,6 +40,7 @@ class Updater {
   StepState ReadState() const;
   // The losses of the last average_loss iterations, each at its iteration modulo that.
   std::vector<double> ReadRecentLosses() const;
+  void WriteRecentLosses(const std::vector<double>& losses);
 
  private:
   template <class T>

@@ -14,8 +14,8 @@ set_property(SOURCE backend/gpu_module.cc
 add_subdirectory(backend/cuda)
 
 # layers/ and solvers/ add their files to this.
-crema_glob(sources io/*.cc graph/*.cc runtime/*.cc)
+crema_glob(sources io/*.cc io/*/*.cc graph/*.cc runtime/*.cc)
 add_library(crema_runtime STATIC ${sources})
 target_link_libraries(crema_runtime
   PUBLIC crema_backend crema_proto PkgConfig::glog
-  PRIVATE PkgConfig::lmdb ZLIB::ZLIB)
+  PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::images PkgConfig::lmdb ZLIB::ZLIB)

@@ -34,5 +34,18 @@ foreach(script ${scripts})
     LABELS tools ENVIRONMENT CREMA=$<TARGET_FILE:crema> TIMEOUT 300)
 endforeach()
 
+add_test(NAME faults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/faults/faults.py
+  $<TARGET_FILE:crema>)
+set_tests_properties(faults PROPERTIES LABELS tools TIMEOUT 600)
+
+# It is always compiled, and linked only where there is libFuzzer.
+add_library(readers_to_fuzz OBJECT fuzz/readers.cc)
+target_link_libraries(readers_to_fuzz PUBLIC crema_runtime)
+if(CREMA_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz_readers)
+  target_link_libraries(fuzz_readers PRIVATE readers_to_fuzz)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+endif()
+
 add_subdirectory(conformance)
 add_subdirectory(gpu)

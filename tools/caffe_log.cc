@@ -48,8 +48,9 @@ void CaffeLog::OnTestEnd(int /*iteration*/, const Evaluation& result) {
 }
 
 void CaffeLog::OnSnapshot(const std::string& weights_path, const std::string& state_path) {
-  LOG(INFO) << "Snapshotting to binary proto file " << weights_path;
-  LOG(INFO) << "Snapshotting solver state to binary proto file " << state_path;
+  const char* format = weights_path.ends_with(".h5") ? "HDF5" : "binary proto";
+  LOG(INFO) << "Snapshotting to " << format << " file " << weights_path;
+  LOG(INFO) << "Snapshotting solver state to " << format << " file " << state_path;
 }
 
 }  // namespace crema::tools

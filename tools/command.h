@@ -18,8 +18,13 @@ struct Command {
   void (*run)(const Arguments& arguments);
 };
 
+Command ComputeImageMeanCommand();
+Command ConvertCifarDataCommand();
+Command ConvertImagesetCommand();
 Command ConvertMnistDataCommand();
 Command DeviceQueryCommand();
+Command ExtractFeaturesCommand();
+Command PlotCommand();
 Command TestCommand();
 Command TimeCommand();
 Command TrainCommand();

@@ -1,28 +1,26 @@
 #include <gflags/gflags.h>
 #include <glog/logging.h>
 
-#include <iomanip>
-
 #include "core/check.h"
 #include "io/database.h"
 #include "io/idx_file.h"
 #include "proto/blob.pb.h"
 #include "tools/command.h"
 
-DEFINE_string(backend, "lmdb", "the kind of database");
+DEFINE_string(backend, "lmdb", "the kind of database to write: lmdb or leveldb");
 
 namespace crema::tools {
 namespace {
 
 void ConvertMnistData(const Arguments& arguments) {
   Require(arguments.size() == 3, "usage: crema convert_mnist_data IMAGES LABELS DATABASE");
-  Require(FLAGS_backend == "lmdb", "--backend must be lmdb, not ", Quoted(FLAGS_backend));
+
   IdxReader images(arguments[0], 3, "images"), labels(arguments[1], 1, "labels");
   const int64_t count = images.shape()[0];
   Require(labels.shape()[0] == count, arguments[0], " has ", count, " images, but ", arguments[1],
           " has ", labels.shape()[0], " labels");
 
-  DatabaseWriter database(arguments[2]);
+  DatabaseWriter database(arguments[2], FLAGS_backend);
   proto::Datum datum;
   datum.set_channels(1);
   datum.set_height(static_cast<int>(images.shape()[1]));
@@ -30,7 +28,7 @@ void ConvertMnistData(const Arguments& arguments) {
   for (int64_t index = 0; index < count; ++index) {
     datum.set_data(images.ReadItem());
     datum.set_label(static_cast<unsigned char>(labels.ReadItem()[0]));
-    database.Put(Text(std::setfill('0'), std::setw(8), index), datum.SerializeAsString());
+    database.Put(NumberedKey(index, 8), datum.SerializeAsString());
   }
   images.RequireEnd();
   labels.RequireEnd();

@@ -6,10 +6,11 @@
 #include <charconv>
 
 #include "backend/gpu_module.h"
+#include "runtime/weights_file.h"
 
 DEFINE_string(model, "", "the net's prototxt");
 DEFINE_string(weights, "", "a .caffemodel; train takes several, with commas between");
-DEFINE_int32(iterations, 50, "how many batches to run");
+DEFINE_int32(iterations, 50, "how many batches to run; for test, 0 is one exact pass");
 DEFINE_int32(level, 0, "the level that include and exclude rules test");
 DEFINE_string(stage, "", "the stages that those rules test, with commas between");
 DEFINE_string(gpu, "", "the number of the GPU to run on");
@@ -77,6 +78,12 @@ NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase) {
   definition.message.mutable_state()->set_phase(phase);
   ApplyStateFlags(*definition.message.mutable_state());
   return definition;
+}
+
+void LoadAllWeights(const std::string& path, Net& net) {
+  std::string unloaded;
+  for (const std::string& layer : LoadWeights(path, net)) unloaded += ' ' + Quoted(layer);
+  Require(unloaded.empty(), path, ": has no weights for these layers:", unloaded);
 }
 
 void LogShapes(const Net& net) {

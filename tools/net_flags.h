@@ -31,6 +31,9 @@ void ApplyStateFlags(proto::NetState& state);
 // The net that --model names, in that phase.
 NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase);
 
+// Throws unless every layer that has weights finds them.
+void LoadAllWeights(const std::string& path, Net& net);
+
 void LogShapes(const Net& net);
 
 }  // namespace crema::tools

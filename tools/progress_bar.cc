@@ -56,7 +56,7 @@ void ProgressBar::Draw(int64_t done, const std::string& status) {
   const std::string time = done < total_
                                ? Duration(static_cast<double>(total_ - done) / speed) + " left"
                                : "took " + Duration(seconds);
-  const std::string figures = Text(done, '/', total_, "  ", status, "  ",
+  const std::string figures = Text(done, '/', total_, status.empty() ? "" : "  ", status, "  ",
                                    std::llround(speed * images_per_unit_), " images/s  ", time);
   // The line must not wrap, or it could not be drawn over.
   const int64_t room = TerminalWidth() - 1;

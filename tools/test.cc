@@ -1,8 +1,15 @@
+#include <gflags/gflags.h>
 #include <glog/logging.h>
 
+#include <iostream>
+
+#include "io/lists.h"
+#include "runtime/confusion.h"
 #include "runtime/evaluation.h"
-#include "runtime/weights_file.h"
 #include "tools/net_flags.h"
+
+DECLARE_string(labels);
+DEFINE_bool(confusion, false, "prints a classifier's confusion matrix");
 
 namespace crema::tools {
 namespace {
@@ -10,22 +17,39 @@ namespace {
 void Test(const Arguments& arguments) {
   const NetDefinition definition = ModelFromFlags(arguments, proto::TEST);
   Require(!FLAGS_weights.empty(), "--weights is missing");
-  Require(FLAGS_iterations > 0, "--iterations must be positive");
-  Net net(definition, Context::Create(DeviceOptionsFromFlags()), {.backward = false});
-  LogShapes(net);
-  std::string unloaded;
-  for (const std::string& layer : LoadWeights(FLAGS_weights, net)) unloaded += ' ' + Quoted(layer);
-  Require(unloaded.empty(), FLAGS_weights, ": has no weights for these layers:", unloaded);
+  Require(FLAGS_iterations >= 0, "--iterations must not be negative");
+  const Context context = Context::Create(DeviceOptionsFromFlags());
+  NetOptions options{.backward = false};
+  auto net = std::make_unique<Net>(definition, context, options);
+  std::optional<Confusion> confusion;
+  std::vector<std::string> names;
+  if (FLAGS_confusion) {
+    options.keep = confusion.emplace(net->model()).blobs();
+    net.reset();
+    net = std::make_unique<Net>(definition, context, options);
+    if (!FLAGS_labels.empty()) names = ReadLines(FLAGS_labels);
+    Require(names.empty() || std::ssize(names) == confusion->classes(), FLAGS_labels, ": names ",
+            names.size(), " classes, but the net has ", confusion->classes());
+  }
+  LogShapes(*net);
+  LoadAllWeights(FLAGS_weights, *net);
 
-  LOG(INFO) << "Running for " << FLAGS_iterations << " iterations.";
-  const Evaluation result = Evaluate(net, FLAGS_iterations, [](int batch, const auto& scores) {
+  const auto watch = [&](int batch, const std::vector<Score>& scores) {
     for (const Score& score : scores) {
       LOG(INFO) << "Batch " << batch << ", " << score.name << " = " << score.value;
     }
+    if (confusion) confusion->Add(*net);
     return true;
-  });
+  };
+  if (FLAGS_iterations > 0) {
+    WarnUnlessWholeEpochs(*net, FLAGS_iterations, "--iterations");
+    LOG(INFO) << "Running for " << FLAGS_iterations << " iterations.";
+  }
+  const Evaluation result = FLAGS_iterations > 0 ? Evaluate(*net, FLAGS_iterations, watch)
+                                                 : EvaluateOneEpoch(*net, watch);
   LOG(INFO) << "Loss: " << result.loss;
   for (const Score& score : result.scores) LOG(INFO) << score;
+  if (confusion) confusion->Print(names, std::cout);
 }
 
 }  // namespace
@@ -34,8 +58,8 @@ Command TestCommand() {
   return {"test",
           "Averages a trained net's outputs over some batches.",
           "--model=FILE --weights=FILE [FLAGS]",
-          "--model=net.prototxt --weights=net_iter_5000.caffemodel --iterations=100",
-          WithNetFlags({"model", "weights", "iterations"}),
+          "--model=net.prototxt --weights=net_iter_5000.caffemodel --iterations=0",
+          WithNetFlags({"model", "weights", "iterations", "confusion", "labels"}),
           Test};
 }
 

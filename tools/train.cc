@@ -8,9 +8,12 @@
 #include "tools/caffe_log.h"
 #include "tools/net_flags.h"
 #include "tools/progress_bar.h"
+#include "tools/tensor_board.h"
 
 DEFINE_string(solver, "", "the solver's prototxt");
 DEFINE_string(snapshot, "", "a .solverstate to resume from");
+DEFINE_bool(resume, false, "resumes from the newest whole snapshot, if there is one");
+DEFINE_string(tensorboard, "", "a folder to write TensorBoard's event files in");
 DEFINE_string(sigint_effect, "stop", "what SIGINT does: stop, snapshot or none");
 DEFINE_string(sighup_effect, "snapshot", "what SIGHUP does");
 
@@ -23,7 +26,7 @@ int64_t ImagesPerStep(Solver& solver) {
 }
 
 // What a person at a terminal sees. Caffe's log still goes to --log_dir, if that is set.
-class TerminalDisplay final : public CaffeLog {
+class TerminalDisplay : public CaffeLog {
  public:
   explicit TerminalDisplay(Solver& solver)
       : CaffeLog(solver),
@@ -76,9 +79,16 @@ Context ContextFor(const SolverDefinition& solver) {
   return Context::Create(options);
 }
 
+template <class Observer>
+bool SolveWith(Solver& solver) {
+  WithTensorBoard<Observer> observer(solver, FLAGS_tensorboard);
+  return solver.Solve(observer);
+}
+
 void Train(const Arguments& arguments) {
   Require(FLAGS_snapshot.empty() || FLAGS_weights.empty(),
           "--snapshot resumes a run and --weights starts one, so give only one of them");
+  Require(FLAGS_snapshot.empty() || !FLAGS_resume, "give only one of --snapshot and --resume");
   const bool on_terminal = IsOnTerminal();
   if (on_terminal) KeepLogOffTerminal();
   SolverDefinition definition = SolverDefinition::Read(FileFrom("solver", FLAGS_solver, arguments));
@@ -88,6 +98,7 @@ void Train(const Arguments& arguments) {
     definition.message.add_weights(FLAGS_weights);
   }
   auto resumed = FLAGS_snapshot.empty() ? nullptr : std::make_unique<SolverState>(FLAGS_snapshot);
+  if (FLAGS_resume) resumed = SolverState::Newest(SnapshotPrefix(definition));
   Solver solver(definition, ContextFor(definition), resumed.get());
   resumed.reset();
   LogShapes(solver.net());
@@ -95,9 +106,8 @@ void Train(const Arguments& arguments) {
   CatchSignals(FLAGS_sigint_effect, FLAGS_sighup_effect);
   LOG(INFO) << "Solving " << solver.net().name();
   LOG(INFO) << "Learning Rate Policy: " << solver.settings().lr_policy();
-  const std::unique_ptr<CaffeLog> observer =
-      on_terminal ? std::make_unique<TerminalDisplay>(solver) : std::make_unique<CaffeLog>(solver);
-  const bool finished = solver.Solve(*observer);
+  const bool finished =
+      on_terminal ? SolveWith<TerminalDisplay>(solver) : SolveWith<CaffeLog>(solver);
   LOG(INFO) << (finished ? "Optimization Done." : "Optimization stopped early.");
   LOG(INFO) << "Optimization Done.";  // Caffe ends with this either way.
 }
@@ -109,7 +119,8 @@ Command TrainCommand() {
           "Trains or fine-tunes a net.",
           "--solver=FILE [FLAGS]",
           "--solver=models/fashion_mnist/solver.prototxt",
-          WithNetFlags({"solver", "weights", "snapshot", "sigint_effect", "sighup_effect"}),
+          WithNetFlags({"solver", "weights", "snapshot", "resume", "tensorboard", "sigint_effect",
+                        "sighup_effect"}),
           Train};
 }
 

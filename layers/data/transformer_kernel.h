@@ -6,7 +6,6 @@ namespace crema {
 
 // What the host chose for one image of a batch.
 struct Sample {
-  int label;
   int top, left;  // Of the crop.
   bool mirrored;
 };
@@ -42,9 +41,9 @@ CREMA_REAL_KERNEL(TransformRows);
 
 template <class T>
 struct CopyLabels {
-  const Sample* samples;
+  const double* given;
   T* labels;
-  CREMA_HOST_DEVICE void operator()(int64_t i) const { labels[i] = T(samples[i].label); }
+  CREMA_HOST_DEVICE void operator()(int64_t i) const { labels[i] = T(given[i]); }
 };
 CREMA_REAL_KERNEL(CopyLabels);
 

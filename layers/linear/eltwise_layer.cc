@@ -2,6 +2,7 @@
 #include "graph/layer_registry.h"
 #include "layers/arithmetic_kernel.h"
 #include "layers/linear/eltwise_kernel.h"
+#include "layers/rounding_hint.h"
 #include "layers/spare.h"
 #include "proto/linear.pb.h"
 
@@ -28,7 +29,8 @@ class EltwiseLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     for (const Shape& other : bottoms) {
-      Require(other == bottoms[0], "its bottoms differ in shape: ", bottoms[0], " and ", other);
+      Require(other == bottoms[0], "its bottoms differ in shape: ", bottoms[0], " and ", other,
+              RoundingHint(bottoms[0], other));
     }
     return {{bottoms[0]}};
   }

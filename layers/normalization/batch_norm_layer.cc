@@ -46,6 +46,10 @@ class BatchNormLayer final : public ChainLayer {
     }
     declares_global_ =
         settings.has_use_global_stats() ? settings.use_global_stats() : !config.training();
+    if (!config.training() && !declares_global_) {
+      config.Warn("use_global_stats",
+                  "is false outside training, so results depend on the rest of the batch");
+    }
     Use(declares_global_);
   }
 
@@ -72,6 +76,13 @@ class BatchNormLayer final : public ChainLayer {
                    << "has statistics but a correction of 0, which is read as 1";
       first = 1;
     }
+    // Rounding can leave a variance a little below 0, which eps makes up for.
+    const bool has_root = VisitValues(*stored[1], [&](const auto& sums) {
+      return std::ranges::none_of(sums,
+                                  [&](double sum) { return sum + *first * normalize_.eps < 0; });
+    });
+    Require(*first >= 0 && has_root,
+            "its statistics are impossible: the correction or a variance is negative");
     correction.Clear();
     correction.mutable_shape()->add_dim(1);
     correction.add_double_data(*first);

@@ -21,6 +21,7 @@ class RecurrentLayer : public Layer {
   void Prepare(const Frame& f) override;
   void Forward(const Frame& f) override;
   void Backward(const Frame& f) override;
+  std::vector<Tensor> carried() const override { return {carried_.begin(), carried_.end()}; }
 
  protected:
   // A cell has this many gates and arrays of state for each unit. The first of those arrays is h.

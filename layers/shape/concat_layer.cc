@@ -1,4 +1,5 @@
 #include "graph/layer_registry.h"
+#include "layers/rounding_hint.h"
 #include "layers/shape/parts.h"
 #include "proto/shape.pb.h"
 
@@ -24,7 +25,7 @@ class ConcatLayer final : public Layer {
     for (const Shape& other : bottoms) {
       Require(other.rank() == first.rank() && other.With(axis, first[axis]) == first,
               "its bottoms may differ only in axis ", axis, ", but have shapes ", first, " and ",
-              other);
+              other, RoundingHint(first, other));
       total += other[axis];
     }
     return {{first.With(axis, total)}};

@@ -13,6 +13,7 @@ namespace crema {
 
 Filler::Filler(const proto::FillerParameter& settings, const char* field)
     : first_(settings.value()), sparse_(settings.sparse()) {
+  is_left_out_ = &settings == &proto::FillerParameter::default_instance();
   // In the order of Kind.
   const std::vector<std::string> types = {"constant", "uniform", "gaussian", "positive_unitball",
                                           "xavier",   "msra",    "bilinear", "binomial"};

@@ -17,6 +17,9 @@ class Filler {
 
   bool is_constant() const { return kind_ == Kind::kConstant; }
 
+  // Whether the prototxt could have given one, and did not.
+  bool is_left_out() const { return is_left_out_; }
+
   // With no `pass.state`, the numbers are those of `pass.sequence` itself.
   void Fill(Device& device, const Tensor& tensor, const PassHandle& pass) const;
 
@@ -37,6 +40,7 @@ class Filler {
   Kind kind_ = Kind::kConstant;
   float first_ = 0,
         second_ = 0;  // The value; the bounds; the mean and the deviation; or the probability.
+  bool is_left_out_ = false;
   int trials_ = 0;
   int sparse_ = -1;
   float fan_out_share_ = 0;

@@ -41,6 +41,19 @@ class Layer : public Operation {
   // Brings the blobs of a weights file into the layer's own form, before they are loaded.
   virtual void Reinterpret(std::span<proto::BlobProto* const> /*stored*/) const {}
 
+  // For data layers: how many records an epoch has, or 0. EndAfterOneEpoch cuts the batch that
+  // passes the last of them short.
+  virtual int64_t CountRecords() { return 0; }
+  virtual void EndAfterOneEpoch() {}
+
+  // Copies the caller's data, and returns true, if the layer is one that reads from memory.
+  virtual bool TakeArrays(std::span<const float> /*samples*/, std::span<const float> /*labels*/) {
+    return false;
+  }
+
+  // What passes from one batch to the next, in device memory. Snapshots hold it.
+  virtual std::vector<Tensor> carried() const { return {}; }
+
   // For layers that keep running statistics. Nothing means what the layer's settings say.
   virtual void UseGlobalStatistics(std::optional<bool> /*global*/) {}
 };

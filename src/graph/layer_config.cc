@@ -25,6 +25,10 @@ const std::string& LayerConfig::name() const { return layer_.name(); }
 int LayerConfig::bottoms() const { return layer_.bottom_size(); }
 int LayerConfig::tops() const { return layer_.top_size(); }
 
+std::vector<std::string> LayerConfig::top_names() const {
+  return {layer_.top().begin(), layer_.top().end()};
+}
+
 void LayerConfig::RequireBottoms(int least, int most) const {
   RequireCount(layer_.type(), "bottom", bottoms(), least, most);
 }
@@ -42,9 +46,13 @@ std::string LayerConfig::Resolve(const std::string& path) const {
   return ResolvePath(path, origin_.file);
 }
 
+void LayerConfig::Warn(std::string_view field, std::string_view message) const {
+  LOG(WARNING) << origin_.Where(field) << ": " << LayerSubject(layer_.name()) << field << ' '
+               << message;
+}
+
 void LayerConfig::WarnIgnored(std::string_view field) const {
-  LOG(WARNING) << origin_.Where(field) << ": " << LayerSubject(layer_.name()) << field
-               << " has no effect on this " << layer_.type() << " layer";
+  Warn(field, Text("has no effect on this ", layer_.type(), " layer"));
 }
 
 void LayerConfig::WarnOfUnreadSettings() const {

@@ -35,6 +35,7 @@ class LayerConfig {
   bool training() const { return training_; }
   int bottoms() const;
   int tops() const;
+  std::vector<std::string> top_names() const;
 
   void RequireBottoms(int least, int most) const;
   void RequireTops(int least, int most) const;
@@ -43,6 +44,8 @@ class LayerConfig {
   // Where a path that the settings name is found.
   std::string Resolve(const std::string& path) const;
 
+  // The message begins with the field, as for FailField.
+  void Warn(std::string_view field, std::string_view message) const;
   // Warns that a field, which Caffe too accepts and ignores, has no effect here.
   void WarnIgnored(std::string_view field) const;
   // Does that for each block of settings that is given, and that Get was never asked for.

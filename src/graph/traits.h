@@ -75,6 +75,8 @@ struct Traits {
   bool is_reshapable = false;    // And may reshape them.
   bool updates_weights = false;  // Forward writes the weights that are not learned.
 
+  bool writes_files = false;  // So Forward waits for the device.
+
   // Operation::Repeat is cheap, and needs only what Backward keeps anyway.
   bool is_repeatable = false;
 

@@ -1,71 +1,59 @@
-// LMDB databases of records, as Caffe lays them out: a folder that holds data.mdb.
+// Databases of records, as Caffe lays them out: an LMDB or a LevelDB, each a folder.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
-
-struct MDB_cursor;
-struct MDB_env;
-struct MDB_txn;
 
 namespace crema {
 
-struct CloseLmdb {
-  void operator()(MDB_env* environment) const;
-  void operator()(MDB_txn* transaction) const;
-  void operator()(MDB_cursor* cursor) const;
-};
-template <class Handle>
-using LmdbHandle = std::unique_ptr<Handle, CloseLmdb>;
-
-// Reads the records in the order of their keys, round and round. It takes no lock, so a read-only
-// folder serves, and the database must not be written meanwhile.
+// Reads the records in the order of their keys. The database must not be written meanwhile.
 class DatabaseReader {
  public:
-  // Throws if the database is missing, empty or cut short.
-  explicit DatabaseReader(std::string path);
+  // Detects the kind, and stands on the first record. Throws if the database is missing, empty or
+  // cut short. The other calls throw if they meet damage.
+  static std::unique_ptr<DatabaseReader> Open(const std::string& path);
+  virtual ~DatabaseReader() = default;
 
-  const std::string& path() const { return path_; }
-  int64_t size() const { return size_; }
+  // A LevelDB is read through to find this, the first time.
+  virtual int64_t Count() = 0;
 
-  // The current record. The views last as long as the reader.
-  std::string_view key() const { return key_; }
-  std::string_view value() const { return value_; }
-  // Throws if it meets a damaged page.
-  void Next();
+  // The current record. The views last until the reader moves.
+  virtual std::string_view key() const = 0;
+  virtual std::string_view value() const = 0;
 
- private:
-  std::string path_;
-  LmdbHandle<MDB_env> environment_;
-  LmdbHandle<MDB_txn> transaction_;
-  LmdbHandle<MDB_cursor> cursor_;
-  size_t file_bytes_ = 0;
-  int64_t size_ = 0;
-  std::string_view key_, value_;
+  // After the last record comes the first, and it then returns false.
+  virtual bool Next() = 0;
+  virtual void Seek(std::string_view key) = 0;
+  virtual void SeekLast() = 0;
 };
 
 // Writes a new database under a hidden name. It appears at `path` only once Finish succeeds.
 class DatabaseWriter {
  public:
-  // Throws if `path` exists.
-  explicit DatabaseWriter(const std::string& path);
+  class Store {
+   public:
+    virtual ~Store() = default;
+    virtual void Put(std::string key, std::string value) = 0;
+    virtual void Flush() = 0;  // To the disk.
+  };
+
+  // `backend` is "lmdb" or "leveldb". Throws if `path` exists.
+  explicit DatabaseWriter(const std::string& path, const std::string& backend = "lmdb");
   ~DatabaseWriter();
 
-  void Put(std::string key, std::string value);
+  void Put(std::string key, std::string value) { store_->Put(std::move(key), std::move(value)); }
+  // Puts a file of its own in the database's folder.
+  void Attach(const std::string& name, const std::string& bytes) const;
   void Finish();
 
  private:
-  void Flush();
-  int TryFlush();
-
   std::string path_, temporary_;
-  LmdbHandle<MDB_env> environment_;
-  std::vector<std::pair<std::string, std::string>> pending_;
-  size_t pending_bytes_ = 0;
+  std::unique_ptr<Store> store_;
 };
+
+// A record's position with zeros before it, so that keys sort as numbers do.
+std::string NumberedKey(int64_t position, int digits);
 
 }  // namespace crema

@@ -20,6 +20,10 @@ int Create(const std::string& path) {
   return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 }
 
+[[noreturn]] void FailToWrite(const std::string& path) {
+  Fail(path, ": cannot write: ", std::strerror(errno));
+}
+
 }  // namespace
 
 File File::OpenToRead(const std::string& path) {
@@ -36,6 +40,9 @@ File::~File() {
 
 std::string ReadFile(const std::string& path, size_t limit) {
   const File file = File::OpenToRead(path);
+  std::error_code unknown;
+  Require(fs::file_size(path, unknown) <= limit || unknown, path, ": is past the limit of ", limit,
+          " bytes");
   std::string bytes;
   std::array<char, 1 << 16> block;
   while (const ssize_t size = read(file.descriptor(), block.data(), block.size())) {
@@ -52,16 +59,39 @@ std::string TemporaryBeside(const std::string& path) {
   return fs::path(path).replace_filename(Text(".crema-", getpid(), '-', serial++, ".tmp"));
 }
 
-void ReplaceFile(const std::string& path, const std::function<bool(int)>& write) {
+void ReplaceFileByPath(const std::string& path,
+                       const std::function<void(const std::string&)>& write) {
   const std::string temporary = TemporaryBeside(path);
-  const File file(Create(temporary));
-  if (file.descriptor() >= 0 && write(file.descriptor()) && fsync(file.descriptor()) == 0 &&
-      rename(temporary.c_str(), path.c_str()) == 0) {
-    return;
+  try {
+    write(temporary);
+    const File file(open(temporary.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file.descriptor() < 0 || fsync(file.descriptor()) != 0 ||
+        rename(temporary.c_str(), path.c_str()) != 0)
+      FailToWrite(path);
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
   }
-  const int cause = errno;
-  unlink(temporary.c_str());
-  Fail(path, ": cannot write: ", std::strerror(cause));
+}
+
+void ReplaceFile(const std::string& path, const std::function<bool(int)>& write) {
+  ReplaceFileByPath(path, [&](const std::string& temporary) {
+    const File file(Create(temporary));
+    if (file.descriptor() < 0 || !write(file.descriptor())) FailToWrite(path);
+  });
+}
+
+void WriteFile(const std::string& path, std::string_view bytes) {
+  ReplaceFile(path, [&](int descriptor) { return WriteAll(descriptor, bytes); });
+}
+
+bool WriteAll(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
 }
 
 void PrepareToWrite(const std::string& path) {
@@ -71,7 +101,7 @@ void PrepareToWrite(const std::string& path) {
   Require(!error, folder.string(), ": cannot create the folder: ", error.message());
   const std::string probe = TemporaryBeside(path);
   const File file(Create(probe));
-  if (file.descriptor() < 0) Fail(path, ": cannot write: ", std::strerror(errno));
+  if (file.descriptor() < 0) FailToWrite(path);
   unlink(probe.c_str());
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <string_view>
 
 namespace crema {
 
@@ -29,6 +30,14 @@ std::string ReadFile(const std::string& path, size_t limit);
 // Calls write(descriptor) on a hidden temporary file, flushes that and renames it to `path`, so a
 // kill or a full disk never damages what was there. `write` returns false, with errno set, to fail.
 void ReplaceFile(const std::string& path, const std::function<bool(int)>& write);
+
+// The same, for a library that wants a path: write(temporary) throws to fail.
+void ReplaceFileByPath(const std::string& path,
+                       const std::function<void(const std::string&)>& write);
+void WriteFile(const std::string& path, std::string_view bytes);
+
+// Returns false, with errno set, if it cannot write them all.
+bool WriteAll(int descriptor, std::string_view bytes);
 
 // Creates the folder of `path` if it is missing, and throws if a file cannot be written there.
 void PrepareToWrite(const std::string& path);

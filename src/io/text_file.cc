@@ -40,8 +40,8 @@ std::string ToUtf8(std::string bytes, const char* encoding) {
 
 }  // namespace
 
-std::string ReadText(const std::string& path) {
-  std::string bytes = ReadFile(path, kMaxTextBytes);
+std::string ReadText(const std::string& path, size_t limit) {
+  std::string bytes = ReadFile(path, limit);
   if (const char* encoding = WideEncoding(bytes)) {
     bytes = Concerning(path, [&] { return ToUtf8(std::move(bytes), encoding); });
   }

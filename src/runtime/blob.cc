@@ -46,8 +46,7 @@ void Blob::Load(const proto::BlobProto& stored) {
 }
 
 void Blob::Store(proto::BlobProto& stored, bool with_diff) const {
-  StoreValues({const_cast<void*>(data_.ReadHost()), shape_, dtype_},
-              with_diff ? diff_.ReadHost() : nullptr, stored);
+  StoreValues(HostView(data_), with_diff ? diff_.ReadHost() : nullptr, stored);
 }
 
 }  // namespace crema

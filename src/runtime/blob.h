@@ -35,6 +35,11 @@ class Blob {
   void SetData(std::span<const double> values) { Set(values, data_); }
   void SetDiff(std::span<const double> values) { Set(values, diff_); }
 
+  // Of data() or diff(), for reading.
+  Tensor HostView(const Storage& storage) const {
+    return {const_cast<void*>(storage.ReadHost()), shape_, dtype_};
+  }
+
   bool IsFinite() const;
 
   void Load(const proto::BlobProto& stored);

@@ -1,6 +1,56 @@
 #include "runtime/evaluation.h"
 
+#include <glog/logging.h>
+
+#include <map>
+
 namespace crema {
+namespace {
+
+// The first data layer that has epochs, and their length.
+std::pair<const Node*, int64_t> FindDataSet(const Model& model) {
+  for (const Node& node : model.graph.nodes) {
+    if (const int64_t records = model.layers[node.layer].layer->CountRecords())
+      return {&node, records};
+  }
+  return {nullptr, 0};
+}
+
+int64_t RowsOf(const Node& node, const Model& model) {
+  return model.graph.values[node.tops[0]].shape[0];
+}
+
+// An output may change in size between batches, so each of its values has a weight of its own.
+Evaluation Average(Net& net, int64_t batches, const std::function<double()>& weight_of_batch,
+                   const BatchWatcher& each) {
+  struct Sum {
+    Score score;
+    double weight = 0;
+  };
+  std::map<std::pair<std::string, size_t>, Sum> sums;
+  double loss = 0, total_weight = 0;
+  bool goes_on = true;
+  for (int batch = 0; goes_on && batch < batches; ++batch) {
+    const double batch_loss = net.Forward(), weight = weight_of_batch();
+    loss += weight * batch_loss;
+    total_weight += weight;
+    const std::vector<Score> scores = ReadScores(net);
+    for (size_t i = 0, index = 0; i < scores.size(); ++i) {
+      index = i > 0 && scores[i].name == scores[i - 1].name ? index + 1 : 0;
+      Sum& sum =
+          sums.try_emplace({scores[i].name, index}, Sum{{scores[i].name, 0, scores[i].loss_weight}})
+              .first->second;
+      sum.score.value += weight * scores[i].value;
+      sum.weight += weight;
+    }
+    goes_on = each(batch, scores);
+  }
+  Evaluation mean{total_weight > 0 ? loss / total_weight : 0};
+  for (const auto& [place, sum] : sums) mean.scores.emplace_back(sum.score).value /= sum.weight;
+  return mean;
+}
+
+}  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Score& score) {
   out << score.name << " = " << score.value;
@@ -18,22 +68,30 @@ std::vector<Score> ReadScores(const Net& net) {
   return scores;
 }
 
-Evaluation Evaluate(Net& net, int batches,
-                    const std::function<bool(int, const std::vector<Score>&)>& each) {
-  Evaluation mean;
-  int done = 0;
-  for (bool goes_on = true; goes_on && done < batches; ++done) {
-    mean.loss += net.Forward();
-    const std::vector<Score> scores = ReadScores(net);
-    if (done == 0) mean.scores = scores;
-    Require(scores.size() == mean.scores.size(),
-            "the net's outputs change in size between batches, so they have no mean");
-    for (size_t i = 0; done > 0 && i < scores.size(); ++i) mean.scores[i].value += scores[i].value;
-    goes_on = each(done, scores);
-  }
-  if (done > 0) mean.loss /= done;
-  for (Score& score : mean.scores) score.value /= done;
-  return mean;
+Evaluation Evaluate(Net& net, int batches, const BatchWatcher& each) {
+  return Average(
+      net, batches, [] { return 1.0; }, each);
+}
+
+Evaluation EvaluateOneEpoch(Net& net, const BatchWatcher& each) {
+  const Model& model = net.model();
+  const auto [data, records] = FindDataSet(model);
+  Require(data != nullptr, "one exact pass needs a Data, ImageData or HDF5Data layer");
+  const int64_t batches = DivideUp(records, RowsOf(*data, model));
+  net.EndAfterOneEpoch();
+  return Average(
+      net, batches, [&model, node = data] { return static_cast<double>(RowsOf(*node, model)); },
+      each);
+}
+
+void WarnUnlessWholeEpochs(const Net& net, int batches, const std::string& setting) {
+  const auto [data, records] = FindDataSet(net.model());
+  if (!data) return;
+  const int64_t rows = RowsOf(*data, net.model());
+  LOG_IF(WARNING, batches * rows % records != 0)
+      << setting << " gives " << batches << " batches of " << rows << ", but the layer "
+      << Quoted(data->name) << " has " << records
+      << " records, so the scores are not exact; `crema test --iterations=0` makes one exact pass";
 }
 
 }  // namespace crema

@@ -26,9 +26,15 @@ struct Evaluation {
   std::vector<Score> scores;
 };
 
-// Averages over `batches` forward passes. each(batch, scores) sees every one, and stops the
-// evaluation by returning false.
-Evaluation Evaluate(Net& net, int batches,
-                    const std::function<bool(int, const std::vector<Score>&)>& each);
+// Sees each batch's number and scores, and stops the evaluation by returning false.
+using BatchWatcher = std::function<bool(int, const std::vector<Score>&)>;
+
+// Averages over `batches` forward passes.
+Evaluation Evaluate(Net& net, int batches, const BatchWatcher& each);
+// Averages over each record of the net's data, once. The net is of no further use.
+Evaluation EvaluateOneEpoch(Net& net, const BatchWatcher& each);
+
+// `setting` is what asked for that many.
+void WarnUnlessWholeEpochs(const Net& net, int batches, const std::string& setting);
 
 }  // namespace crema

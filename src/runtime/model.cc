@@ -231,6 +231,7 @@ bool Model::Reshape(const std::map<int, int64_t>& rows) {
         if (blob) blob->Reshape(shape);
       }
     });
+    if (!rows.empty() && node.traits.chooses_rows && !rows.contains(node.layer)) break;
   }
   return ranks_changed;
 }

@@ -59,7 +59,8 @@ struct Model {
                      const NetOptions& options);
 
   // Infers the shapes again, from those of the reshapable inputs' blobs, and gives the exposed
-  // blobs theirs. `rows` has what layers that choose their rows have chosen, by layer. Returns
+  // blobs theirs. `rows` has what layers that choose their rows have chosen, by layer; if there
+  // are any, it stops at the next such layer. Returns
   // whether any value's number of axes has changed.
   bool Reshape(const std::map<int, int64_t>& rows = {});
 

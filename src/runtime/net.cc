@@ -89,6 +89,19 @@ std::vector<std::shared_ptr<Blob>> Net::weights(const std::string& layer) const 
   return BlobsOf(FindLayer(layer), model_);
 }
 
+void Net::SetArrays(const std::string& layer, std::span<const float> samples,
+                    std::span<const float> labels) {
+  const ModelLayer& declared = model_.layers[FindLayer(layer).layer];
+  declared.Blame(
+      [&] { Require(declared.layer->TakeArrays(samples, labels), "is not a MemoryData layer"); });
+}
+
+void Net::EndAfterOneEpoch() {
+  for (const ModelLayer& declared : model_.layers) declared.layer->EndAfterOneEpoch();
+  pass_ = 0;
+  Rebind(/*from_scratch=*/true);
+}
+
 void Net::FillWeights(uint64_t seed) {
   for (size_t id = 0; id < model_.weights.size(); ++id) {
     model_.weights[id].Fill(*context_.device, Random(seed).Fork(id));

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,12 @@ class Net {
   // from the losses and the outputs' diffs, and uses up what the Forward before it kept.
   // Throws if learned weights were written since: a plan may work values out again from them.
   void Backward();
+
+  // Gives a MemoryData layer a copy of its samples and labels, in whole batches.
+  void SetArrays(const std::string& layer, std::span<const float> samples,
+                 std::span<const float> labels);
+  // Starts the data again, and makes the last batch of this epoch as short as it takes.
+  void EndAfterOneEpoch();
 
   // Draws all weights from their fillers again, with numbers that `seed` decides.
   void FillWeights(uint64_t seed);

@@ -73,33 +73,40 @@ void Plan::Bind() {
   layout_ = LayOutMemory(graph_, device_.tuned(), device_.is_host() ? kCachedBytes : 0);
   AllocateArena();
   Connect();
-  for (Step& step : steps_) Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+  for (Step& step : steps_) Prepare(step);
+}
+
+void Plan::Prepare(Step& step) {
+  Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+  step.prepared_for = step.frame.bottom_shapes();
 }
 
 // The values only shrink from what Bind saw, so they stay where they are.
 void Plan::ChooseRows(size_t index) {
   const Step& chooser = steps_[index];
   int64_t rows = 0;
-  Blame(chooser.node, [&] { rows = chooser.node.operation->ChooseRows(chooser.frame); });
-  if (rows == chooser.frame.tops[0].shape[0]) return;
-  rows_.erase(rows_.lower_bound(chooser.node.layer), rows_.end());
-  rows_[chooser.node.layer] = rows;
-  model_.Reshape(rows_);
+  if (!chooser.is_idle)
+    Blame(chooser.node, [&] { rows = chooser.node.operation->ChooseRows(chooser.frame); });
+  const int layer = chooser.node.layer;
+  if (rows_.contains(layer) && rows_[layer] == rows) return;
+  rows_.erase(rows_.lower_bound(layer), rows_.end());
+  std::map<int, int64_t> chosen = rows_;
+  chosen[layer] = rows;
+  model_.Reshape(chosen);
   TakeShapes();
-  std::vector<std::vector<Shape>> before;
-  before.reserve(steps_.size());
-  for (const Step& step : steps_) before.push_back(step.frame.bottom_shapes());
   Connect();
   for (size_t later = index + 1; later < steps_.size(); ++later) {
-    const Step& step = steps_[later];
-    if (step.is_idle || step.frame.bottom_shapes() == before[later]) continue;
-    Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+    Step& step = steps_[later];
+    if (!step.is_idle && step.frame.bottom_shapes() != step.prepared_for) Prepare(step);
+    if (step.node.traits.chooses_rows) break;
   }
+  rows_ = std::move(chosen);
 }
 
 bool Plan::is_recordable() const {
-  return std::ranges::none_of(graph_.nodes,
-                              [](const Node& node) { return node.traits.chooses_rows; });
+  return std::ranges::none_of(graph_.nodes, [](const Node& node) {
+    return node.traits.chooses_rows || node.traits.writes_files;
+  });
 }
 
 // The arena serves every layer, so running out of memory is blamed on the one with the largest top.
@@ -209,11 +216,11 @@ void Plan::StageBackward() {
 
 void Plan::ForwardStep(size_t index) {
   const Step& step = steps_[index];
+  if (step.node.traits.chooses_rows) ChooseRows(index);
   if (step.is_idle) {
     for (const Tensor& top : step.frame.tops) Cleared(device_, top, top.bytes());
     return;
   }
-  if (step.node.traits.chooses_rows) ChooseRows(index);
   Blame(step.node, [&] { step.node.operation->Forward(step.frame); });
 }
 

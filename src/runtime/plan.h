@@ -26,6 +26,7 @@ class Plan {
     const Node& node;
     Frame frame;
     std::vector<int> unwritten_diffs;  // Tops whose diff no later step writes, so it is zeroed.
+    std::vector<Shape> prepared_for;   // Its bottoms' shapes.
     bool is_idle = false;              // A Filter before it has left it no samples.
   };
 
@@ -65,6 +66,7 @@ class Plan {
 
  private:
   void TakeShapes();
+  void Prepare(Step& step);
   void ChooseRows(size_t index);
   void AllocateArena();
   void Connect();

@@ -1,4 +1,4 @@
-// .caffemodel files.
+// .caffemodel files, and their HDF5 form.
 #pragma once
 
 #include <string>
@@ -21,7 +21,10 @@ void LoadLayer(google::protobuf::RepeatedPtrField<proto::BlobProto>& blobs, cons
 // have weights and got none. Throws if no layer matches, a shape differs or a value is not finite.
 std::vector<std::string> LoadWeights(const std::string& path, Net& net);
 
-// Throws, and writes nothing, if a weight is not finite.
+// Throws unless the file can be read to its end.
+void RequireWholeWeights(const std::string& path);
+
+// In HDF5 if the path ends in ".h5". Throws, and writes nothing, if a weight is not finite.
 void SaveWeights(const Net& net, const std::string& path, bool with_diffs = false);
 
 }  // namespace crema

@@ -36,11 +36,14 @@ TEST(ResolvePath, FallsBackToTheFolderOfTheFileThatNamesIt) {
 TEST(Database, GrowsToHoldItsRecordsAndReadsThemRoundAndRound) {
   const ScratchFolder folder;
   const std::vector<std::string> records = {std::string(9 << 20, 'a'), "b", std::string(5000, 'c')};
-  DatabaseReader reader(folder.WriteDatabase("db", records));
-  EXPECT_EQ(reader.size(), 3);
-  for (int i = 0; i < 7; ++i, reader.Next()) {
-    EXPECT_EQ(reader.key(), "key" + std::to_string(i % 3));
-    EXPECT_TRUE(reader.value() == records[i % 3]);
+  for (const char* backend : {"lmdb", "leveldb"}) {
+    const auto reader = DatabaseReader::Open(folder.WriteDatabase(backend, records, backend));
+    EXPECT_EQ(reader->Count(), 3);
+    for (int i = 0; i < 7; ++i) {
+      EXPECT_EQ(reader->key(), "key" + std::to_string(i % 3));
+      EXPECT_TRUE(reader->value() == records[i % 3]);
+      EXPECT_EQ(reader->Next(), i % 3 != 2);
+    }
   }
 }
 
@@ -62,12 +65,12 @@ TEST(Database, RefusesWhatItCannotRead) {
   folder.Write("leveldb/CURRENT", "");
   folder.Write("file", "text");
   const auto error = [&](const char* name) {
-    return ErrorOf([&] { const DatabaseReader reader(folder.Path(name)); });
+    return ErrorOf([&] { DatabaseReader::Open(folder.Path(name)); });
   };
   EXPECT_TRUE(Contains(error("empty"), "empty: the database is empty"));
   EXPECT_TRUE(Contains(error("cut"), "cut: data.mdb is cut short"));
   EXPECT_TRUE(Contains(error("garbage"), "garbage: MDB_INVALID"));
-  EXPECT_TRUE(Contains(error("leveldb"), "leveldb: is a LevelDB"));
+  EXPECT_TRUE(Contains(error("leveldb"), "leveldb: Corruption"));
   EXPECT_TRUE(Contains(error("file"), "file: is not an LMDB"));
 }
 
@@ -80,9 +83,9 @@ TEST(Database, ReportsADamagedPage) {
   const size_t start = bytes.find(records[6]) / page * page;
   for (const char filling : {'\0', '\xff', '\x02'}) {
     folder.Write("db/data.mdb", bytes.replace(start, page, page, filling));
-    DatabaseReader reader(folder.Path("db"));
+    const auto reader = DatabaseReader::Open(folder.Path("db"));
     const auto read_all = [&] {
-      for (size_t i = 0; i < records.size(); ++i) reader.Next();
+      for (size_t i = 0; i < records.size(); ++i) reader->Next();
     };
     EXPECT_EQ(ErrorOf(read_all), folder.Path("db") + ": data.mdb is damaged");
   }

@@ -54,6 +54,21 @@ TEST(Filter, GivesWhatASmallerBatchWould) {
   }
 }
 
+TEST(Filter, TwoOfThemMayFeedOneLayer) {
+  const auto net = MakeNet(InputText("x", {3}) + InputText("wanted", {3}) +
+                           LayerText("first", "Filter", "x wanted", "a") +
+                           LayerText("second", "Filter", "wanted wanted", "b") +
+                           LayerText("sum", "Eltwise", "a b", "y"));
+  net->input("x").SetData(Values{10, 20, 30});
+  for (const auto& [wanted, sums] : {std::pair{Values{1, 0, 2}, Values{11, 32}},
+                                     {{0, 1, 1}, {21, 31}},
+                                     {{1, 1, 1}, {11, 21, 31}}}) {
+    net->input("wanted").SetData(wanted);
+    net->Forward();
+    EXPECT_EQ(net->blob("y").GetData(), sums);
+  }
+}
+
 TEST(Filter, MayLeaveNothingForAnyLayerOfOneBottom) {
   const Context context = TestContext();
   for (const Subject& subject : Subject::All()) {

@@ -91,8 +91,9 @@ INSTANTIATE_TEST_SUITE_P(, Gradient, ::testing::ValuesIn(Subject::All()),
                          ::testing::PrintToStringParamName());
 
 TEST(GradientCases, CoverEveryLayerThatHasAGradient) {
-  std::set<std::string> covered = {"Accuracy", "ArgMax",  "Data",     "DummyData",
-                                   "Input",    "Silence", "Threshold"};
+  std::set<std::string> covered = {"Accuracy",   "ArgMax",     "Data",      "DummyData",
+                                   "HDF5Data",   "HDF5Output", "ImageData", "Input",
+                                   "MemoryData", "WindowData", "Silence",   "Threshold"};
   for (const Subject& subject : Subject::All()) covered.insert(subject.family.type);
   for (const std::string& type : LayerRegistry::BuiltIn().types()) {
     EXPECT_TRUE(covered.contains(type)) << type;

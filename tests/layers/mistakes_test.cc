@@ -120,6 +120,28 @@ TEST(LayerMistakes, SettingsOfAnotherTypeGiveAWarning) {
   EXPECT_EQ(warnings("tanh_param { engine: CAFFE }"), "");
 }
 
+TEST(LayerMistakes, SizesThatDifferByRoundingAreExplained) {
+  const std::string text =
+      InputText("x", {1, 1, 30, 30}) +
+      LayerText("pool", "Pooling", "x", "a", "pooling_param { kernel_size: 3 stride: 2 }") +
+      LayerText("conv", "Convolution", "x", "b",
+                "convolution_param { num_output: 1 kernel_size: 3 stride: 2 }");
+  for (const char* type : {"Concat", "Eltwise"}) {
+    EXPECT_TRUE(
+        Contains(ErrorOf([&] { MakeNet(text + LayerText("join", type, "a b", "y")); }),
+                 "(1, 1, 15, 15) and (1, 1, 14, 14); note that Pooling rounds its size up"));
+  }
+}
+
+TEST(LayerMistakes, BatchStatisticsInTheTestPhaseGiveAWarning) {
+  const std::string text =
+      InputText("x", {2}) +
+      LayerText("norm", "BatchNorm", "x", "y", "batch_norm_param { use_global_stats: false }");
+  EXPECT_TRUE(
+      Contains(WarningsOf([&] { MakeNet(text); }), "results depend on the rest of the batch"));
+  EXPECT_EQ(WarningsOf([&] { MakeNet(kTraining + text); }), "");
+}
+
 TEST(LayerMistakes, ALabelOutOfRangeStopsThatPassOnly) {
   for (const char* type : {"SoftmaxWithLoss", "Accuracy", "HingeLoss", "MultinomialLogisticLoss"}) {
     const auto net = MakeNet(InputText("x", {2, 3}) + InputText("label", {2}) +

@@ -245,6 +245,47 @@ TEST_F(Training, EveryRuleResumesToTheVeryWeightsOfAnUnbrokenRun) {
   }
 }
 
+TEST_F(Training, ResumesTheStateThatARecurrentLayerCarries) {
+  const std::string net =
+      LayerText("data", "DummyData", "", "x cont",
+                "dummy_data_param { shape: [{ dim: [2, 1, 3] }, { dim: [2, 1] }] data_filler: [{ "
+                "type: 'gaussian' }, { value: 1 }] }") +
+      LayerText(
+          "cell", "LSTM", "x cont", "h",
+          "recurrent_param { num_output: 2 weight_filler { type: 'xavier' } } loss_weight: 1");
+  for (const std::string ending : {"", ".h5"}) {
+    const std::string settings =
+        Text(fixed_,
+             "max_iter: 4 snapshot: 2 snapshot_format: ", ending.empty() ? "BINARYPROTO" : "HDF5");
+    const Values unbroken = Train(settings, net);
+    EXPECT_EQ(Train(settings, net, "run_iter_2.solverstate" + ending), unbroken);
+  }
+}
+
+TEST_F(Training, NamesTheFirstLayerThatIsNotFinite) {
+  const auto error = [&](const char* power) {
+    const std::string net =
+        LinearNet() +
+        LayerText("root", "Power", "loss", "y", Text("power_param { power: 0.5 ", power, " }")) +
+        LayerText("last", "TanH", "y", "z", "loss_weight: 1");
+    return ErrorOf([&] { Train(fixed_ + "max_iter: 3 clip_gradients: 1", net); });
+  };
+  EXPECT_TRUE(Contains(error("shift: -21"),
+                       "net:3: layer \"root\": its top \"y\" is the first not to be finite"));
+  EXPECT_TRUE(Contains(error("shift: -20"), "net:3: layer \"root\": its gradient is the first"));
+}
+
+TEST_F(Training, WarnsOfWeightsWithNoFiller) {
+  const auto warnings = [&](const char* filler) {
+    const std::string layer =
+        LayerText("fc", "InnerProduct", "x", "y",
+                  Text("inner_product_param { axis: 0 num_output: 1 ", filler, " }"));
+    return WarningsOf([&] { Make(fixed_, LinearNet() + layer); });
+  };
+  EXPECT_TRUE(Contains(warnings(""), "layer \"fc\": has no weight_filler"));
+  EXPECT_EQ(warnings("weight_filler { value: 0 }"), "");
+}
+
 TEST_F(Training, WarnsOfTheStateOfAnotherRule) {
   Train(fixed_ + "max_iter: 1");
   EXPECT_TRUE(Contains(WarningsOf([&] {

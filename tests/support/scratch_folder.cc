@@ -36,8 +36,9 @@ std::string ScratchFolder::Write(const std::string& name, const std::string& byt
 }
 
 std::string ScratchFolder::WriteDatabase(const std::string& name,
-                                         const std::vector<std::string>& records) const {
-  DatabaseWriter database(Path(name));
+                                         const std::vector<std::string>& records,
+                                         const std::string& backend) const {
+  DatabaseWriter database(Path(name), backend);
   for (size_t i = 0; i < records.size(); ++i) database.Put(Text("key", i), records[i]);
   database.Finish();
   return Path(name);

@@ -20,7 +20,8 @@ class ScratchFolder {
   // These return the path.
   std::string Write(const std::string& name, const std::string& bytes) const;
   // The keys are "key0", "key1" and so on, so up to ten records keep their order.
-  std::string WriteDatabase(const std::string& name, const std::vector<std::string>& records) const;
+  std::string WriteDatabase(const std::string& name, const std::vector<std::string>& records,
+                            const std::string& backend = "lmdb") const;
 
  private:
   std::string root_;

@@ -115,7 +115,7 @@ class ConvertMnistData(ProjectTest):
     def test_refuses_bad_arguments(self):
         self.assert_refused("convert_mnist_data images labels", "usage:")
         self.assert_refused("convert_mnist_data images labels db", "exists already")
-        self.assert_refused("convert_mnist_data images labels out --backend=leveldb", "be lmdb")
+        self.assert_refused("convert_mnist_data images labels out --backend=sqlite", "be lmdb")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,77 @@
+#include "layers/data/image_source.h"
+
+#include <set>
+
+#include "backend/cpu/jobs.h"
+
+namespace crema {
+namespace {
+
+constexpr uint32_t kMaxPrefetch = 64;
+
+}  // namespace
+
+ImageLayer::ImageLayer(const LayerConfig& config, uint32_t batch_size, uint32_t prefetch)
+    : SourceLayer(batch_size),
+      has_labels_(config.tops() == 2),
+      prefetch_(static_cast<int>(std::clamp(prefetch, 1U, kMaxPrefetch))) {
+  config.RequireBottoms(0, 0);
+  config.RequireTops(1, 2);
+}
+
+void ImageLayer::ReadFrom(std::unique_ptr<ImageSource> source, const LayerConfig& config,
+                          const proto::TransformationParameter& transform) {
+  source_ = std::move(source);
+  const ImageSource::Job first = source_->Fetch(0, Random());
+  transformer_.emplace(config, transform, batch_size(), Concerning(first.name, first.decode));
+}
+
+Signature ImageLayer::Infer(std::span<const Shape> /*bottoms*/) const {
+  Signature signature{{transformer_->batch_shape()}};
+  if (has_labels_) signature.tops.push_back(transformer_->label_shape());
+  return signature;
+}
+
+int64_t ImageLayer::CountRecords() {
+  prefetcher_.reset();
+  return source_->Count();
+}
+
+void ImageLayer::StageBatch(const Frame& f, uint64_t first) {
+  if (!prefetcher_ || first != next_serial_) {
+    prefetcher_.reset();
+    prefetcher_.emplace(f.device, prefetch_, transformer_->batch_bytes(),
+                        [this, serial = first, random = f.pass.sequence](std::byte* batch) mutable {
+                          Fill(std::exchange(serial, serial + batch_size()), random, batch);
+                        });
+  }
+  batch_ = prefetcher_->Next();
+  next_serial_ = first + batch_size();
+}
+
+void ImageLayer::Fill(uint64_t first, const Random& random, std::byte* batch) {
+  const auto pack = [&](const ImageSource::Job& job, int64_t index) {
+    Concerning(job.name,
+               [&] { transformer_->Pack(job.decode(), random.Fork(first + index), index, batch); });
+  };
+  std::vector<std::pair<ImageSource::Job, int64_t>> slow;
+  for (int64_t index = 0; index < batch_size(); ++index) {
+    ImageSource::Job job = source_->Fetch(first + index, random);
+    job.is_slow ? void(slow.emplace_back(std::move(job), index)) : pack(job, index);
+  }
+  cpu::RunJobs(std::ssize(slow), [&](int64_t i) { pack(slow[i].first, slow[i].second); });
+}
+
+void WarnIfSorted(const std::vector<double>& labels, int64_t batch_size,
+                  const LayerConfig& config) {
+  constexpr size_t kLeastRun = 4;  // Shorter ones come about by chance.
+  size_t runs = 1;
+  for (size_t i = 1; i < labels.size(); ++i) runs += labels[i] != labels[i - 1];
+  const size_t classes = std::set(labels.begin(), labels.end()).size();
+  if (runs > 1 && runs == classes && labels.size() >= kLeastRun * runs &&
+      std::ssize(labels) > batch_size + 1) {
+    config.Warn("source", "is sorted by class, which trains badly; set shuffle: true");
+  }
+}
+
+}  // namespace crema

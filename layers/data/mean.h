@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/shape.h"
+#include "graph/layer_config.h"
+
+namespace crema {
+namespace proto {
+class TransformationParameter;
+}
+
+// What transform_param subtracts: an image from a file, or a value for each channel.
+struct Mean {
+  Mean(const LayerConfig& config, const proto::TransformationParameter& settings, int64_t channels);
+
+  std::string file;
+  Shape shape;  // That of an image, or (channels, 0, 0).
+  std::vector<float> values;
+};
+
+}  // namespace crema

@@ -1,0 +1,71 @@
+#include <array>
+#include <optional>
+
+#include "graph/layer_registry.h"
+#include "layers/data/host_batch.h"
+#include "proto/data.pb.h"
+
+namespace crema {
+namespace {
+
+// Batches of samples and labels from arrays that the caller gives, round and round.
+class MemoryDataLayer final : public Layer {
+ public:
+  explicit MemoryDataLayer(const LayerConfig& config) {
+    config.RequireBottoms(0, 0);
+    config.RequireTops(2, 2);
+    const auto& s = config.Get<proto::MemoryDataParameter>();
+    const auto size = [](const char* field, uint32_t value) -> int64_t {
+      return FieldInRange(field, value, 1, INT_MAX);
+    };
+    shapes_[0] = {size("batch_size", s.batch_size()), size("channels", s.channels()),
+                  size("height", s.height()), size("width", s.width())};
+    shapes_[1] = {s.batch_size(), 1, 1, 1};
+  }
+
+  Signature Infer(std::span<const Shape>) const override {
+    return {{shapes_.begin(), shapes_.end()}};
+  }
+
+  bool TakeArrays(std::span<const float> samples, std::span<const float> labels) override {
+    Require(!labels.empty() && labels.size() % shapes_[0][0] == 0, "its ", labels.size(),
+            " labels are not whole batches of ", shapes_[0][0]);
+    Require(samples.size() == labels.size() * shapes_[0].count(1), labels.size(), " samples have ",
+            labels.size() * shapes_[0].count(1), " values, not ", samples.size());
+    arrays_[0].assign(samples.begin(), samples.end());
+    arrays_[1].assign(labels.begin(), labels.end());
+    first_pass_.reset();
+    return true;
+  }
+
+  void Stage(const Frame& f, uint64_t pass) override {
+    Require(!arrays_[1].empty(), "has no data: a program must give it arrays first");
+    first_pass_ = std::min(first_pass_.value_or(pass), pass);
+    const uint64_t batch = (pass - *first_pass_) % (arrays_[1].size() / shapes_[1].count());
+    for (size_t i = 0; i < shapes_.size(); ++i) {
+      batches_[i].Stage(f.device, shapes_[i], f.tops[i].dtype, [&](const Tensor& rows) {
+        VisitReal(rows.dtype, [&]<class T>() {
+          std::copy_n(&arrays_[i][batch * rows.count()], rows.count(), rows.as<T>());
+        });
+      });
+    }
+  }
+
+  void Forward(const Frame& f) override {
+    for (size_t i = 0; i < batches_.size(); ++i) batches_[i].Forward(f.device, f.tops[i]);
+  }
+
+ private:
+  std::array<Shape, 2> shapes_;
+  std::array<std::vector<float>, 2> arrays_;
+  std::array<HostBatch, 2> batches_;
+  std::optional<uint64_t> first_pass_;  // That used these arrays.
+};
+
+}  // namespace
+
+void RegisterMemoryDataLayer(LayerRegistry& registry) {
+  registry.Add<MemoryDataLayer>("MemoryData");
+}
+
+}  // namespace crema

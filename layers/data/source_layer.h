@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+
+#include "graph/layer_registry.h"
+
+namespace crema {
+
+// The base of layers that go round and round a set of records. Pass number n always gets batch
+// number n, so resuming needs no position.
+class SourceLayer : public Layer {
+ public:
+  Traits traits(std::span<const Shape> /*bottoms*/) const override {
+    return {.chooses_rows = last_record_ > 0};
+  }
+
+  void EndAfterOneEpoch() override { last_record_ = CountRecords(); }
+
+  int64_t ChooseRows(const Frame& /*frame*/) override {
+    return std::clamp<int64_t>(last_record_ - static_cast<int64_t>(first_serial_), 0, batch_size_);
+  }
+
+  void Stage(const Frame& f, uint64_t pass) final {
+    first_serial_ = pass * batch_size_;
+    StageBatch(f, first_serial_);
+  }
+
+ protected:
+  explicit SourceLayer(uint32_t batch_size) : batch_size_(batch_size) {
+    RequireField(batch_size > 0, "batch_size", "must be positive");
+  }
+
+  int64_t batch_size() const { return batch_size_; }
+
+  static const std::string& RequireSource(const std::string& source) {
+    RequireField(!source.empty(), "source", "is missing");
+    return source;
+  }
+
+ private:
+  // `first` counts the records before this batch, over all epochs.
+  virtual void StageBatch(const Frame& f, uint64_t first) = 0;
+
+  int64_t batch_size_, last_record_ = 0;
+  uint64_t first_serial_ = 0;
+};
+
+}  // namespace crema

@@ -1,0 +1,15 @@
+// What is found before training starts, and not hours into it.
+#pragma once
+
+#include "io/definitions.h"
+#include "runtime/net.h"
+
+namespace crema {
+
+// Throws if the snapshots' format cannot hold the weights, or `histories` times as much.
+void RequireSnapshotsFit(const SolverDefinition& solver, const Model& model, int histories);
+
+// Warns of layers that have no weight_filler, and whose weights nothing has loaded.
+void WarnOfZeroWeights(const Model& model);
+
+}  // namespace crema

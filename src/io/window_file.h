@@ -1,0 +1,23 @@
+// R-CNN's list of images, and of the windows in each.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace crema {
+
+struct WindowFile {
+  struct Box {
+    int image, label;
+    float overlap;
+    int left, top, right, bottom;  // All four are inside it.
+  };
+
+  static WindowFile Parse(std::string_view text, const std::string& file);
+
+  std::vector<std::string> images;
+  std::vector<Box> boxes;
+};
+
+}  // namespace crema

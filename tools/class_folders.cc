@@ -1,0 +1,81 @@
+#include "tools/class_folders.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/check.h"
+
+namespace crema::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What operating systems and archivers leave behind.
+bool IsLitter(const std::string& name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
+         name == "desktop.ini";
+}
+
+bool HasImageName(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(letter));
+  return extension == ".jpg" || extension == ".jpeg" || extension == ".png" || extension == ".bmp";
+}
+
+std::vector<fs::path> SortedEntries(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, error), {});
+  Require(!error, folder.string(), ": cannot list: ", error.message());
+  std::erase_if(entries, [](const fs::path& path) { return IsLitter(path.filename()); });
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+class FolderWalker {
+ public:
+  void Add(const fs::path& path, const std::string& name, double label, int depth) {
+    constexpr int kDeepest = 16;  // Links can form a loop.
+    if (fs::is_directory(path)) {
+      Require(depth < kDeepest, path.string(), ": is past the limit of ", kDeepest,
+              " nested folders");
+      for (const fs::path& entry : SortedEntries(path))
+        Add(entry, name + "/" + entry.filename().string(), label, depth + 1);
+    } else if (HasImageName(path) && depth > 0) {
+      images.push_back({name, {label}});
+    } else {
+      others.push_back(path);
+    }
+  }
+
+  std::vector<ListedImage> images;
+  std::vector<std::string> others;
+};
+
+}  // namespace
+
+std::vector<ListedImage> ListClassFolders(const std::string& root,
+                                          std::vector<std::string>& names) {
+  const bool are_given = !names.empty();
+  FolderWalker walker;
+  for (const fs::path& entry : SortedEntries(root)) {
+    const std::string name = entry.filename();
+    const auto label = std::ranges::find(names, name) - names.begin();
+    if (fs::is_directory(entry) && label == std::ssize(names)) {
+      Require(!are_given, entry.string(), ": is not a class that --labels names");
+      Require(!name.starts_with('#') && name.find('\n') == std::string::npos, entry.string(),
+              ": cannot be a line in a file of labels");
+      names.push_back(name);
+    }
+    walker.Add(entry, name, static_cast<double>(label), 0);
+  }
+  LOG_IF(WARNING, !walker.others.empty())
+      << "leaving out " << walker.others.size()
+      << " files that are not .jpg, .jpeg, .png or .bmp in a class's folder, such as "
+      << walker.others[0];
+  Require(!walker.images.empty(), root, ": has no images in a folder for each class");
+  return std::move(walker.images);
+}
+
+}  // namespace crema::tools

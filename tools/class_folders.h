@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/lists.h"
+
+namespace crema::tools {
+
+// Lists the images under `root`, which has a folder for each class. `names` gives the classes their
+// numbers; if it is empty, it gets the folders' names in order.
+std::vector<ListedImage> ListClassFolders(const std::string& root, std::vector<std::string>& names);
+
+}  // namespace crema::tools

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "io/event_file.h"
+#include "solvers/solver.h"
+
+namespace crema::tools {
+
+// An observer that also writes what it hears for TensorBoard, if it is given a folder.
+template <class Observer>
+class WithTensorBoard final : public Observer {
+ public:
+  WithTensorBoard(Solver& solver, const std::string& folder) : Observer(solver) {
+    if (!folder.empty()) events_.emplace(folder);
+  }
+
+  void OnDisplay(const SolverObserver::Display& display) override {
+    Observer::OnDisplay(display);
+    Add("train/smoothed_loss", display.iteration, display.loss);
+    AddScores("train/", display.iteration, display.scores);
+  }
+
+  void OnRate(int iteration, double rate) override {
+    Observer::OnRate(iteration, rate);
+    Add("train/learning_rate", iteration, rate);
+  }
+
+  void OnTestBegin(int iteration, int net) override {
+    Observer::OnTestBegin(iteration, net);
+    test_name_ = net == 0 ? "test/" : Text("test", net, '/');
+  }
+
+  void OnTestEnd(int iteration, const Evaluation& result) override {
+    Observer::OnTestEnd(iteration, result);
+    AddScores(test_name_, iteration, result.scores);
+  }
+
+ private:
+  void Add(const std::string& curve, int iteration, double value) {
+    if (events_) events_->Add(curve, iteration, value);
+  }
+
+  // The values of an output that has several are numbered, from the second on.
+  void AddScores(const std::string& net, int iteration, const std::vector<Score>& scores) {
+    for (size_t i = 0, index = 0; events_ && i < scores.size(); ++i) {
+      index = i > 0 && scores[i].name == scores[i - 1].name ? index + 1 : 0;
+      Add(net + scores[i].name + (index > 0 ? Text('/', index) : ""), iteration, scores[i].value);
+    }
+  }
+
+  std::optional<EventFile> events_;
+  std::string test_name_;
+};
+
+}  // namespace crema::tools
