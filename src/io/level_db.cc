@@ -20,6 +20,8 @@ std::unique_ptr<leveldb::DB> OpenLevelDb(const std::string& folder, bool creates
   leveldb::Options options;
   options.create_if_missing = creates;
   options.paranoid_checks = true;
+  // Even opening writes tables, and some builds of Caffe cannot read compressed ones.
+  options.compression = leveldb::kNoCompression;
   options.max_open_files = 100;
   options.block_size = 64 << 10;
   options.write_buffer_size = options.max_file_size = 32 << 20;

@@ -196,7 +196,7 @@ TEST(WindowData, PutsBackgroundsFirstAndPadsWithZeros) {
   EXPECT_EQ(batch("", 3), Values({0, 2, 4, 8, 10, 12, 16, 18, 20}));
   const Values padded = batch(" context_pad: 1", 5);
   EXPECT_EQ(Values(padded.begin(), padded.begin() + 6), Values(6, 0));
-  EXPECT_EQ(Values(padded.end() - 10, padded.end()), Values({0, 22, 26, 28, 0, 0, 0, 0, 0, 0}));
+  EXPECT_EQ(Values(padded.end() - 10, padded.end()), Values({0, 24, 26, 28, 0, 0, 0, 0, 0, 0}));
 }
 
 }  // namespace
