@@ -10,6 +10,9 @@ std::atomic<bool> wants_stop = false, wants_snapshot = false;
 
 void Catch(int signal, const std::string& effect, const char* flag) {
   struct sigaction action {};
+  // A run under nohup must outlive its terminal.
+  const bool is_ignored = sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+  if (signal == SIGHUP && is_ignored && effect == "stop") return;
   action.sa_flags = SA_RESTART;
   if (effect == "stop") {
     action.sa_handler = [](int) { wants_stop = true; };

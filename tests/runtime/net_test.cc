@@ -89,6 +89,18 @@ TEST(Net, RefusesBackwardWithWeightsThatForwardDidNotUse) {
   EXPECT_TRUE(Contains(ErrorOf([&] { net->Backward(); }), "between Forward and Backward"));
 }
 
+TEST(Net, RefusesToLoadImpossibleStatistics) {
+  const ScratchFolder folder;
+  const auto net = MakeNet(InputText("x", {2}) + LayerText("norm", "BatchNorm", "x", "y"));
+  net->weights("norm")[1]->SetData(Values{-0.5});
+  net->weights("norm")[2]->SetData(Values{1});
+  for (const char* name : {"weights", "weights.h5"}) {
+    SaveWeights(*net, folder.Path(name));
+    EXPECT_TRUE(Contains(ErrorOf([&] { LoadWeights(folder.Path(name), *net); }),
+                         "layer \"norm\": its statistics are impossible"));
+  }
+}
+
 TEST(Net, SwitchesAndResetsStatistics) {
   const auto net = MakeNet(kTraining + InputText("x", {2, 1}) +
                            LayerText("norm", "BatchNorm", "x", "y",

@@ -61,6 +61,16 @@ class ConvertImageset(ImagesTest):
         self.log_of("convert_imageset", "--skip_bad", "--gray", "root", "list", "out")
         self.assertEqual(len(self.means("out")), 1)
 
+    def test_an_interrupted_conversion_leaves_nothing(self):
+        os.mkfifo(self.root / "root/slow.png")
+        (self.root / "list").write_text("slow.png 0\n")
+        process = self.start("convert_imageset", "root", "list", "out")
+        with (self.root / "root/slow.png").open("wb") as pipe:  # It waits for the reader.
+            process.terminate()
+            pipe.write(self.read("root/a.png"))
+        self.assertEqual(process.wait(), 1)
+        self.assertEqual(self.files("out") + self.files(".crema*"), [])
+
     def test_colour_images_for_grey_weights_name_the_switch(self):
         self.train()
         self.log_of(
