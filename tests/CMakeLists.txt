@@ -36,7 +36,9 @@ endforeach()
 
 add_test(NAME faults COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/faults/faults.py
   $<TARGET_FILE:crema>)
-set_tests_properties(faults PROPERTIES LABELS tools TIMEOUT 600)
+# Freed memory in AddressSanitizer's quarantine would look like a leak.
+set_tests_properties(faults PROPERTIES LABELS tools TIMEOUT 600
+  ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=0:thread_local_quarantine_size_kb=0)
 
 # It is always compiled, and linked only where there is libFuzzer.
 add_library(readers_to_fuzz OBJECT fuzz/readers.cc)

@@ -17,7 +17,7 @@ namespace {
 using boost::context::fiber;
 
 constexpr unsigned kWarpSize = 32;
-constexpr size_t kStackBytes = 64 << 10;
+constexpr size_t kStackBytes = 256 << 10;
 
 struct Barrier {
   unsigned arrived = 0, generation = 0;
@@ -33,7 +33,8 @@ class Block {
     static boost::context::pooled_fixedsize_stack stacks(kStackBytes);
     std::vector<fiber> waiting;
     // One fiber runs threads one after another, until one of them has to wait.
-    for (unsigned next = 0; next < size_;) {
+    unsigned next = 0;
+    while (next < size_) {
       fiber started(std::allocator_arg, stacks, [&](fiber&& scheduler) {
         scheduler_ = std::move(scheduler);
         while (next < size_) {
