@@ -13,9 +13,13 @@ set_property(SOURCE backend/gpu_module.cc
 
 add_subdirectory(backend/cuda)
 
-# layers/ and solvers/ add their files to this.
-crema_glob(sources io/*.cc io/*/*.cc graph/*.cc runtime/*.cc)
-add_library(crema_runtime STATIC ${sources})
-target_link_libraries(crema_runtime
-  PUBLIC crema_backend crema_proto PkgConfig::glog
+crema_glob(sources io/*.cc io/*/*.cc)
+add_library(crema_io STATIC ${sources})
+target_link_libraries(crema_io
+  PUBLIC crema_core crema_proto PkgConfig::glog
   PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::images PkgConfig::lmdb ZLIB::ZLIB)
+
+# layers/ and solvers/ add their files to this.
+crema_glob(sources graph/*.cc runtime/*.cc)
+add_library(crema_runtime STATIC ${sources})
+target_link_libraries(crema_runtime PUBLIC crema_backend crema_io)

@@ -42,7 +42,7 @@ set_tests_properties(faults PROPERTIES LABELS tools TIMEOUT 600
 
 # It is always compiled, and linked only where there is libFuzzer.
 add_library(readers_to_fuzz OBJECT fuzz/readers.cc)
-target_link_libraries(readers_to_fuzz PUBLIC crema_runtime)
+target_link_libraries(readers_to_fuzz PUBLIC crema_io)
 if(CREMA_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_readers)
   target_link_libraries(fuzz_readers PRIVATE readers_to_fuzz)

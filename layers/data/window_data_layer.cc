@@ -29,7 +29,7 @@ class WindowSource final : public ImageSource {
         root_(config.Resolve(settings.root_folder())) {
     RequireField(crop_ > 2 * int64_t{settings.context_pad()}, "crop_size",
                  "must be more than twice context_pad");
-    Bitmap(1, crop_, crop_);  // It checks the size.
+    RequireField(crop_ <= kMaxImagePixels / crop_, "crop_size", "is past the limit of an image");
     RequireField(settings.crop_mode() == "warp" || settings.crop_mode() == "square", "crop_mode",
                  "must be \"warp\" or \"square\"");
     RequireField(mean_.file.empty() ||

@@ -16,11 +16,11 @@ class Datum;
 struct Record {
   static Record Of(const Bitmap& image, std::vector<double> labels);
   // `colours` applies to an encoded image.
-  static Record Parse(std::string_view datum, Colours colours = Colours::kAsStored);
+  static Record Parse(std::string_view bytes, Colours colours = Colours::kAsStored);
 
   // These two decode nothing.
-  static double FirstLabel(std::string_view datum);
-  static bool IsEncoded(std::string_view datum);
+  static double FirstLabel(std::string_view bytes);
+  static bool IsEncoded(std::string_view bytes);
 
   Shape shape;            // (channels, height, width)
   bool are_bytes = true;  // Or floats.
