@@ -43,9 +43,10 @@ class WithTensorBoard final : public Observer {
 
   // The values of an output that has several are numbered, from the second on.
   void AddScores(const std::string& net, int iteration, const std::vector<Score>& scores) {
-    for (size_t i = 0, index = 0; events_ && i < scores.size(); ++i) {
-      index = i > 0 && scores[i].name == scores[i - 1].name ? index + 1 : 0;
-      Add(net + scores[i].name + (index > 0 ? Text('/', index) : ""), iteration, scores[i].value);
+    if (!events_) return;
+    for (const Score& score : scores) {
+      Add(net + score.name + (score.index > 0 ? Text('/', score.index) : ""), iteration,
+          score.value);
     }
   }
 

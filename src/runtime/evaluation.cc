@@ -35,12 +35,11 @@ Evaluation Average(Net& net, int64_t batches, const std::function<double()>& wei
     loss += weight * batch_loss;
     total_weight += weight;
     const std::vector<Score> scores = ReadScores(net);
-    for (size_t i = 0, index = 0; i < scores.size(); ++i) {
-      index = i > 0 && scores[i].name == scores[i - 1].name ? index + 1 : 0;
-      Sum& sum =
-          sums.try_emplace({scores[i].name, index}, Sum{{scores[i].name, 0, scores[i].loss_weight}})
-              .first->second;
-      sum.score.value += weight * scores[i].value;
+    for (const Score& score : scores) {
+      Sum& sum = sums.try_emplace({score.name, score.index},
+                                  Sum{{score.name, 0, score.loss_weight, score.index}})
+                     .first->second;
+      sum.score.value += weight * score.value;
       sum.weight += weight;
     }
     goes_on = each(batch, scores);
@@ -61,8 +60,9 @@ std::ostream& operator<<(std::ostream& out, const Score& score) {
 std::vector<Score> ReadScores(const Net& net) {
   std::vector<Score> scores;
   for (const Net::Output& output : net.outputs()) {
+    size_t index = 0;
     for (const double value : output.blob.GetData()) {
-      scores.push_back({output.name, value, output.loss_weight});
+      scores.push_back({output.name, value, output.loss_weight, index++});
     }
   }
   return scores;

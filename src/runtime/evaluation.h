@@ -13,6 +13,7 @@ struct Score {
   std::string name;
   double value;
   float loss_weight;
+  size_t index = 0;  // Among that output's values.
 };
 
 // Prints "loss = 0.5 (* 2 = 1 loss)", as Caffe's logs have it.
