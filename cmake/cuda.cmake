@@ -1,6 +1,13 @@
 # Sets CREMA_HAS_CUDA if nvcc 13 and cuDNN are there, and the CUDA module is wanted.
 option(CREMA_CUDA "Build the CUDA module if nvcc and cuDNN are found" ON)
-option(CREMA_ALL_GPUS "Build for every GPU from sm_75 up, not only for sm_90" OFF)
+option(CREMA_ALL_GPUS "Build machine code for every GPU, so that no driver need compile PTX" OFF)
+
+# A driver compiles the newest PTX that its card can run, once, and caches the result.
+if(CREMA_ALL_GPUS)
+  set(CMAKE_CUDA_ARCHITECTURES 75 80-real 86-real 90 100-real 120)
+elseif(NOT DEFINED CACHE{CMAKE_CUDA_ARCHITECTURES})
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
+endif()
 
 set(CREMA_HAS_CUDA OFF)
 if(NOT CREMA_CUDA)
@@ -18,11 +25,6 @@ endif()
 
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
-endif()
-if(CREMA_ALL_GPUS)
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90-real 100-real 120)
-elseif(NOT DEFINED CACHE{CMAKE_CUDA_ARCHITECTURES})
-  set(CMAKE_CUDA_ARCHITECTURES 90)
 endif()
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 20)

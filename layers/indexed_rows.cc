@@ -18,10 +18,18 @@ void ScatterRows(const Frame& frame, const Tensor& table, const Tensor& indices,
                  Destination dtable) {
   if (!Cleared(frame.device, dtable, table.bytes())) return;
   const int64_t length = table.shape.count(1);
+  OwnerLists lists{indices.count()};
+  const int64_t heads = lists.chunks() * OwnerLists::kOwners;
+  lists.heads =
+      static_cast<uint16_t*>(frame.device.Scratch((heads + lists.count) * sizeof(uint16_t)));
+  lists.next = lists.heads + heads;
+  frame.device.Zero(lists.heads, heads * sizeof(uint16_t));
   VisitReal(table.dtype, [&]<class T>() {
-    ForEachRow(frame.device, Scatter<T>::kOwners, length,
-               Scatter<T>{table.shape[0], length, indices.count(), frame.pass, indices.as<T>(),
-                          dout.as<T>(), static_cast<T*>(dtable.data)});
+    ForEach(frame.device, lists.chunks(),
+            LinkIndices<T>{lists, table.shape[0], frame.pass, indices.as<T>()}, OwnerLists::kChunk);
+    ForEachRow(
+        frame.device, std::min(table.shape[0], OwnerLists::kOwners), length,
+        Scatter<T>{lists, length, indices.as<T>(), dout.as<T>(), static_cast<T*>(dtable.data)});
   });
 }
 

@@ -32,10 +32,19 @@ class ReductionLayer final : public Layer {
     if (settings_.operation() == Settings::MEAN) factor_ /= static_cast<double>(length_);
   }
 
+  // Long rows are summed in runs, and then so are those sums, so that even one row fills a device.
   void Forward(const Frame& f) override {
+    const int64_t rows = f.tops[0].count();
+    const Runs runs{length_};
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, f.tops[0].count(), length_,
-                 Reduce<T>{summand_, length_, factor_, f.bottoms[0].as<T>(), f.tops[0].as<T>()});
+      const T* x = f.bottoms[0].as<T>();
+      T* y = f.tops[0].as<T>();
+      if (runs.per_row() == 1)
+        return ForEachRow(f.device, rows, length_, Reduce<T, T>{summand_, runs, factor_, x, y});
+      auto* sums = static_cast<double*>(f.device.Scratch(rows * runs.per_row() * sizeof(double)));
+      ForEachRow(f.device, rows * runs.per_row(), runs.length(),
+                 Reduce<T, double>{summand_, runs, factor_, x, sums});
+      ForEachRow(f.device, rows, runs.per_row(), TotalRuns<T>{runs.per_row(), sums, y});
     });
   }
 

@@ -1,6 +1,5 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
-#include "layers/arithmetic_kernel.h"
 #include "layers/copy.h"
 #include "layers/normalization/lrn_kernel.h"
 #include "layers/spare.h"
@@ -24,7 +23,7 @@ class LrnLayer final : public Layer {
     across_ = settings.norm_region() == Settings::ACROSS_CHANNELS;
     if (!across_ && settings.k() != 1) config.WarnIgnored("k");
     const auto window = static_cast<float>(across_ ? size : int64_t{size} * size);
-    divisor_ = {across_ ? settings.k() : 1, settings.alpha() / window, settings.beta()};
+    constants_ = {across_ ? settings.k() : 1, settings.alpha() / window, settings.beta()};
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
@@ -32,56 +31,54 @@ class LrnLayer final : public Layer {
     return {{bottoms[0]}};
   }
 
-  Traits traits(std::span<const Shape>) const override { return {Layouts::kAny}; }
+  Traits traits(std::span<const Shape>) const override { return {Layouts::kAny, Types::kAny}; }
 
-  void Prepare(const Frame& f) override { sums_.Resize(f.device, f.tops[0]); }
+  void Prepare(const Frame& f) override {
+    inverses_.Resize(f.device, {nullptr, f.tops[0].shape, RealOf(f.tops[0].dtype)});
+  }
 
   void Forward(const Frame& f) override {
-    const Tensor &x = f.bottoms[0], &y = f.tops[0];
-    const Tensor& squares = across_ ? y : sums_;
-    Map(f.device, Product{}, squares, x, x);
-    SumWindows(f.device, squares, across_ ? sums_ : y);
-    Divide(f.device, y, x);
-  }
-
-  // dx = dy/divisor + 2·x·(the window's sum of ds)
-  void Backward(const Frame& f) override {
-    const Tensor& dy = f.top_diffs[0];
-    Tensor first = dy, second = dy;
-    first.data = f.device.Scratch(2 * dy.bytes());
-    second.data = first.as<std::byte>() + dy.bytes();
-    Map(f.device, LrnSumGradient{divisor_}, first, dy, f.tops[0], sums_);
-    Map(f.device, Product{}, f.bottom_diffs[0], f.bottoms[0], SumWindows(f.device, first, second));
-    Divide(f.device, {f.bottom_diffs[0].data, true}, dy);
-  }
-
- private:
-  // Returns where the sums are: in `other` after one axis, and back in `values` after two.
-  const Tensor& SumWindows(Device& device, const Tensor& values, const Tensor& other) const {
-    SumAlong(device, across_ ? 1 : 2, values, other);
-    if (across_) return other;
-    SumAlong(device, 3, other, values);
-    return values;
-  }
-
-  void SumAlong(Device& device, int axis, const Tensor& in, const Tensor& out) const {
-    const int64_t distance = View(in).axes()[axis].stride;
-    const Runs slabs{distance * in.shape[axis]};
-    VisitReal(in.dtype, [&]<class T>() {
-      ForEachRow(device, in.count() / slabs.row_length * slabs.per_row(), slabs.length(),
-                 SumNeighbours<T>{reach_, distance, slabs, in.as<T>(), out.as<T>()});
+    VisitType(f.tops[0].dtype, [&]<class T>() {
+      Launch(f,
+             LrnForward<T>{
+                 {}, constants_, f.bottoms[0].as<T>(), inverses_.as<Real<T>>(), f.tops[0].as<T>()});
     });
   }
 
-  void Divide(Device& device, Destination out, const Tensor& in) const {
-    if (divisor_.beta == 0.75f) return Map(device, LrnDivide<true>{divisor_}, out, in, sums_);
-    Map(device, LrnDivide<false>{divisor_}, out, in, sums_);
+  void Backward(const Frame& f) override {
+    VisitType(f.tops[0].dtype, [&]<class T>() {
+      Launch(f, LrnBackward<T>{{},
+                               constants_,
+                               f.bottoms[0].as<T>(),
+                               f.tops[0].as<T>(),
+                               f.top_diffs[0].as<T>(),
+                               inverses_.as<Real<T>>(),
+                               f.bottom_diffs[0].as<T>()});
+    });
+  }
+
+ private:
+  // Once for each axis of the window.
+  template <class Kernel>
+  void Launch(const Frame& f, Kernel kernel) const {
+    using R = typename Kernel::R;
+    const Tensor& x = f.bottoms[0];
+    const auto along = [&](int axis, const R* from, R* to) {
+      const int64_t distance = View(x).axes()[axis].stride;
+      const Runs slabs{distance * x.shape[axis]};
+      kernel.window = {reach_, distance, slabs, from, to};
+      ForEachRow(f.device, x.count() / slabs.row_length * slabs.per_row(), slabs.length(), kernel);
+    };
+    if (across_) return along(1, nullptr, nullptr);
+    auto* sums = static_cast<R*>(f.device.Scratch(inverses_.bytes()));
+    along(2, nullptr, sums);
+    along(3, sums, nullptr);
   }
 
   int64_t reach_;
   bool across_;
-  LrnDivisor divisor_{};
-  Spare sums_;
+  LrnConstants constants_{};
+  Spare inverses_;
 };
 
 }  // namespace

@@ -35,6 +35,8 @@ class Group : public Reducer {
   virtual int size() const = 0;
   // Every rank's `own`, in the order of the ranks.
   virtual std::vector<std::string> Gather(const std::string& own) = 0;
+  // Waits until every rank that is a thread of this process has called it.
+  virtual void MeetOtherThreads() {}
 };
 
 // The device's own reducer if it has one, and else one that goes through the group. The ranks

@@ -29,6 +29,8 @@ class ThreadRank final : public Group {
     return all;
   }
 
+  void MeetOtherThreads() override { meeting_->barrier.arrive_and_wait(); }
+
   // Each rank adds up its own part of the array, for all.
   void Start(void* data, int64_t count, DType dtype) override {
     meeting_->arrays[rank_] = data;

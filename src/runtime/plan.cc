@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/launch.h"
+#include "core/speed_ups.h"
 #include "graph/filler_kernel.h"
 #include "runtime/plan_kernel.h"
 
@@ -22,9 +23,9 @@ bool IsIdle(const Node& node, const Frame& frame) {
 }
 
 Graph Optimized(Graph graph, DType dtype, bool tuned, bool on_host) {
-  if (tuned) FuseChains(graph);
+  if (tuned && IsEnabled(SpeedUp::kFusion)) FuseChains(graph);
   ChooseFormats(graph, dtype, tuned);
-  ChooseLateFinishers(graph, tuned && !on_host);
+  ChooseLateFinishers(graph, tuned && !on_host && IsEnabled(SpeedUp::kSideStream));
   if (tuned && on_host) ChooseRepeats(graph);
   return graph;
 }

@@ -12,6 +12,9 @@
 #include "io/text_file.h"
 #include "runtime/net.h"
 #include "solvers/solver_nets.h"
+#include "tests/gpu/machine.h"
+#include "tests/gpu/windows.h"
+#include "tests/support/random_choices.h"
 
 namespace crema::cuda {
 namespace {
@@ -54,7 +57,7 @@ struct Mode {
   DType dtype;
 };
 
-class CudnnPlans : public testing::TestWithParam<Mode> {
+class CudnnPlans : public ::testing::TestWithParam<Mode>, protected testing::RandomChoices {
  protected:
   std::vector<ConvolutionSpec> ConvolutionsOf(const NetDefinition& definition,
                                               bool backward) const {
@@ -125,12 +128,48 @@ TEST_P(CudnnPlans, FuseBiasAddAndReluForInference) {
   EXPECT_GT(seen_.size(), 15);
 }
 
+// The operations' tests expect no fallback for these.
+TEST_P(CudnnPlans, ExistForEveryOrdinaryWindow) {
+  while (seen_.size() < 200) {
+    const int groups = OneOf({1, 1, 2, 8});
+    const ConvolutionSpec spec{.batch = Between(1, 3),
+                               .in_channels = groups * OneOf({1, 3, 8}),
+                               .out_channels = groups * OneOf({1, 2, 16}),
+                               .groups = groups,
+                               .window = RandomWindow(),
+                               .format = {GetParam().dtype, Layout::kChannelsLast}};
+    if (testing::IsOrdinary(spec)) ExpectPlansForEveryPass(spec);
+  }
+}
+
+TEST(CudnnEngines, AreCompiledForLargeDepthwiseConvolutionsOnly) {
+  const auto cudnn = Cudnn::ForDescribedGpu(ReadText("tests/gpu/h100.json"));
+  const auto first_is_compiled = [&](int batch) {
+    const WindowAxis axis{56, 56, 3, 1, 1, 1, 1};
+    const ConvolutionSpec spec{
+        batch, 128, 128, 128, {{}, axis, axis}, {DType::kBFloat16, Layout::kChannelsLast}};
+    const auto plans =
+        cudnn->Plans({spec, ConvolutionPass::kForward}, {.precision = Precision::kBFloat16}, 1);
+    return plans.at(0)->name().find("compiled") != std::string::npos;
+  };
+  EXPECT_TRUE(first_is_compiled(64));
+  EXPECT_FALSE(first_is_compiled(1));
+  const testing::ScopedVariable disabled("CREMA_DISABLE", "graphs,compiled_engines");
+  EXPECT_FALSE(first_is_compiled(64));
+}
+
+TEST(CudnnEngines, DescribeTheirGpuInTheFormThatIsReadBack) {
+  const std::string json = Cudnn::ForDescribedGpu(ReadText("tests/gpu/h100.json"))->DescribeGpu();
+  EXPECT_NE(json.find("H100"), std::string::npos);
+  EXPECT_EQ(Cudnn::ForDescribedGpu(json)->DescribeGpu(), json);
+}
+
 INSTANTIATE_TEST_SUITE_P(, CudnnPlans,
-                         testing::Values(Mode{"fp32", DType::kFloat32},
-                                         Mode{"tf32", DType::kFloat32},
-                                         Mode{"bf16", DType::kBFloat16},
-                                         Mode{"fp16", DType::kFloat16},
-                                         Mode{"fp64", DType::kFloat64}),
+                         ::testing::Values(Mode{"fp32", DType::kFloat32},
+                                           Mode{"tf32", DType::kFloat32},
+                                           Mode{"bf16", DType::kBFloat16},
+                                           Mode{"fp16", DType::kFloat16},
+                                           Mode{"fp64", DType::kFloat64}),
                          [](const auto& info) { return info.param.precision; });
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The GPU's operations, in each precision, against the CPU's plain ones in float64.
+// The GPU's operations, in each precision, against the CPU's plain ones in float64. Each also
+// checks which kernel ran, since a fallback would give the same numbers.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -7,7 +8,9 @@
 #include "backend/normalization.h"
 #include "backend/pooling.h"
 #include "core/check.h"
+#include "tests/gpu/machine.h"
 #include "tests/gpu/trial.h"
+#include "tests/gpu/windows.h"
 #include "tests/support/random_choices.h"
 
 namespace crema::testing {
@@ -20,25 +23,37 @@ struct Accuracy {
 
 class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected RandomChoices {
  protected:
+  // The scenario returns the name of its method, and this returns the GPU's.
   template <class Scenario>
-  void Compare(const Scenario& scenario) {
+  std::string Compare(const Scenario& scenario) {
     const unsigned seed = random_();
     Trial got(gpu_, seed), want(cpu_, seed);
-    scenario(got);
+    std::string method = scenario(got);
     scenario(want);
     got.ExpectResultsNear(want, GetParam().tolerance);
+    return method;
   }
 
   void CompareConvolution(ConvolutionSpec spec) {
-    spec.format.layout = Layout::kChannelsLast;
     spec.bias = Coin();
     spec.residual = Coin();
     spec.relu_slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.0f, 0.25f});
+    const std::string method = CompareConvolutionWithEpilogue(spec);
+    if (spec.engine == Engine::kOwn) {
+      EXPECT_EQ(method, "im2col");
+    } else if (IsOrdinary(spec)) {
+      EXPECT_TRUE(method.starts_with("cuDNN") || method.starts_with("cuBLAS")) << method;
+    }
+  }
+
+  // Returns the GPU's method.
+  std::string CompareConvolutionWithEpilogue(ConvolutionSpec spec) {
+    spec.format.layout = Layout::kChannelsLast;
     spec.data_gradient = spec.filter_gradient = true;
     const bool scaled = Coin(), accumulate = Coin();
     SCOPED_TRACE(Text(spec.batch, " images, ", spec.in_channels, " to ", spec.out_channels, " in ",
                       spec.groups, " groups ", spec.window));
-    Compare([&](Trial& t) {
+    return Compare([&](Trial& t) {
       spec.format.dtype = t.dtype();
       const int64_t inputs = spec.input().count(), outputs = spec.output().count();
       const int64_t filters = spec.out_channels, weights = filters * spec.fan_in();
@@ -46,7 +61,10 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
       WeightCache cache;
       Filter filter{t.Operand(weights, t.real()), scaled ? t.Operand(filters, t.real()) : nullptr,
                     1, cache};
-      const void* bias = spec.bias ? t.Operand(filters, t.real()) : nullptr;
+      // A bias may begin anywhere in a buffer.
+      const void* bias = nullptr;
+      if (spec.bias)
+        bias = static_cast<std::byte*>(t.Operand(1 + filters, t.real())) + SizeOf(t.real());
       const void* residual = spec.residual ? t.Operand(outputs, t.dtype()) : nullptr;
       const auto op = PrepareConvolution(t.device(), spec);
       op->Forward(x, filter, bias, residual, t.Result("y", outputs, t.dtype()).data);
@@ -54,6 +72,7 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
                        t.Result("dx", inputs, t.dtype(), accumulate));
       op->BackwardFilter(x, dy, t.Result("dw", weights, t.real(), true).data);
       op->BackwardBias(dy, t.Result("db", filters, t.real(), true).data);
+      return op->name();
     });
   }
 
@@ -64,7 +83,7 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
     spec.backward = true;
     const bool affine = Coin(), accumulate = Coin();
     SCOPED_TRACE(Text(spec.maps.batch, 'x', spec.maps.channels, 'x', spec.maps.positions));
-    Compare([&](Trial& t) {
+    const std::string method = Compare([&](Trial& t) {
       spec.dtype = t.dtype();
       const int64_t count = spec.maps.count(), channels = spec.maps.channels;
       const auto per_channel = [&](const char* name, double around) {
@@ -87,7 +106,10 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
       const auto op = PrepareNormalization(t.device(), spec);
       op->Forward(x, weights, residual, y);
       op->Backward(x, spec.relu_slope ? y : nullptr, dy, weights, gradients);
+      return op->name();
     });
+    const char* own = gpu_.dtype == DType::kFloat64 ? "plain" : "fused";
+    EXPECT_EQ(method, spec.engine == Engine::kCudnn ? "cuDNN" : own);
   }
 
   FeatureMaps RandomMaps() {
@@ -119,12 +141,19 @@ TEST_P(GpuOperation, ConvolvesNarrowFirstLayers) {
   }
 }
 
-TEST_P(GpuOperation, ConvolvesEnoughToTimeThePlans) {
-  for (const int kernel : {1, 3}) {
-    const int side = 48 / kernel;
-    const WindowAxis axis{side, side, kernel, 1, 1, kernel / 2, kernel / 2};
-    CompareConvolution(
-        {.batch = 2, .in_channels = 64, .out_channels = 64, .window = {{}, axis, axis}});
+// The test device's fused engine is slow for a 1×1 kernel, and quick for any other.
+TEST_P(GpuOperation, TimesThePlansFusedAndUnfused) {
+  for (const int kernel : {1, 2}) {
+    const int side = 64 / kernel;
+    const WindowAxis axis{side + kernel - 1, side, kernel};
+    const std::string method = CompareConvolutionWithEpilogue({.in_channels = 64,
+                                                               .out_channels = 64,
+                                                               .window = {{}, axis, axis},
+                                                               .bias = true,
+                                                               .relu_slope = 0.0f});
+    if (IsOnTestDevice()) {
+      EXPECT_EQ(method.ends_with("fused"), kernel > 1) << method;
+    }
   }
 }
 
@@ -174,14 +203,16 @@ TEST_P(GpuOperation, Pools) {
     }
     const bool accumulate = Coin();
     SCOPED_TRACE(Text(spec.channels, " channels ", spec.window));
-    Compare([&](Trial& t) {
+    const std::string method = Compare([&](Trial& t) {
       spec.format.dtype = t.dtype();
       const int64_t inputs = spec.input().count(), outputs = spec.output().count();
       const void *x = t.Operand(inputs, t.dtype()), *dy = t.Operand(outputs, t.dtype());
       const auto op = PreparePooling(t.device(), spec);
       op->Forward(x, t.Result("y", outputs, t.dtype()).data);
       op->Backward(dy, t.Result("dx", inputs, t.dtype(), accumulate));
+      return op->name();
     });
+    EXPECT_EQ(method, spec.window.depth == WindowAxis{} ? "packed" : "plain");
   }
 }
 
@@ -190,12 +221,16 @@ TEST_P(GpuOperation, ConvertsFormats) {
     const FeatureMaps maps = RandomMaps();
     const Shape shape{maps.batch, maps.channels, maps.positions * Between(1, 3)};
     const bool accumulate = Coin();
-    Compare([&](Trial& t) {
+    const std::string method = Compare([&](Trial& t) {
       std::array formats{Format{t.real()}, Format{t.dtype(), Layout::kChannelsLast}};
       const Format from = formats[round % 2], to = formats[1 - round % 2];
       const Tensor source{t.Operand(shape.count(), from.dtype), shape, from.dtype, from.layout};
-      Convert(t.device(), source, to, t.Result("to", shape.count(), to.dtype, accumulate));
+      const Destination result = t.Result("to", shape.count(), to.dtype, accumulate);
+      if (t.device().TunedConvert(source, to, result)) return "tiled";
+      Convert(t.device(), source, to, result);
+      return "plain";
     });
+    EXPECT_EQ(method, shape[1] > 1 && shape[2] > 1 ? "tiled" : "plain");
   }
 }
 

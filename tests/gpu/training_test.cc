@@ -9,7 +9,9 @@
 #include "backend/thread_group.h"
 #include "io/database.h"
 #include "solvers/solver.h"
+#include "tests/gpu/machine.h"
 #include "tests/gpu/trial.h"
+#include "tests/support/expect.h"
 
 namespace crema::testing {
 namespace {
@@ -68,6 +70,7 @@ class GpuTraining : public ::testing::Test {
         layer { name: 'sum' type: 'Eltwise' bottom: 'a' bottom: 'b' top: 'sum' }
         layer { name: 'relu' type: 'ReLU' bottom: 'sum' top: 'sum' }
         layer { name: 'both' type: 'Concat' bottom: 'a' bottom: 'sum' top: 'both' }
+        layer { name: 'lrn' type: 'LRN' bottom: 'both' top: 'both' lrn_param { alpha: 0.01 } }
         layer { name: 'pool' type: 'Pooling' bottom: 'both' top: 'pool' pooling_param { kernel_size: 3 stride: 2 } }
         layer { name: 'drop' type: 'Dropout' bottom: 'pool' top: 'pool' dropout_param { dropout_ratio: 0.2 } }
         layer { name: 'scores' type: 'InnerProduct' bottom: 'pool' top: 'scores'
@@ -131,7 +134,8 @@ TEST_F(GpuTraining, FollowsTheCpuInEveryPrecision) {
   }
 }
 
-// A lone GPU is a job too, so this reaches NCCL on any machine.
+// A lone GPU is a job too, so this reaches NCCL on any machine. The first steps, and the first
+// test, allocate between their collectives.
 TEST_F(GpuTraining, OnAllGpusWithNcclFollowsAsManyCpuRanks) {
   const auto train = [&](bool on_gpus) {
     std::vector<std::future<Outcome>> ranks;
@@ -140,7 +144,8 @@ TEST_F(GpuTraining, OnAllGpusWithNcclFollowsAsManyCpuRanks) {
         Context context = Context::Create(
             {.gpu = on_gpus ? std::optional(rank->rank()) : std::nullopt, .threads = 1});
         context.Join(rank);
-        Outcome outcome = Train(Definition(), context);
+        Outcome outcome =
+            Train(Definition("test_iter: 2 test_interval: 5 test_initialization: false"), context);
         EXPECT_EQ(context.reducer->name(), on_gpus ? "NCCL" : "host memory");
         return outcome;
       }));
@@ -158,6 +163,20 @@ TEST_F(GpuTraining, FollowsTheCpuWithEveryEngine) {
   for (const char* engine : {"CAFFE", "CUDNN"})
     ExpectNear(Train(Definition("", engine), Gpu()), want, 1e-3);
   ExpectNear(Train(Definition(), Context::Create({.gpu = 0, .optimize = false})), want, 1e-3);
+}
+
+TEST_F(GpuTraining, FollowsTheCpuWithoutEachSpeedUp) {
+  const Outcome want = Train(Definition(), cpu_);
+  for (const char* speed_up : {"fusion", "graphs", "side_stream", "early_launch"}) {
+    SCOPED_TRACE(speed_up);
+    const ScopedVariable disabled("CREMA_DISABLE", speed_up);
+    ExpectNear(Train(Definition(), Gpu()), want, 1e-3);
+  }
+  const Context gpu = Gpu();
+  const ScopedVariable disabled("CREMA_DISABLE", "fusion,graphs");
+  EXPECT_EQ(gpu.device->Record([] {}), nullptr);
+  const ScopedVariable misspelt("CREMA_DISABLE", "graph");
+  EXPECT_TRUE(Contains(ErrorOf([] { Gpu(); }), "no speed-up \"graph\"; did you mean \"graphs\""));
 }
 
 TEST_F(GpuTraining, AccumulatesClipsAndTestsBetweenReplays) {
@@ -223,6 +242,15 @@ void ExpectError(Body body, std::initializer_list<const char*> parts) {
 TEST_F(GpuTraining, ReportsABadLabelAndSavesNothing) {
   ExpectError([&] { Train(Definition("", "DEFAULT", kClasses - 1), Gpu()); },
               {"layer \"loss\"", "label 3"});
+  EXPECT_FALSE(std::filesystem::exists(Text(folder_, "/run_iter_", kSteps, ".caffemodel")));
+}
+
+TEST_F(GpuTraining, EndsWithAMessageWhenAnNcclPeerDies) {
+  if (!IsOnTestDevice()) GTEST_SKIP();
+  const ScopedVariable failure("TEST_DEVICE_PEER_DIES_AFTER", "20");
+  Context context = Gpu();
+  context.Join(MakeThreadGroup(1)[0]);
+  ExpectError([&] { Train(Definition(), context); }, {"NCCL", "a remote process has exited"});
   EXPECT_FALSE(std::filesystem::exists(Text(folder_, "/run_iter_", kSteps, ".caffemodel")));
 }
 

@@ -31,7 +31,8 @@ set_target_properties(crema_cuda PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(crema_cuda PRIVATE crema_cudnn CUDA::cublas ${CMAKE_DL_LIBS})
 target_link_options(crema_cuda PRIVATE LINKER:--no-undefined)
-# CMake 3.25 drops CUDA_STANDARD 20 without a word.
+# CMake 3.25 drops CUDA_STANDARD 20 without a word. Line information slows no kernel, and lets
+# compute-sanitizer name the line at fault.
 target_compile_options(crema_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;-Xcompiler=-fvisibility=hidden>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-fvisibility=hidden>")
 set_property(SOURCE module.cc PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")

@@ -23,9 +23,13 @@ cudaDataType TypeOf(DType dtype) {
   }
 }
 
-cublasComputeType_t ArithmeticFor(Precision precision) {
-  if (precision == Precision::kFloat64) return CUBLAS_COMPUTE_64F;
-  return precision == Precision::kTensorFloat32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+// A 16-bit net still multiplies some float32 values, as an LSTM does, and those go to the tensor
+// cores too. Float16 lacks their range, so it takes TF32, which has the same mantissa.
+cublasComputeType_t ArithmeticFor(DType operands, Precision precision) {
+  if (operands == DType::kFloat64) return CUBLAS_COMPUTE_64F;
+  if (operands != DType::kFloat32 || precision == Precision::kFloat32) return CUBLAS_COMPUTE_32F;
+  return precision == Precision::kBFloat16 ? CUBLAS_COMPUTE_32F_FAST_16BF
+                                           : CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
 }  // namespace
@@ -53,7 +57,7 @@ void Blas::Multiply(const MatrixProduct& p) {
               handle_.get(), operation(p.b), operation(p.a), p.columns, p.rows, p.depth, &alpha,
               p.b.data, TypeOf(p.dtype), p.b.stride, p.b.batch_stride, p.a.data, TypeOf(p.dtype),
               p.a.stride, p.a.batch_stride, &beta, p.c.data, TypeOf(p.c_dtype), p.c_stride,
-              p.c_batch_stride, p.batch, ArithmeticFor(device_.options().precision),
+              p.c_batch_stride, p.batch, ArithmeticFor(p.dtype, device_.options().precision),
               CUBLAS_GEMM_DEFAULT),
           "multiply matrices");
   });

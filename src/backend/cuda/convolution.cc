@@ -35,46 +35,41 @@ class CudnnConvolution final : public ConvolutionOp {
       : device_(device),
         spec_(spec),
         direct_(Unfolding::None(spec)),
-        unfolding_(Unfolding::For(spec, device.options().precision)) {
-    const bool has_epilogue = spec.bias || spec.residual || spec.relu_slope;
-    fuses_ =
-        has_epilogue && device.plans().CanSolve({unfolding_.unfolded, ConvolutionPass::kForward});
-  }
+        unfolding_(Unfolding::For(spec, device.options().precision)) {}
 
-  bool IsPossible() const {
-    PlanChooser& plans = device_.plans();
-    return plans.CanSolve(ForwardProblem()) &&
-           (!spec_.filter_gradient || plans.CanSolve(FilterProblem())) &&
+  // False if there is no plan for one of the passes.
+  bool ChoosePlans() {
+    const auto choose = [&](const ConvolutionProblem& problem, const ConvolutionPlan*& plan) {
+      plan = device_.plans().Choose(problem);
+      return plan != nullptr;
+    };
+    return choose(ForwardProblem(), forward_) &&
+           (!spec_.filter_gradient || choose(FilterProblem(), filter_)) &&
            (!spec_.data_gradient ||
-            (plans.CanSolve(DataProblem(false)) && plans.CanSolve(DataProblem(true))));
+            (choose(DataProblem(false), data_[0]) && choose(DataProblem(true), data_[1])));
   }
 
   std::string name() const override {
-    return Text("cuDNN", unfolding_.unfolds() ? " unfolded" : "", fuses_ ? " fused" : "");
+    return Text(forward_->name(), unfolding_.unfolds() ? " unfolded" : "",
+                forward_->fuses_epilogue() ? " fused" : "");
   }
 
   void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
                void* y) override {
-    ConvolutionOperands operands{x, PackedFilter(device_, unfolding_, filter), y};
-    if (fuses_) {
-      operands.bias = NarrowBias(bias, filter);
-      operands.residual = residual;
-    }
-    Solve(ForwardProblem(), forward_, unfolding_, operands);
-    if (fuses_) return;
-    ApplyEpilogue(device_, spec_.output(), spec_.format.dtype, bias, residual,
-                  spec_.relu_slope.value_or(1), y);
+    if (bias && forward_->fuses_epilogue()) bias = BiasForCudnn(bias, filter);
+    Solve(ForwardProblem(), *forward_, unfolding_,
+          {x, PackedFilter(device_, unfolding_, filter), y, bias, residual});
   }
 
   void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
-    Solve(DataProblem(dx.accumulate), data_[dx.accumulate], direct_,
+    Solve(DataProblem(dx.accumulate), *data_[dx.accumulate], direct_,
           {dx.data, PackedFilter(device_, direct_, filter), dy});
   }
 
   // No engine gives a float32 gradient for 16-bit values, so it is widened as it is added.
   void BackwardFilter(const void* x, const void* dy, void* dw) override {
     AddPackedGradient(device_, unfolding_,
-                      Solve(FilterProblem(), filter_, unfolding_, {x, nullptr, dy}), dw);
+                      Solve(FilterProblem(), *filter_, unfolding_, {x, nullptr, dy}), dw);
   }
 
   void BackwardBias(const void* dy, void* db) override {
@@ -84,8 +79,7 @@ class CudnnConvolution final : public ConvolutionOp {
 
  private:
   ConvolutionProblem ForwardProblem() const {
-    if (fuses_) return {unfolding_.unfolded, ConvolutionPass::kForward};
-    return ConvolutionProblem::Bare(unfolding_.unfolded, ConvolutionPass::kForward);
+    return {unfolding_.unfolded, ConvolutionPass::kForward};
   }
   ConvolutionProblem DataProblem(bool accumulate) const {
     return ConvolutionProblem::Bare(spec_, ConvolutionPass::kData, accumulate);
@@ -94,37 +88,32 @@ class CudnnConvolution final : public ConvolutionOp {
     return ConvolutionProblem::Bare(unfolding_.unfolded, ConvolutionPass::kFilter);
   }
 
-  const void* NarrowBias(const void* bias, const Filter& filter) {
+  // A bias may begin anywhere in a buffer, as a folded one does. Its copy is aligned.
+  const void* BiasForCudnn(const void* bias, const Filter& filter) {
     const DType dtype = spec_.format.dtype;
-    if (!bias || dtype == RealOf(dtype)) return bias;
+    if (dtype == RealOf(dtype) && IsAligned(bias)) return bias;
     return filter.cache.Get(
         device_, "bias", spec_.out_channels * SizeOf(dtype), filter.version,
         [&](void* copy) { Narrow(device_, spec_.out_channels, dtype, bias, copy); });
   }
 
   // Runs one pass, and returns its result. A filter gradient is left in scratch memory.
-  const void* Solve(const ConvolutionProblem& problem, const ConvolutionPlan*& plan,
+  const void* Solve(const ConvolutionProblem& problem, const ConvolutionPlan& plan,
                     const Unfolding& unfolding, ConvolutionOperands operands) {
-    const void* const x = operands.x;
-    if (!plan) {
-      operands.x = UnfoldedInput(device_, unfolding, x, device_.Scratch(unfolding.input_bytes()));
-      plan = &device_.plans().Choose(problem, operands);
-    }
     const bool is_filter = problem.pass == ConvolutionPass::kFilter;
     const auto [input, gradient, workspace] = Carve(
         device_,
-        {unfolding.input_bytes(), is_filter ? problem.result_bytes() : 0, plan->workspace_bytes()});
-    operands.x = UnfoldedInput(device_, unfolding, x, input);
+        {unfolding.input_bytes(), is_filter ? problem.result_bytes() : 0, plan.workspace_bytes()});
+    operands.x = UnfoldedInput(device_, unfolding, operands.x, input);
     if (is_filter) operands.filter = gradient;
     device_.MakeCurrent();
-    plan->Run(operands, workspace);
+    plan.Run(operands, workspace);
     return operands.result(problem.pass);
   }
 
   CudaDevice& device_;
   ConvolutionSpec spec_;
   Unfolding direct_, unfolding_;
-  bool fuses_;
   const ConvolutionPlan *forward_ = nullptr, *filter_ = nullptr;
   std::array<const ConvolutionPlan*, 2> data_{};
 };
@@ -137,7 +126,7 @@ std::unique_ptr<ConvolutionOp> MakeConvolution(CudaDevice& device, const Convolu
     return nullptr;
   }
   auto op = std::make_unique<CudnnConvolution>(device, spec);
-  return op->IsPossible() ? std::move(op) : nullptr;
+  return op->ChoosePlans() ? std::move(op) : nullptr;
 }
 
 }  // namespace crema::cuda

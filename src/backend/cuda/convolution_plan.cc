@@ -1,6 +1,8 @@
 #include "backend/cuda/convolution_plan.h"
 
-#include "core/check.h"
+#include <array>
+#include <iomanip>
+#include <sstream>
 
 namespace crema::cuda {
 
@@ -12,14 +14,17 @@ size_t ConvolutionProblem::result_bytes() const {
 }
 
 std::string ConvolutionProblem::key() const {
+  constexpr std::array kPasses = {"forward", "data", "filter"};
   std::ostringstream key;
-  const auto add = [&](auto... fields) { ((key << fields << ' '), ...); };
-  add(static_cast<int>(pass), accumulate, static_cast<int>(spec.format.dtype), spec.batch,
-      spec.in_channels, spec.out_channels, spec.groups, spec.bias, spec.residual,
-      spec.relu_slope.value_or(1));
+  key << kPasses[static_cast<int>(pass)] << (accumulate ? "+" : "") << " type "
+      << static_cast<int>(spec.format.dtype) << " batch " << spec.batch << ' ' << spec.in_channels
+      << '>' << spec.out_channels << " groups " << spec.groups;
   for (const WindowAxis& a : {spec.window.depth, spec.window.height, spec.window.width}) {
-    add(a.input, a.output, a.kernel, a.stride, a.dilation, a.pad, a.pad_end);
+    key << " [" << a.input << '>' << a.output << " k" << a.kernel << " s" << a.stride << " d"
+        << a.dilation << " p" << a.pad << '+' << a.pad_end << ']';
   }
+  key << (spec.bias ? " bias" : "") << (spec.residual ? " residual" : "");
+  if (spec.relu_slope) key << " relu " << std::setprecision(9) << *spec.relu_slope;
   return key.str();
 }
 

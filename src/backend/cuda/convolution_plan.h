@@ -9,8 +9,8 @@ namespace crema::cuda {
 
 enum class ConvolutionPass { kForward, kData, kFilter };
 
-// One pass of a channels-last convolution. The filter, its gradient and the bias are of the
-// activations' type, and the filter is channels-last too: (out_channels, taps, in_channels).
+// One pass of a channels-last convolution. The filter and its gradient are of the activations'
+// type, and are channels-last too: (out_channels, taps, in_channels).
 struct ConvolutionProblem {
   // With no bias, residual or rectifier.
   static ConvolutionProblem Bare(ConvolutionSpec spec, ConvolutionPass pass,
@@ -20,13 +20,17 @@ struct ConvolutionProblem {
     return {spec, pass, accumulate};
   }
 
-  ConvolutionSpec spec;  // Its bias, residual and rectifier are fused into a forward pass.
+  ConvolutionSpec spec;  // Its bias, residual and rectifier are the epilogue of a forward pass.
   ConvolutionPass pass;
   bool accumulate = false;
 
   int64_t filter_count() const { return spec.out_channels * spec.fan_in(); }
   size_t result_bytes() const;
-  // Equal problems have equal keys.
+  bool has_epilogue() const { return spec.bias || spec.residual || spec.relu_slope; }
+  // A smaller problem takes microseconds, so timing or compiling plans for it would cost more than
+  // it could ever save. Detectors meet new shapes of that size at every call.
+  bool is_worth_tuning() const { return spec.output().count() * spec.fan_in() >= 1 << 24; }
+  // It tells problems apart, and names them in the log.
   std::string key() const;
 };
 
@@ -47,6 +51,8 @@ class ConvolutionPlan {
   virtual ~ConvolutionPlan() = default;
   virtual std::string name() const = 0;
   virtual size_t workspace_bytes() const = 0;
+  // If so, the bias must be aligned and of the activations' type. If not, it is of the Real type.
+  virtual bool fuses_epilogue() const { return false; }
   virtual void Run(const ConvolutionOperands& operands, void* workspace) const = 0;
 };
 

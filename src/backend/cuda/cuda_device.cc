@@ -5,8 +5,20 @@
 #include "backend/cuda/kernel_table.h"
 #include "backend/cuda/operations.h"
 #include "backend/cuda/plan_chooser.h"
+#include "backend/cuda/uploader.h"
+#include "core/speed_ups.h"
 
 namespace crema::cuda {
+namespace {
+
+void RequireCapable(const cudaDeviceProp& card, Precision precision) {
+  Require(card.major * 10 + card.minor >= 75, "it has compute capability ", card.major, '.',
+          card.minor, ", and CUDA 13 needs 7.5");
+  Require(card.major >= 8 || precision != Precision::kBFloat16,
+          "bf16 needs compute capability 8.0; use fp16");
+}
+
+}  // namespace
 
 CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize), options_(options) {
   cudaDeviceProp properties{};
@@ -14,10 +26,11 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
   Check(cudaGetDeviceProperties(&properties, *options.gpu), "read the GPU's properties");
   name_ = Text("GPU ", *options.gpu, " (", properties.name, ')');
   multiprocessors_ = properties.multiProcessorCount;
-  launches_early_ = KernelArchitecture() >= 90;
-  Require(KernelArchitecture() > 0, "no usable GPU: ", name_, " has compute capability ",
-          properties.major, '.', properties.minor,
-          ", which this build lacks; configure with -DCREMA_ALL_GPUS=ON");
+  Concerning("no usable GPU: " + name_, [&] {
+    RequireCapable(properties, options.precision);
+    launches_early_ = LoadKernels() >= 90;
+  });
+  launches_early_ &= IsEnabled(SpeedUp::kEarlyLaunch);
   // What is aside fills the gaps that the main stream leaves.
   main_stream_ = MakeStream(/*priority=*/-1);
   aside_stream_ = MakeStream();
@@ -25,6 +38,7 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
   aside_ = {aside_stream_.get(), std::make_unique<Blas>(*this, aside_stream_.get())};
   forked_ = MakeEvent();
   finished_aside_ = MakeEvent();
+  uploader_ = std::make_unique<Uploader>();
   cudnn_ = Cudnn::Create();
   Use(main_);
   plans_ = std::make_unique<PlanChooser>(*this);
@@ -81,14 +95,35 @@ void* CudaDevice::Allocate(size_t bytes) {
   return data;
 }
 
+// Waiting for a stream would spoil its recording, so memory is then freed afterwards.
 void CudaDevice::Free(void* data) {
+  const std::lock_guard lock(recording_mutex_);
+  if (is_recording_) return unfreed_.push_back(data);
+  cudaSetDevice(*options_.gpu);
   Drain();  // Queued work may still use it.
   cudaFree(data);
 }
 
-// CUDA has staged pageable memory by the time the call returns.
+void CudaDevice::SetRecording(bool is_recording) {
+  std::unique_lock lock(recording_mutex_);
+  is_recording_ = is_recording;
+  const std::vector<void*> unfreed = std::exchange(unfreed_, {});
+  lock.unlock();
+  for (void* data : unfreed) Free(data);
+}
+
+void CudaDevice::MarkFailed(const std::string& reason) {
+  const std::lock_guard lock(failure_mutex_);
+  failure_ = reason;
+}
+
+void CudaDevice::RequireNotFailed() {
+  const std::lock_guard lock(failure_mutex_);
+  Require(failure_.empty(), failure_);
+}
+
 void CudaDevice::Upload(void* to, const void* host, size_t bytes) {
-  Check(cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, stream()), "copy to the GPU");
+  uploader_->Upload(to, host, bytes, stream());
 }
 
 void CudaDevice::Download(void* host, const void* from, size_t bytes) {
@@ -104,6 +139,7 @@ void CudaDevice::Zero(void* data, size_t bytes) {
 void CudaDevice::Synchronize() {
   Rejoin();
   Check(cudaStreamSynchronize(stream()), "finish its work");
+  RequireNotFailed();
 }
 
 void CudaDevice::Launch(const KernelCall& call) { FindKernel(call.type)(*this, call); }
@@ -134,7 +170,11 @@ std::unique_ptr<Feed> CudaDevice::MakeFeed(int slots, size_t bytes) {
 }
 
 std::unique_ptr<Recording> CudaDevice::Record(const std::function<void()>& queue) {
-  return tuned() ? RecordGraph(*this, queue) : nullptr;
+  if (!tuned() || !IsEnabled(SpeedUp::kGraphs)) return nullptr;
+  SetRecording(true);
+  const auto end = [](CudaDevice* device) { device->SetRecording(false); };
+  const std::unique_ptr<CudaDevice, decltype(end)> ends_recording(this, end);
+  return RecordGraph(*this, queue);
 }
 
 }  // namespace crema::cuda

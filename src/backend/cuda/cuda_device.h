@@ -1,5 +1,8 @@
 #pragma once
 
+#include <mutex>
+#include <vector>
+
 #include "backend/cuda/status.h"
 #include "backend/device.h"
 #include "backend/device_options.h"
@@ -9,6 +12,7 @@ namespace crema::cuda {
 class Blas;
 class Cudnn;
 class PlanChooser;
+class Uploader;
 
 // One GPU, with a stream for its queue and another for the work that is put aside.
 class CudaDevice final : public Device {
@@ -26,6 +30,11 @@ class CudaDevice final : public Device {
   void MakeCurrent() const;
   Cudnn& cudnn() { return *cudnn_; }
   PlanChooser& plans() { return *plans_; }
+
+  // Gives up on the queued work, whose results are then void. Any thread may call it.
+  void MarkFailed(const std::string& reason);
+  // Throws that reason, as every wait does from then on.
+  void RequireNotFailed();
 
   std::string name() const override { return name_; }
   bool is_host() const override { return false; }
@@ -59,6 +68,7 @@ class CudaDevice final : public Device {
 
   void Use(Lane& lane);
   void Drain();
+  void SetRecording(bool is_recording);
   void* Allocate(size_t bytes) override;
   void Free(void* data) override;
 
@@ -66,11 +76,17 @@ class CudaDevice final : public Device {
   std::string name_;
   int multiprocessors_ = 0;
   bool launches_early_ = false;
+  std::mutex failure_mutex_;
+  std::string failure_;
+  std::mutex recording_mutex_;  // Any thread may free a buffer.
+  bool is_recording_ = false;
+  std::vector<void*> unfreed_;
   Stream main_stream_, aside_stream_;  // Before all buffers, since freeing one waits for them.
   Lane main_, aside_;
   Lane* lane_ = &main_;
   Event forked_, finished_aside_;
   bool has_work_aside_ = false;
+  std::unique_ptr<Uploader> uploader_;
   std::unique_ptr<Cudnn> cudnn_;
   std::unique_ptr<PlanChooser> plans_;
 };

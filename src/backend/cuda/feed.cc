@@ -13,11 +13,7 @@ class PinnedFeed final : public Feed {
   PinnedFeed(CudaDevice& device, int slots, size_t bytes)
       : device_(device), current_(device, bytes), uploads_(MakeStream()) {
     for (Landing& landing : landings_) landing = {Buffer(device, bytes), MakeEvent()};
-    for (int i = 0; i < slots; ++i) {
-      void* pinned = nullptr;
-      Check(cudaMallocHost(&pinned, bytes), "pin host memory for a batch");
-      slots_.push_back({Pinned(pinned), MakeEvent()});
-    }
+    for (int i = 0; i < slots; ++i) slots_.push_back({MakePinned(bytes), MakeEvent()});
   }
 
   ~PinnedFeed() override { cudaStreamSynchronize(uploads_.get()); }
@@ -42,7 +38,6 @@ class PinnedFeed final : public Feed {
   }
 
  private:
-  using Pinned = Owned<void*, cudaFreeHost>;
   struct Slot {
     Pinned memory;
     Event uploaded;

@@ -27,11 +27,17 @@ KernelLauncher FindKernel(const std::type_info& type) {
   return found->second;
 }
 
-int KernelArchitecture() {
+int LoadKernels() {
   cudaFuncAttributes attributes{};
-  const bool found = cudaFuncGetAttributes(&attributes, Probe) == cudaSuccess;
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, Probe);
   cudaGetLastError();
-  return found ? attributes.ptxVersion : 0;
+  Require(status != cudaErrorNoKernelImageForDevice,
+          "this build has no code for it; configure with -DCREMA_ALL_GPUS=ON");
+  Require(status != cudaErrorUnsupportedPtxVersion,
+          "its driver is too old to compile this build's PTX; update the driver, or configure "
+          "with -DCREMA_ALL_GPUS=ON");
+  Check(status, "load crema's kernels");
+  return attributes.ptxVersion;
 }
 
 }  // namespace crema::cuda

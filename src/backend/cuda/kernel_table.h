@@ -14,7 +14,8 @@ using KernelLauncher = void (*)(CudaDevice& device, const KernelCall& call);
 bool AddKernel(const std::type_info& type, KernelLauncher launcher) noexcept;
 KernelLauncher FindKernel(const std::type_info& type);
 
-// The architecture that the current GPU's kernels were compiled for, as 90; or 0 if there are none.
-int KernelArchitecture();
+// Loads the kernels for the current GPU, and returns the architecture that they were compiled for,
+// as 90. If none can be loaded, it throws the reason.
+int LoadKernels();
 
 }  // namespace crema::cuda

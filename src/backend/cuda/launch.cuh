@@ -32,7 +32,7 @@ struct alignas(kSize * sizeof(T)) Pack {
 
 // The most values in a pack: 16 bytes, which is what it takes to reach the memory's bandwidth.
 template <class T>
-inline constexpr int kPackSize = 16 / sizeof(T);
+inline constexpr int kPackSize = kAlignment / sizeof(T);
 
 // Calls body<T, kSize>() with the widest pack that divides a row of `channels` values.
 template <class Body>
@@ -164,8 +164,7 @@ void LaunchElements(CudaDevice& device, int64_t count, const Kernel& kernel) {
 
 template <class Function, class T>
 void LaunchElements(CudaDevice& device, int64_t count, const MapKernel<Function, T>& map) {
-  const auto is_aligned = [](const T* data) { return reinterpret_cast<uintptr_t>(data) % 16 == 0; };
-  if (is_aligned(map.out.data) && std::all_of(map.in.begin(), map.in.end(), is_aligned)) {
+  if (IsAligned(map.out.data) && std::all_of(map.in.begin(), map.in.end(), IsAligned)) {
     LaunchBlocks(device, BlocksFor(DivideUp(count, kPackSize<T>)), RunMap<Function, T>, map, count);
   } else {
     LaunchBlocks(device, BlocksFor(count), RunElements<MapKernel<Function, T>>, map, count);

@@ -9,7 +9,12 @@
 #include <nccl.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <cstring>
+#include <mutex>
+#include <thread>
 
 #ifndef CREMA_NCCL_LIBRARY
 #define CREMA_NCCL_LIBRARY "libnccl.so.2"
@@ -34,6 +39,9 @@ struct Nccl {
   decltype(&ncclCommInitRank) init_rank = Find<decltype(ncclCommInitRank)>("ncclCommInitRank");
   decltype(&ncclAllReduce) all_reduce = Find<decltype(ncclAllReduce)>("ncclAllReduce");
   decltype(&ncclCommDestroy) destroy = Find<decltype(ncclCommDestroy)>("ncclCommDestroy");
+  decltype(&ncclCommAbort) abort = Find<decltype(ncclCommAbort)>("ncclCommAbort");
+  decltype(&ncclCommGetAsyncError) async_error =
+      Find<decltype(ncclCommGetAsyncError)>("ncclCommGetAsyncError");
   decltype(&ncclGetErrorString) error_string =
       Find<decltype(ncclGetErrorString)>("ncclGetErrorString");
 };
@@ -41,26 +49,29 @@ struct Nccl {
 // The sums have a stream of their own, so they run beside the rest of Backward.
 class NcclReducer final : public Reducer {
  public:
-  NcclReducer(CudaDevice& device, ncclComm_t communicator)
-      : device_(device), communicator_(communicator) {}
+  NcclReducer(CudaDevice& device, Group& group, ncclComm_t communicator)
+      : device_(device), group_(group), communicator_(communicator) {}
   NcclReducer(const NcclReducer&) = delete;
   NcclReducer& operator=(const NcclReducer&) = delete;
 
   ~NcclReducer() override {
     cudaStreamSynchronize(stream_.get());
-    Nccl::Get().destroy(communicator_);
+    watchdog_ = {};
+    if (!is_aborted_) Nccl::Get().destroy(communicator_);
   }
 
   std::string name() const override { return "NCCL"; }
 
+  // Allocating, freeing or loading a kernel may wait for every GPU of the process, which never ends
+  // if one of them runs a sum that another has yet to launch. So the threads launch together.
   void Start(void* data, int64_t count, DType dtype) override {
     Record(ready_, device_.stream());
     Await(ready_, stream_.get());
-    const ncclResult_t status =
-        Nccl::Get().all_reduce(data, data, count, dtype == DType::kFloat64 ? ncclDouble : ncclFloat,
-                               ncclSum, communicator_, stream_.get());
-    if (status != ncclSuccess)
-      Fail("NCCL cannot add over the GPUs: ", Nccl::Get().error_string(status));
+    group_.MeetOtherThreads();
+    const ncclResult_t status = Launch(data, count, dtype);
+    group_.MeetOtherThreads();
+    device_.RequireNotFailed();
+    if (status != ncclSuccess) Fail(Explain(status));
   }
 
   void Finish() override {
@@ -70,10 +81,48 @@ class NcclReducer final : public Reducer {
   }
 
  private:
+  static constexpr std::chrono::milliseconds kPollingPeriod{100}, kLongestLaunch{5000};
+
+  static std::string Explain(ncclResult_t status) {
+    return Text("NCCL cannot add over the GPUs: ", Nccl::Get().error_string(status));
+  }
+
+  ncclResult_t Launch(void* data, int64_t count, DType dtype) {
+    const std::lock_guard lock(launching_);
+    if (is_aborted_) return ncclInvalidUsage;
+    return Nccl::Get().all_reduce(data, data, count,
+                                  dtype == DType::kFloat64 ? ncclDouble : ncclFloat, ncclSum,
+                                  communicator_, stream_.get());
+  }
+
+  // A sum with a dead peer runs until the communicator is aborted, and holds up every CUDA call
+  // that waits. So it takes another thread to notice.
+  void Watch(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    ncclResult_t status = ncclSuccess;
+    while (status == ncclSuccess || status == ncclInProgress) {
+      if (stopped.wait_for(lock, stop, kPollingPeriod, [&] { return stop.stop_requested(); }))
+        return;
+      Nccl::Get().async_error(communicator_, &status);
+    }
+    device_.MarkFailed(
+        Explain(status));  // First, since aborting lets the queue go on with garbage.
+    // A launch that is itself stuck returns only once the communicator is aborted.
+    const std::unique_lock launch(launching_, kLongestLaunch);
+    is_aborted_ = true;
+    Nccl::Get().abort(communicator_);
+  }
+
   CudaDevice& device_;
+  Group& group_;
   ncclComm_t communicator_;
   Stream stream_ = MakeStream(/*priority=*/-1);
   Event ready_ = MakeEvent(), done_ = MakeEvent();
+  std::timed_mutex launching_;
+  std::atomic<bool> is_aborted_ = false;
+  std::jthread watchdog_{[this](const std::stop_token& stop) { Watch(stop); }};
 };
 
 }  // namespace
@@ -92,7 +141,7 @@ std::shared_ptr<Reducer> CudaDevice::TunedReducer(Group& group) {
               sizeof id);
   ncclComm_t communicator = nullptr;
   const bool joined = nccl.init_rank(&communicator, group.size(), id, group.rank()) == ncclSuccess;
-  auto reducer = joined ? std::make_shared<NcclReducer>(*this, communicator) : nullptr;
+  auto reducer = joined ? std::make_shared<NcclReducer>(*this, group, communicator) : nullptr;
   return all_can(joined) ? reducer : nullptr;
 }
 

@@ -207,6 +207,7 @@ class FusedNormalization final : public NormalizationOp {
 
   void Forward(const void* x, const NormalizationWeights& weights, const void* residual,
                void* y) override {
+    if (kPack > 1) RequireAligned({x, residual, y});
     const auto typed = ChannelWeights<R>::Of(spec_, weights);
     const auto* in = static_cast<const T*>(x);
     PartialSums partials{};
@@ -226,6 +227,7 @@ class FusedNormalization final : public NormalizationOp {
   void Backward(const void* x, const void* /*y*/, const void* dy,
                 const NormalizationWeights& weights,
                 const NormalizationGradients& gradients) override {
+    if (kPack > 1) RequireAligned({dy, gradients.x.data, gradients.residual.data});
     const BackwardSource<T, kPack> source{static_cast<const T*>(x), static_cast<const T*>(dy),
                                           signs_.as<uint8_t>(), slope()};
     auto* lines = lines_.as<GradientLine<R>>();

@@ -1,98 +1,85 @@
 #include "backend/cuda/plan_chooser.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <fstream>
 
 #include "backend/cuda/cudnn/cudnn.h"
+#include "backend/cuda/own_plans.h"
 
 namespace crema::cuda {
 namespace {
 
 constexpr int kCandidates = 12;
 constexpr int kTimedRuns = 3;
-// Below this a pass takes microseconds, and building the candidates would take far longer than
-// the choice could ever save. Detectors meet new shapes of this size at every call.
-constexpr int64_t kLeastTimedMultiplyAdds = int64_t{1} << 24;
+// Repeated, it is a small normal number in every type. Zeros would run faster than real data.
+constexpr int kSampleByte = 0x3c;
 
-// A 1×1 convolution of stride 1 is a matrix product with a row for each position, and cuBLAS often
-// has the faster kernel for it.
-class MatrixPlan final : public ConvolutionPlan {
- public:
-  static bool Solves(const ConvolutionProblem& problem) {
-    const ConvolutionSpec& s = problem.spec;
-    const auto is_plain = [](const WindowAxis& a) { return a == WindowAxis{a.input, a.input}; };
-    return is_plain(s.window.depth) && is_plain(s.window.height) && is_plain(s.window.width) &&
-           s.groups == 1 && !s.bias && !s.residual && !s.relu_slope;
-  }
-
-  MatrixPlan(Device& device, const ConvolutionProblem& problem)
-      : device_(device), problem_(problem) {}
-
-  std::string name() const override { return "cuBLAS"; }
-  size_t workspace_bytes() const override { return 0; }
-
-  void Run(const ConvolutionOperands& operands, void* /*workspace*/) const override {
-    const ConvolutionSpec& s = problem_.spec;
-    const int64_t rows = s.batch * s.window.outputs(), in = s.in_channels, out = s.out_channels;
-    const auto into = [&](const void* data) {
-      return Destination{const_cast<void*>(data), problem_.accumulate};
-    };
-    const auto [x, filter, y, bias, residual] = operands;
-    const DType dtype = s.format.dtype;
-    switch (problem_.pass) {
-      case ConvolutionPass::kForward:
-        return device_.Multiply({rows, out, in, {x, in}, {filter, in, true}, into(y), out, dtype});
-      case ConvolutionPass::kData:
-        return device_.Multiply({rows, in, out, {y, out}, {filter, in}, into(x), in, dtype});
-      case ConvolutionPass::kFilter:
-        return device_.Multiply({out, in, rows, {y, out, true}, {x, in}, into(filter), in, dtype});
-    }
-  }
-
- private:
-  Device& device_;
-  ConvolutionProblem problem_;
-};
+const char* LogPath() { return std::getenv("CREMA_CUDNN_LOG"); }
 
 }  // namespace
 
-PlanChooser::Entry& PlanChooser::Find(const ConvolutionProblem& problem) {
+PlanChooser::PlanChooser(CudaDevice& device) : device_(device) {
+  if (LogPath()) Log("device\t" + device.cudnn().DescribeGpu());
+}
+
+void PlanChooser::Log(const std::string& line) const {
+  if (!LogPath()) return;
+  std::ofstream log(LogPath(), std::ios::app);
+  Require(!(log << line + '\n').flush().fail(), "CREMA_CUDNN_LOG: cannot write ", LogPath());
+}
+
+const ConvolutionPlan* PlanChooser::Choose(const ConvolutionProblem& problem) {
   const std::string key = problem.key();
-  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+  if (const auto found = choices_.find(key); found != choices_.end()) return found->second.get();
   device_.MakeCurrent();
   // A timed choice can differ between runs, and its rounding with it.
-  const bool is_timed =
-      !device_.options().deterministic &&
-      problem.spec.output().count() * problem.spec.fan_in() >= kLeastTimedMultiplyAdds;
-  return entries_[key] = {device_.cudnn().Plans(problem, device_.options(), 1), !is_timed};
+  const bool is_timed = problem.is_worth_tuning() && !device_.options().deterministic;
+  Plans plans = Candidates(problem, /*all=*/is_timed);
+  const size_t best = plans.size() > 1 ? Fastest(problem, plans) : 0;
+  return (choices_[key] = plans.empty() ? nullptr : std::move(plans[best])).get();
 }
 
-bool PlanChooser::CanSolve(const ConvolutionProblem& problem) {
-  return !Find(problem).candidates.empty();
-}
-
-const ConvolutionPlan& PlanChooser::Choose(const ConvolutionProblem& problem,
-                                           ConvolutionOperands operands) {
-  Entry& entry = Find(problem);
-  if (entry.is_settled) return *entry.candidates.front();
-
-  Buffer result(device_, problem.result_bytes()), workspace;
-  device_.Zero(result.data(), result.bytes());
-  operands.result(problem.pass) = result.data();
-  device_.Synchronize();  // Nothing may run beside what is timed.
-  float best = INFINITY;
-
-  Plans plans = device_.cudnn().Plans(problem, device_.options(), kCandidates);
-  if (MatrixPlan::Solves(problem)) plans.push_back(std::make_unique<MatrixPlan>(device_, problem));
-  for (auto& plan : plans) {
-    const float time = Time(*plan, operands, workspace);
-
-    if (time >= best) continue;
-    best = time;
-    entry.candidates.front() = std::move(plan);
+PlanChooser::Plans PlanChooser::Candidates(const ConvolutionProblem& problem, bool all) {
+  Plans plans = device_.cudnn().Plans(problem, device_.options(), all ? kCandidates : 1);
+  if (!all && !plans.empty()) return plans;
+  if (auto product = MakeMatrixPlan(device_, problem)) plans.push_back(std::move(product));
+  if (problem.has_epilogue()) {
+    if (const auto* bare = Choose(ConvolutionProblem::Bare(problem.spec, problem.pass)))
+      plans.push_back(MakeUnfusedPlan(device_, problem, *bare));
   }
+  return plans;
+}
 
-  entry.is_settled = true;
-  return *entry.candidates.front();
+size_t PlanChooser::Fastest(const ConvolutionProblem& problem, const Plans& plans) {
+  const ConvolutionSpec& spec = problem.spec;
+  std::vector<Buffer> samples;
+  const auto sample = [&](int64_t count, DType dtype) {
+    const Buffer& buffer = samples.emplace_back(device_, count * SizeOf(dtype));
+    Check(cudaMemsetAsync(buffer.data(), kSampleByte, buffer.bytes(), device_.stream()),
+          "fill memory");
+    return buffer.data();
+  };
+  const DType dtype = spec.format.dtype;
+  ConvolutionOperands operands{};
+  try {
+    operands = {sample(spec.input().count(), dtype), sample(problem.filter_count(), dtype),
+                sample(spec.output().count(), dtype),
+                spec.bias ? sample(spec.out_channels, RealOf(dtype)) : nullptr,
+                spec.residual ? sample(spec.output().count(), dtype) : nullptr};
+  } catch (const Error&) {
+    return 0;  // A net that barely fits still runs, with cuDNN's own first choice.
+  }
+  device_.Synchronize();  // Nothing may run beside what is timed.
+  Buffer workspace;
+  std::vector<float> times;
+  for (const auto& plan : plans) {
+    times.push_back(Time(*plan, operands, workspace));
+    Log(Text(problem.key(), '\t', plan->name(), '\t', plan->workspace_bytes(), " bytes\t",
+             times.back(), " ms"));
+  }
+  return std::ranges::min_element(times) - times.begin();
 }
 
 // A plan whose workspace does not fit, or that the library refuses to run, takes for ever.
@@ -110,7 +97,7 @@ float PlanChooser::Time(const ConvolutionPlan& plan, const ConvolutionOperands& 
   AwaitOnHost(end);
   float milliseconds = 0;
   Check(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "time a convolution");
-  return milliseconds;
+  return milliseconds / kTimedRuns;
 }
 
 }  // namespace crema::cuda

@@ -13,27 +13,23 @@ namespace crema::cuda {
 // Finds the fastest plan for each convolution problem, once for all layers that pose it.
 class PlanChooser {
  public:
-  explicit PlanChooser(CudaDevice& device) : device_(device) {}
+  explicit PlanChooser(CudaDevice& device);
 
-  bool CanSolve(const ConvolutionProblem& problem);
-
-  // The first call for a problem times the candidates on these operands, whose result it leaves
-  // alone. That allocates and waits, so it must come before any recording.
-  const ConvolutionPlan& Choose(const ConvolutionProblem& problem, ConvolutionOperands operands);
+  // Null if there is no plan. Timing allocates and waits, so this is for when an operation is
+  // prepared, and never for when it runs.
+  const ConvolutionPlan* Choose(const ConvolutionProblem& problem);
 
  private:
   using Plans = std::vector<std::unique_ptr<ConvolutionPlan>>;
 
-  struct Entry {
-    Plans candidates;
-    bool is_settled = false;  // Then the first is the choice.
-  };
-
-  Entry& Find(const ConvolutionProblem& problem);
+  // The most promising first.
+  Plans Candidates(const ConvolutionProblem& problem, bool all);
+  size_t Fastest(const ConvolutionProblem& problem, const Plans& plans);
   float Time(const ConvolutionPlan& plan, const ConvolutionOperands& operands, Buffer& workspace);
+  void Log(const std::string& line) const;
 
   CudaDevice& device_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, std::unique_ptr<ConvolutionPlan>> choices_;
 };
 
 }  // namespace crema::cuda

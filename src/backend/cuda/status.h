@@ -3,6 +3,9 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <type_traits>
 
@@ -14,6 +17,19 @@ inline void Check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or it would be reported again, by the next call that asks.
   Fail("CUDA cannot ", action, ": ", cudaGetErrorString(status));
+}
+
+// The widest load of crema's kernels, and the alignment that cuDNN is promised for every tensor.
+inline constexpr size_t kAlignment = 16;
+
+inline bool IsAligned(const void* data) {
+  return reinterpret_cast<uintptr_t>(data) % kAlignment == 0;
+}
+
+// Only memory that a program lends to a blob can fail this.
+inline void RequireAligned(std::initializer_list<const void*> operands) {
+  Require(std::all_of(operands.begin(), operands.end(), IsAligned),
+          "an operand in GPU memory is not aligned to ", kAlignment, " bytes");
 }
 
 template <auto kDestroy>
@@ -28,6 +44,13 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Pinned = Owned<void*, cudaFreeHost>;
+
+inline Pinned MakePinned(size_t bytes) {
+  void* data = nullptr;
+  Check(cudaMallocHost(&data, bytes), "pin host memory");
+  return Pinned(data);
+}
 
 // Of two streams with work ready, the one with the lower `priority` goes first.
 inline Stream MakeStream(int priority = 0) {

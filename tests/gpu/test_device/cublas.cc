@@ -1,6 +1,23 @@
 #include <cublas_v2.h>
 
+#include <bit>
+#include <cmath>
+
+#include "tests/gpu/test_device/rules.h"
 #include "tests/gpu/test_device/values.h"
+
+namespace {
+
+// A float32 operand as the tensor cores take it: with 10 bits of mantissa, or with 7.
+double Rounded(double value, cublasComputeType_t arithmetic) {
+  if (arithmetic == CUBLAS_COMPUTE_32F || arithmetic == CUBLAS_COMPUTE_64F) return value;
+  const uint32_t unit = arithmetic == CUBLAS_COMPUTE_32F_FAST_TF32 ? 1 << 13 : 1 << 16;
+  if (std::isnan(value)) return value;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(static_cast<float>(value)) + unit / 2) &
+                              -unit);
+}
+
+}  // namespace
 
 struct TestBlas {
   cudaStream_t stream = nullptr;
@@ -33,6 +50,8 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
       (arithmetic == CUBLAS_COMPUTE_64F) != (a_type == CUDA_R_64F)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
+  test_device::RequireAligned(SizeOf(static_cast<crema::DType>(a_type)), {a, b});
+  test_device::RequireAligned(SizeOf(static_cast<crema::DType>(c_type)), {c});
   const auto typed = [](const void* data, cudaDataType type) {
     return test_device::Values{data, static_cast<crema::DType>(type)};
   };
@@ -45,8 +64,9 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
       const int64_t matrix = entry / n / m, i = entry / n % m, j = entry % n;
       double sum = 0;
       for (int64_t l = 0; l < k; ++l) {
-        sum += left[matrix * a_stride + (a_turned ? i * lda + l : l * lda + i)] *
-               right[matrix * b_stride + (b_turned ? l * ldb + j : j * ldb + l)];
+        sum +=
+            Rounded(left[matrix * a_stride + (a_turned ? i * lda + l : l * lda + i)], arithmetic) *
+            Rounded(right[matrix * b_stride + (b_turned ? l * ldb + j : j * ldb + l)], arithmetic);
       }
       const int64_t at = matrix * c_stride + j * ldc + i;
       out.Set(at, gain * sum + (kept == 0 ? 0 : kept * out[at]));

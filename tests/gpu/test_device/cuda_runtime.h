@@ -24,6 +24,8 @@ enum cudaError_t {
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
   cudaErrorInsufficientDriver,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorUnsupportedPtxVersion,
 };
 enum cudaMemcpyKind {
   cudaMemcpyHostToDevice,
@@ -47,7 +49,7 @@ struct cudaDeviceProp {
   size_t totalGlobalMem, sharedMemPerBlock;
 };
 struct cudaFuncAttributes {
-  int ptxVersion = 90;
+  int ptxVersion;
 };
 enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization };
 struct cudaLaunchAttribute {
@@ -100,6 +102,8 @@ void __syncthreads();
 
 namespace test_device {
 
+// Finds the code of the build that the card can load.
+cudaError_t LoadKernels(cudaFuncAttributes* attributes);
 // Queues host code that may touch device memory.
 void Enqueue(cudaStream_t stream, std::function<void()> work);
 // Calls `thread` as each thread of each block.
@@ -132,8 +136,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 }
 
 template <class Kernel>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel /*kernel*/) {
-  return cudaSuccess;
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel /*kernel*/) {
+  return test_device::LoadKernels(attributes);
 }
 
 template <class Kernel>

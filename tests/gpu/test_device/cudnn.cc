@@ -4,12 +4,16 @@
 #include <cmath>
 
 #include "core/math.h"
+#include "tests/gpu/test_device/rules.h"
 #include "tests/gpu/test_device/values.h"
 
 namespace crema::cuda {
 namespace {
 
 using test_device::Values;
+
+// What the descriptors of cudnn/convolution_graph.cc promise, and cuDNN's vector loads rely on.
+constexpr size_t kPromisedAlignment = 16;
 
 // Calls visit(x, filter, y) with the three indices of every multiplication.
 template <class Visit>
@@ -52,10 +56,17 @@ class DirectPlan final : public ConvolutionPlan {
   DirectPlan(const cudaStream_t& stream, const ConvolutionProblem& problem)
       : stream_(stream), problem_(problem) {}
 
-  std::string name() const override { return "direct"; }
+  std::string name() const override { return "cuDNN stand-in"; }
   size_t workspace_bytes() const override { return 1000; }
+  bool fuses_epilogue() const override { return problem_.has_epilogue(); }
 
   void Run(const ConvolutionOperands& operands, void* workspace) const override {
+    test_device::RequireAligned(kPromisedAlignment, {operands.x, operands.filter, operands.y,
+                                                     operands.bias, operands.residual, workspace});
+    // As on a real GPU, fusing does not always pay. Time here is a count of the pieces of work.
+    if (problem_.spec.bias && problem_.spec.window.taps() == 1) {
+      for (int piece = 0; piece < 4; ++piece) test_device::Enqueue(stream_, [] {});
+    }
     cudaMemsetAsync(workspace, 0xff, workspace_bytes(), stream_);
     test_device::Enqueue(stream_, [problem = problem_, operands] { Solve(problem, operands); });
   }
@@ -75,6 +86,7 @@ double MeanOver(const FeatureMaps& maps, int64_t channel, Term term) {
 
 class TestCudnn final : public Cudnn {
  public:
+  std::string DescribeGpu() const override { return R"({"deviceName":"test device"})"; }
   void UseStream(cudaStream_t stream) override { stream_ = stream; }
 
   // Like the real one, it refuses some problems, so that the fallbacks run too.
@@ -90,6 +102,8 @@ class TestCudnn final : public Cudnn {
 
   void BatchNormForward(const NormalizationSpec& spec, const BatchNormArrays& a, const void* x,
                         void* y) override {
+    test_device::RequireAligned(kPromisedAlignment, {x, y, a.scale, a.bias, a.mean, a.mean_copy,
+                                                     a.inverse_deviation, a.unbiased_variance});
     test_device::Enqueue(stream_, [=, in = Values{x, spec.dtype}, out = Values{y, spec.dtype}] {
       const auto real = [&](const void* data) { return Values{data, RealOf(spec.dtype)}; };
       const FeatureMaps& maps = spec.maps;
@@ -111,6 +125,7 @@ class TestCudnn final : public Cudnn {
 
   void BatchNormBackward(const NormalizationSpec& spec, const BatchNormArrays& a, const void* x,
                          const void* dy, Destination dx) override {
+    test_device::RequireAligned(kPromisedAlignment, {x, dy, dx.data, a.dscale, a.dbias});
     test_device::Enqueue(stream_, [=, in = Values{x, spec.dtype}, g = Values{dy, spec.dtype}] {
       const auto real = [&](const void* data) { return Values{data, RealOf(spec.dtype)}; };
       const Values out{dx.data, spec.dtype};

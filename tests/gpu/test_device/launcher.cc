@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "tests/gpu/test_device/memory.h"
+#include "tests/gpu/test_device/rules.h"
 
 dim3 threadIdx, blockIdx, gridDim;
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
+
+#include "tests/gpu/test_device/rules.h"
 
 namespace test_device {
 namespace {
@@ -15,11 +15,6 @@ constexpr std::byte kPoison{0xff};  // NaN, in each of the four types.
 size_t WithGap(size_t bytes) { return (bytes + 2 * kAlignment - 1) / kAlignment * kAlignment; }
 
 }  // namespace
-
-void Trap(const char* mistake) {
-  std::fprintf(stderr, "test device: %s\n", mistake);
-  std::abort();
-}
 
 Memory::Memory()
     : base_(static_cast<std::byte*>(

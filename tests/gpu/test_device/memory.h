@@ -5,9 +5,6 @@
 
 namespace test_device {
 
-// Reports a mistake that a real GPU might have let pass, and ends the test.
-[[noreturn]] void Trap(const char* mistake);
-
 // Device memory. It reads as NaN until it is written, and between allocations. The host cannot
 // touch it except while queued work runs.
 class Memory {

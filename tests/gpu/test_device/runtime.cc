@@ -2,14 +2,15 @@
 // thus always shows, where on a GPU it would be a race.
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <utility>
 #include <vector>
 
 #include "tests/gpu/test_device/memory.h"
+#include "tests/gpu/test_device/rules.h"
 
 namespace {
 
@@ -33,7 +34,6 @@ struct Queue {
 struct Machine {
   std::mutex mutex;
   test_device::Memory memory;
-  std::set<const void*> pinned;
 
   void RunTo(Queue& queue, size_t position) {
     if (queue.started >= position) return;
@@ -55,10 +55,17 @@ cudaError_t Uncaptured(Call call) {
   return cudaSuccess;
 }
 
+template <class Call>
+cudaError_t Allocating(Call call) {
+  test_device::RequireNoCollectiveHalfLaunched();
+  return Uncaptured(call);
+}
+
 }  // namespace
 
 struct TestStream {
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  std::atomic<bool> is_captured = false;
 };
 struct TestEvent {
   std::shared_ptr<Queue> queue;
@@ -76,37 +83,25 @@ void test_device::Enqueue(cudaStream_t stream, Work work) {
 
 const char* cudaGetErrorString(cudaError_t /*error*/) { return "the test device refuses"; }
 
-cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 2;  // They share one memory.
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*gpu*/) {
-  *properties = {"test device", 9, 0, 3, 65536, 32, 1024, test_device::Memory::kBytes, 49152};
-  return cudaSuccess;
-}
-
 cudaError_t cudaMalloc(void** data, size_t bytes) {
-  Uncaptured([&] { *data = machine.memory.Allocate(bytes); });
+  Allocating([&] { *data = machine.memory.Allocate(bytes); });
   return *data ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFree(void* data) {
-  return Uncaptured([&] { machine.memory.Free(data); });
+  return Allocating([&] { machine.memory.Free(data); });
 }
 
 cudaError_t cudaMallocHost(void** data, size_t bytes) {
-  return Uncaptured([&] { machine.pinned.insert(*data = new std::byte[bytes]); });
+  return Allocating([&] { *data = new std::byte[bytes]; });
 }
 
 cudaError_t cudaFreeHost(void* data) {
-  return Uncaptured([&] {
-    machine.pinned.erase(data);
-    delete[] static_cast<std::byte*>(data);
-  });
+  return Allocating([&] { delete[] static_cast<std::byte*>(data); });
 }
 
-// As in CUDA, pageable memory is read at once, and pinned memory only when the copy runs.
+// The source is read only when the copy runs. CUDA does that for pinned memory, and a caller cannot
+// know that the memory it was given is not pinned.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   if (kind == cudaMemcpyDefault) {
@@ -116,17 +111,13 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       machine.memory.SetAccessible(false);
     });
   }
-  bool is_valid = false, is_staged = false;
+  bool is_valid = false;
   Uncaptured([&] {
     is_valid = machine.memory.Holds(to, bytes) == (kind != cudaMemcpyDeviceToHost) &&
                machine.memory.Holds(from, bytes) == (kind != cudaMemcpyHostToDevice);
-    is_staged = kind == cudaMemcpyHostToDevice && !machine.pinned.contains(from);
   });
   if (!is_valid) return cudaErrorInvalidValue;
-  const auto* first = static_cast<const std::byte*>(from);
-  test_device::Enqueue(stream, [=, staged = std::vector(first, first + (is_staged ? bytes : 0))] {
-    std::copy_n(is_staged ? staged.data() : first, bytes, static_cast<std::byte*>(to));
-  });
+  test_device::Enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
 
@@ -149,6 +140,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (!stream) return cudaSuccess;  // Its work is done at once.
+  if (stream->is_captured) test_device::Trap("a stream was waited for while it was being recorded");
   return Uncaptured([&] { machine.RunTo(*stream->queue, stream->queue->end()); });
 }
 
@@ -186,11 +178,13 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t /*stream*/, cudaStreamCaptureMode /*mode*/) {
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  stream->is_captured = true;
   return Uncaptured([] { capture = new TestGraph; });
 }
 
-cudaError_t cudaStreamEndCapture(cudaStream_t /*stream*/, cudaGraph_t* graph) {
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  stream->is_captured = false;
   *graph = std::exchange(capture, nullptr);
   return cudaSuccess;
 }

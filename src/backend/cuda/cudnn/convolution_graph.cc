@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/check.h"
+#include "backend/cuda/status.h"
 
 namespace crema::cuda {
 namespace {
@@ -88,7 +88,7 @@ class GraphBuilder {
         .Set(CUDNN_ATTR_TENSOR_DATA_TYPE, CudnnTypeOf(is_virtual ? real_ : spec_.format.dtype))
         .Set(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes)
         .Set(CUDNN_ATTR_TENSOR_STRIDES, strides)
-        .Set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, int64_t{16})
+        .Set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, int64_t{kAlignment})
         .Set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, is_virtual)
         .Finalize();
   }
@@ -151,7 +151,7 @@ class GraphBuilder {
 
 std::optional<Descriptor> ConvolutionGraph(const ConvolutionProblem& problem,
                                            cudnnHandle_t handle) {
-  // A leaky slope is only in engines that compile at run time.
+  // No precompiled engine has a leaky slope, so that is left to crema's own epilogue.
   if (problem.spec.relu_slope.value_or(0) != 0) return {};
   try {
     Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
@@ -163,6 +163,8 @@ std::optional<Descriptor> ConvolutionGraph(const ConvolutionProblem& problem,
 }
 
 Descriptor BindOperands(const ConvolutionOperands& operands, const void* workspace) {
+  RequireAligned(
+      {operands.x, operands.filter, operands.y, operands.bias, operands.residual, workspace});
   std::vector<int64_t> ids;
   std::vector<const void*> addresses;
   for (const auto& [id, address] : {std::pair{kX, operands.x},

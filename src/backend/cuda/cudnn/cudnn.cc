@@ -31,6 +31,18 @@ class Library final : public Cudnn {
  public:
   explicit Library(PlanTarget target) : handle_(target.handle), target_(std::move(target)) {}
 
+  std::string DescribeGpu() const override {
+    constexpr int64_t kLongestText = 1 << 16;
+    const Descriptor description = target_.description
+                                       ? *target_.description
+                                       : Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+                                             .Set(CUDNN_ATTR_DEVICEPROP_HANDLE, target_.handle)
+                                             .Finalize();
+    std::vector<char> text =
+        description.Get<char>(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, kLongestText);
+    return {text.begin(), std::ranges::find(text, '\0')};
+  }
+
   void UseStream(cudaStream_t stream) override {
     Check(cudnnSetStream(handle_.get(), stream), "use a stream");
   }
@@ -44,6 +56,7 @@ class Library final : public Cudnn {
   // With an averaging factor of 1, the "running" statistics are this batch's.
   void BatchNormForward(const NormalizationSpec& spec, const BatchNormArrays& a, const void* x,
                         void* y) override {
+    RequireAligned({x, y});
     const BatchNormTensors t(spec);
     VisitReal(spec.dtype, [&]<class T>() {
       const T one = 1, zero = 0;
@@ -57,6 +70,7 @@ class Library final : public Cudnn {
 
   void BatchNormBackward(const NormalizationSpec& spec, const BatchNormArrays& a, const void* x,
                          const void* dy, Destination dx) override {
+    RequireAligned({x, dy, dx.data});
     const BatchNormTensors t(spec);
     VisitReal(spec.dtype, [&]<class T>() {
       const T one = 1, zero = 0;

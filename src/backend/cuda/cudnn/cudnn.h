@@ -31,6 +31,9 @@ class Cudnn {
 
   virtual ~Cudnn() = default;
 
+  // The JSON that ForDescribedGpu takes.
+  virtual std::string DescribeGpu() const = 0;
+
   // For all that runs from now on, plans included.
   virtual void UseStream(cudaStream_t stream) = 0;
 

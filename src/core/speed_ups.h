@@ -1,0 +1,18 @@
+#pragma once
+
+namespace crema {
+
+// The speed-ups that CREMA_DISABLE can turn off one at a time, to find which one is at fault. The
+// variable lists their names, with commas between.
+enum class SpeedUp {
+  kFusion,           // "fusion": layers that run as one step.
+  kGraphs,           // "graphs": replaying a step as a CUDA graph.
+  kSideStream,       // "side_stream": filter gradients on a second stream.
+  kEarlyLaunch,      // "early_launch": launching a kernel while the one before it ends.
+  kCompiledEngines,  // "compiled_engines": cuDNN's engines that compile at run time.
+};
+
+// Throws if the variable holds an unknown name.
+bool IsEnabled(SpeedUp speed_up);
+
+}  // namespace crema
