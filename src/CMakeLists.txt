@@ -19,7 +19,8 @@ crema_glob(sources io/*.cc io/*/*.cc)
 add_library(crema_io STATIC ${sources})
 target_link_libraries(crema_io
   PUBLIC crema_core crema_proto PkgConfig::glog
-  PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::images PkgConfig::lmdb ZLIB::ZLIB)
+  PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::icu PkgConfig::images PkgConfig::lmdb
+    PkgConfig::zip ZLIB::ZLIB)
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.

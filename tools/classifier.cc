@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 #include <numeric>
+#include <set>
 
 #include "io/database.h"
 #include "io/record.h"
@@ -49,6 +50,49 @@ int FindDataLayer(const proto::NetParameter& net) {
   return found;
 }
 
+// Of a net with several outputs, such as boxes and scores, the last that a Softmax gives.
+int ScoresOf(const Model& model) {
+  const std::vector<Value>& values = model.graph.values;
+  int scores = -1;
+  for (const Node& node : model.graph.nodes) {
+    if (model.layers[node.layer].settings->type() == "Softmax" && !node.tops.empty() &&
+        values[node.tops[0]].is_output)
+      scores = node.tops[0];
+  }
+  if (scores >= 0) return scores;
+  LOG_IF(WARNING, std::ranges::count_if(values, &Value::is_output) > 1)
+      << "the net has several outputs and none is a Softmax, so the last, "
+      << Quoted(values.back().name) << ", is taken as the scores";
+  return static_cast<int>(values.size()) - 1;
+}
+
+// A detector's rows and a segmenter's maps are not a score for each class.
+void RequireClassScores(const Model& model, const std::string& scores, const Shape& shape) {
+  constexpr std::string_view kAdvice = "; `crema run` stores the outputs of any net";
+  std::set<std::string> sources = {scores};
+  for (auto node = model.graph.nodes.rbegin(); node != model.graph.nodes.rend(); ++node) {
+    const auto is_source = [&](int id) { return sources.contains(model.graph.values[id].name); };
+    if (std::ranges::none_of(node->tops, is_source)) continue;
+    model.layers[node->layer].Blame([&] {
+      Require(!node->traits.chooses_shapes,
+              "gives a row for each thing that it finds, and not a score for each class", kAdvice);
+      Require(std::ranges::count_if(shape.sizes(), [](int64_t size) { return size > 1; }) <= 1,
+              "gives ", shape, " for an image, and not one score for each class", kAdvice);
+    });
+    for (const Operand& bottom : node->bottoms) sources.insert(model.graph.values[bottom.id].name);
+  }
+}
+
+// Whether the first layer that reads the input shifts or scales it.
+bool NormalizesItsInput(const Model& model, const std::string& input) {
+  for (const Node& node : model.graph.nodes) {
+    if (node.bottoms.empty() || model.graph.values[node.bottoms[0].id].name != input) continue;
+    return std::set<std::string>{"BN", "BatchNorm", "Bias", "MVN", "Power", "Scale"}.contains(
+        model.layers[node.layer].settings->type());
+  }
+  return false;
+}
+
 }  // namespace
 
 Classifier::Classifier(NetDefinition definition, const std::string& weights, const Context& context,
@@ -67,12 +111,21 @@ Classifier::Classifier(NetDefinition definition, const std::string& weights, con
     Require(inputs.size() == 1, definition.origin.file, ": has ", inputs.size(),
             " inputs, but a classifier has one");
     input_ = inputs[0];
+    // A deploy net does not say how its images were prepared in training.
+    const proto::TransformationParameter& flags = preprocessing_.transform;
+    LOG_IF(WARNING, !flags.has_mean_file() && flags.mean_value().empty() && !flags.has_scale() &&
+                        !NormalizesItsInput(net_->model(), input_))
+        << definition.origin.file
+        << ": gets raw pixels from 0 to 255, which few nets are trained on; give --mean_file, "
+           "--mean_value or --scale, or --scale=1 if that is right";
   }
   const Shape shape = net_->input(input_).shape();
-  Require(shape.rank() == 4 && (shape[1] == 1 || shape[1] == 3), definition.origin.file,
-          ": its input is ", shape, ", and not a batch of grey or colour images");
+  Require(shape.rank() == 4 && (shape[1] == 1 || shape[1] == 3 || shape[1] == 4),
+          definition.origin.file, ": its input is ", shape,
+          ", and not a batch of grey or colour images");
   net_->input(input_).Reshape(shape.With(0, 1));
   net_->FollowShapes();
+  RequireClassScores(net_->model(), scores_, net_->blob(scores_).shape());
 
   const proto::LayerParameter none;
   Mean& mean = mean_.emplace(LayerConfig(none, false, definition.origin), preprocessing_.transform,
@@ -135,7 +188,7 @@ void Classifier::ReplaceDataLayer(proto::LayerParameter& layer, const Origin& or
   layer = input;
 }
 
-// What the last softmax loss reads or, if there is none, the last blob that needs no labels.
+// What the last softmax loss reads or, if there is none, an output.
 void Classifier::ChooseScores(const NetDefinition& definition) {
   for (const proto::LayerParameter& layer : definition.message.layer()) {
     if (layer.type() != "SoftmaxWithLoss" || layer.bottom().empty() ||
@@ -144,20 +197,25 @@ void Classifier::ChooseScores(const NetDefinition& definition) {
     scores_ = layer.bottom(0);
     adds_softmax_ = true;
   }
-  if (!adds_softmax_)
-    scores_ = Model::Outline(definition, {.backward = false}).graph.values.back().name;
+  if (adds_softmax_) return;
+  const Model outline = Model::Outline(definition, {.backward = false});
+  Require(!outline.graph.values.empty(), definition.origin.file, ": has no blobs");
+  scores_ = outline.graph.values[ScoresOf(outline)].name;
 }
 
 std::vector<double> Classifier::Scores(const std::string& image_path) {
   Blob& input = net_->input(input_);
   const int64_t channels = input.shape()[1], height = input.shape()[2], width = input.shape()[3];
   const Size size = preprocessing_.resized;
-  const Bitmap image = ReadImage(image_path, channels == 1 ? Colours::kGrey : Colours::kColour)
-                           .Resized(size.height, size.width);
+  const Colours colours = channels == 1   ? Colours::kGrey
+                          : channels == 3 ? Colours::kColour
+                                          : Colours::kAsStored;
+  const Bitmap image = ReadImage(image_path, colours).Resized(size.height, size.width);
+  Require(image.channels == channels, image_path, ": has no alpha, but the net takes 4 channels");
   const int64_t top = (size.height - height) / 2, left = (size.width - width) / 2;
   std::vector<double> values;
   for (int64_t c = 0; c < channels; ++c) {
-    const int64_t source = preprocessing_.is_rgb ? channels - 1 - c : c;
+    const int64_t source = preprocessing_.is_rgb && channels > 1 && c < 3 ? 2 - c : c;
     for (int64_t y = top; y < top + height; ++y) {
       for (int64_t x = left; x < left + width; ++x) {
         const float mean =

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <numeric>
 
+#include "io/class_names.h"
 #include "io/lists.h"
 #include "tools/class_folders.h"
 #include "tools/classifier.h"
@@ -47,10 +48,9 @@ Classifier::Preprocessing PreprocessingFromFlags() {
 
 void PrintLabels(Classifier& classifier, const std::string& labels_file,
                  const std::vector<std::string>& images) {
-  const std::vector<std::string> names =
-      labels_file.empty() ? std::vector<std::string>() : ReadLines(labels_file);
-  Require(names.empty() || std::ssize(names) == classifier.classes(), labels_file, ": names ",
-          names.size(), " classes, but the net has ", classifier.classes());
+  const std::vector<std::string> names = labels_file.empty()
+                                             ? std::vector<std::string>()
+                                             : ReadClassNames(labels_file, classifier.classes());
   for (const std::string& image : images) {
     const std::vector<double> scores = classifier.Scores(image);
     std::vector<size_t> order(scores.size());

@@ -7,9 +7,11 @@
 #include "backend/cpu/jobs.h"
 #include "core/check.h"
 #include "core/shuffle.h"
+#include "io/class_names.h"
 #include "io/database.h"
 #include "io/files.h"
 #include "io/images/codecs.h"
+#include "io/lists.h"
 #include "io/record.h"
 #include "proto/blob.pb.h"
 #include "tools/class_folders.h"
@@ -23,7 +25,7 @@ DEFINE_int32(resize_width, 0, "the width to resize to");
 DEFINE_int32(resize_height, 0, "the height to resize to");
 DEFINE_bool(check_size, false, "refuses images of different shapes");
 DEFINE_bool(encoded, false, "stores image files, not pixels");
-DEFINE_string(encode_type, "", "jpg or png; by default each image's own");
+DEFINE_string(encode_type, "", "jpg or png; by default jpg for a JPEG, and else png");
 DEFINE_bool(skip_bad, false, "leaves out missing and damaged images, with a warning");
 DEFINE_string(labels, "", "a file with the name of each class on a line");
 
@@ -49,12 +51,14 @@ std::string EncodeType() {
 
 // A JPEG is stored as it is if every reader would get these very pixels from it.
 std::string Encoded(std::string file, const Bitmap& image, bool is_unchanged) {
-  const std::string own(ImageType(file)), wanted = EncodeType();
-  if (is_unchanged && own == "jpg" && wanted != "png" && JpegOrientation(file) == 1 &&
-      DecodeImage(file, Colours::kAsStored).channels == image.channels) {
-    return file;
+  const std::string wanted = EncodeType();
+  const std::string type = !wanted.empty() ? wanted : IsJpeg(file) ? "jpg" : "png";
+  if (is_unchanged && type == "jpg" && IsJpeg(file)) {
+    const StoredJpeg stored = StoredJpeg::Decode(file, Colours::kAsStored);
+    if (stored.orientation == 1 && stored.image.channels == image.channels)
+      return stored.has_end_marker ? std::move(file) : file + "\xff\xd9";
   }
-  return EncodeImage(image, !wanted.empty() ? wanted : own == "jpg" ? own : "png");
+  return EncodeImage(image, type);
 }
 
 Converted Convert(const std::string& path, const std::vector<double>& labels) {
@@ -141,9 +145,9 @@ void ConvertImageset(const Arguments& arguments) {
   EncodeType();
   const std::string &root = arguments[0], list = arguments.size() == 3 ? arguments[1] : "";
   std::vector<std::string> names =
-      FLAGS_labels.empty() ? std::vector<std::string>() : ReadLines(FLAGS_labels);
+      FLAGS_labels.empty() ? std::vector<std::string>() : ReadFolderNames(FLAGS_labels, root);
   std::vector<ListedImage> images =
-      arguments.size() == 3 ? ReadImageList(list) : ListClassFolders(root, names);
+      arguments.size() == 3 ? ReadImageList(list, root) : ListClassFolders(root, names);
   if (FLAGS_shuffle || list.empty()) {
     std::vector<ListedImage> shuffled;
     for (const int64_t index : Shuffled(std::ssize(images), Random(0)))
@@ -154,9 +158,7 @@ void ConvertImageset(const Arguments& arguments) {
   DatabaseWriter database(arguments.back(), FLAGS_backend);
   const int64_t written = Converter(root, list, database).Write(images);
   Require(written > 0, "none of the images could be read");
-  std::string lines;
-  for (const std::string& name : names) lines += name + '\n';
-  if (!names.empty()) database.Attach("labels.txt", lines);
+  if (!names.empty()) database.Attach("labels.txt", ClassNamesText(names));
   database.Finish();
   LOG(INFO) << "Wrote " << written << " of " << images.size() << " images to " << arguments.back();
 }

@@ -12,7 +12,7 @@ template <class Observer>
 class WithTensorBoard final : public Observer {
  public:
   WithTensorBoard(Solver& solver, const std::string& folder) : Observer(solver) {
-    if (!folder.empty()) events_.emplace(folder);
+    if (!folder.empty()) events_.emplace(folder, solver.iteration());
   }
 
   void OnDisplay(const SolverObserver::Display& display) override {

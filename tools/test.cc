@@ -3,7 +3,7 @@
 
 #include <iostream>
 
-#include "io/lists.h"
+#include "io/class_names.h"
 #include "runtime/confusion.h"
 #include "runtime/evaluation.h"
 #include "runtime/weights_file.h"
@@ -25,9 +25,7 @@ void Test(const Arguments& arguments) {
   if (FLAGS_confusion) {
     // Building it reports missing data, which an outline would pass over.
     keep = confusion.emplace(Model::Build(definition, context, {.backward = false})).blobs();
-    if (!FLAGS_labels.empty()) names = ReadLines(FLAGS_labels);
-    Require(names.empty() || std::ssize(names) == confusion->classes(), FLAGS_labels, ": names ",
-            names.size(), " classes, but the net has ", confusion->classes());
+    if (!FLAGS_labels.empty()) names = ReadClassNames(FLAGS_labels, confusion->classes());
   }
   const auto net = LoadNet(definition, FLAGS_weights, context, keep);
   LogShapes(*net);

@@ -23,7 +23,7 @@ class Hdf5DataLayer final : public SourceLayer {
     const auto& settings = config.Get<proto::HDF5DataParameter>();
     shuffles_ = settings.shuffle();
     const std::string list = config.Resolve(RequireSource(settings.source()));
-    for (const std::string& name : ReadLines(list)) AddFile(FindListed("", name, list));
+    for (const std::string& path : ReadFileList(list)) AddFile(path);
     Require(total_ > 0, list, ": its files have no rows");
   }
 

@@ -1,4 +1,5 @@
 #include "core/shuffle.h"
+#include "io/image_list.h"
 #include "io/lists.h"
 #include "layers/data/image_source.h"
 #include "proto/data.pb.h"
@@ -12,7 +13,7 @@ class ListSource final : public ImageSource {
       : settings_(settings),
         list_(config.Resolve(settings.source())),
         root_(config.Resolve(settings.root_folder())),
-        images_(ReadImageList(list_)) {}
+        images_(ReadImageList(list_, root_)) {}
 
   const std::vector<ListedImage>& images() const { return images_; }
   int64_t Count() override { return std::ssize(images_); }

@@ -37,7 +37,7 @@ class WindowSource final : public ImageSource {
                  "mean_file", mean_.file, " has shape ", mean_.shape,
                  ", which does not cover a colour crop of ", crop_);
     FieldInRange("fg_fraction", settings.fg_fraction(), 0, 1);
-    WindowFile file = WindowFile::Parse(ReadText(list_, kMaxListBytes), list_);
+    WindowFile file = WindowFile::Parse(ReadText(list_, kMaxListBytes), list_, root_);
     images_ = std::move(file.images);
     for (const Box& box : file.boxes) {
       if (box.overlap >= settings.fg_threshold()) {

@@ -76,12 +76,12 @@ def datum_to_array(datum: Any) -> Array:
 
 
 def load_image(filename: str | os.PathLike[str] | IO[bytes], color: bool = True) -> Array:
-    """A JPEG, PNG or BMP file, in red, green and blue, or in grey."""
+    """An image file, in red, green and blue, or in grey. Alpha is dropped."""
     if isinstance(filename, str | os.PathLike):
         with open(filename, "rb") as file:
             return load_image(file, color)
     try:
-        image = _native.decode_image(filename.read())[..., ::-1] / 255
+        image = _native.decode_image(filename.read())[..., 2::-1] / 255
     except _native.Error as error:
         raise _native.Error(f"{getattr(filename, 'name', 'the image')}: {error}") from None
     if image.shape[2] == 1:

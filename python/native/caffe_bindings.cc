@@ -158,7 +158,7 @@ void BindSolver(py::module_& module) {
       .def("snapshot", [](SolverHandle& self) { self.Use([](auto& s) { s->Snapshot(); }); });
 }
 
-// (height, width, channels), in blue, green and red or in grey.
+// (height, width, channels), in grey, or in blue, green, red and perhaps alpha.
 py::array_t<uint8_t> DecodeToNumpy(const std::string& bytes) {
   const Bitmap image = DecodeImage(bytes, Colours::kAsStored);
   return py::array_t<uint8_t>({image.height, image.width, image.channels}, image.row(0));

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <bit>
+#include <boost/crc.hpp>
+#include <boost/endian/conversion.hpp>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -23,31 +25,33 @@ int CreateToAppend(const std::string& path) {
   return open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 }
 
-std::string LittleEndian(uint64_t value, int size) {
-  std::string bytes;
-  for (int i = 0; i < size; ++i) bytes += static_cast<char>(value >> 8 * i);
-  return bytes;
+template <class Integer>
+std::string LittleEndian(Integer value) {
+  boost::endian::native_to_little_inplace(value);
+  return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
 // The bytes, and then their CRC-32C, masked as TensorFlow's records have it.
 std::string WithChecksum(const std::string& bytes) {
-  uint32_t crc = ~0U;
-  for (const unsigned char byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
-  }
-  return bytes + LittleEndian(std::rotr(~crc, 15) + 0xa282ead8, 4);
+  boost::crc_optimal<32, 0x1edc6f41, ~0U, ~0U, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return bytes + LittleEndian<uint32_t>(std::rotr<uint32_t>(crc.checksum(), 15) + 0xa282ead8);
 }
 
 }  // namespace
 
-EventFile::EventFile(const std::string& folder)
-    : path_(Text(folder, "/events.out.tfevents.", static_cast<int64_t>(SecondsSinceEpoch()),
-                 ".crema.", getpid())),
+// TensorBoard reads a folder's files in the order of their names, so these give the microsecond.
+EventFile::EventFile(const std::string& folder, int first_step)
+    : path_(Text(folder, "/events.out.tfevents.", std::fixed, SecondsSinceEpoch(), ".crema.",
+                 getpid())),
       file_(CreateToAppend(path_)) {
-  proto::Event event;
-  event.set_file_version("brain.Event:2");
-  Write(event);
+  proto::Event version, start;
+  version.set_file_version("brain.Event:2");
+  Write(version);
+  // TensorBoard passes over the first start that it sees, so a new run writes one too.
+  start.set_step(first_step);
+  start.mutable_session_log()->set_status(proto::Event::SessionLog::START);
+  Write(start);
 }
 
 void EventFile::Add(const std::string& curve, int step, double value) {
@@ -63,7 +67,7 @@ void EventFile::Write(proto::Event& event) {
   event.set_wall_time(SecondsSinceEpoch());
   const std::string bytes = event.SerializeAsString();
   if (!WriteAll(file_.descriptor(),
-                WithChecksum(LittleEndian(bytes.size(), 8)) + WithChecksum(bytes))) {
+                WithChecksum(LittleEndian<uint64_t>(bytes.size())) + WithChecksum(bytes))) {
     Fail(path_, ": cannot write: ", std::strerror(errno));
   }
 }

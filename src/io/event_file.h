@@ -12,7 +12,8 @@ class Event;
 // A new file of curves for TensorBoard, in `folder`. Each point is written at once.
 class EventFile {
  public:
-  explicit EventFile(const std::string& folder);
+  // TensorBoard drops the points from `first_step` on that earlier files in the folder hold.
+  EventFile(const std::string& folder, int first_step);
   void Add(const std::string& curve, int step, double value);
 
  private:

@@ -3,6 +3,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <boost/endian/conversion.hpp>
+
 #include "core/check.h"
 #include "io/files.h"
 
@@ -13,9 +15,7 @@ constexpr int64_t kMaxItemBytes = 1 << 28;
 constexpr int kUnsignedBytes = 0x0800;
 
 int64_t BigEndian(const std::string& bytes) {
-  int64_t value = 0;
-  for (const unsigned char byte : bytes) value = value << 8 | byte;
-  return value;
+  return boost::endian::load_big_u32(reinterpret_cast<const uint8_t*>(bytes.data()));
 }
 
 }  // namespace

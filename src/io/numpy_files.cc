@@ -1,11 +1,15 @@
 #include "io/numpy_files.h"
 
-#include <zlib.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <boost/endian/buffers.hpp>
+#include <boost/endian/conversion.hpp>
 #include <charconv>
+#include <deque>
+#include <memory>
 
 #include "core/check.h"
 #include "io/files.h"
@@ -15,16 +19,11 @@ namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
+// Of up to 8 bytes.
 uint64_t LittleEndianValue(std::string_view bytes) {
   uint64_t value = 0;
-  for (size_t i = bytes.size(); i-- > 0;) value = value << 8 | static_cast<uint8_t>(bytes[i]);
-  return value;
-}
-
-std::string LittleEndianBytes(uint64_t value, int bytes) {
-  std::string text;
-  for (int i = 0; i < bytes; ++i) text += static_cast<char>(value >> 8 * i);
-  return text;
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+  return boost::endian::little_to_native(value);
 }
 
 // What follows a key in the header, which is a Python dictionary.
@@ -68,7 +67,7 @@ class ElementType {
   double At(std::string_view data, int64_t index) const {
     uint64_t bits = LittleEndianValue(data.substr(index * bytes_, bytes_));
     const size_t unused = 64 - 8 * bytes_;
-    if (is_big_endian_) bits = __builtin_bswap64(bits) >> unused;
+    if (is_big_endian_) bits = boost::endian::endian_reverse(bits) >> unused;
     if (kind_ == 'i') return static_cast<double>(static_cast<int64_t>(bits << unused) >> unused);
     if (kind_ != 'f') return static_cast<double>(bits);
     if (bytes_ == 2) return std::bit_cast<Float16>(static_cast<uint16_t>(bits));
@@ -98,8 +97,42 @@ std::string NpyHeader(const Tensor& tensor) {
   header += "), }";
   constexpr int64_t kPrefix = 10, kAlignment = 64;
   header.resize(RoundUp(kPrefix + std::ssize(header) + 1, kAlignment) - kPrefix - 1, ' ');
-  return Text(kNpyMagic, LittleEndianBytes(1, 2), LittleEndianBytes(header.size() + 1, 2), header,
-              '\n');
+  const boost::endian::little_uint16_buf_t length(static_cast<uint16_t>(header.size() + 1));
+  return Text(kNpyMagic, '\1', '\0', length.data()[0], length.data()[1], header, '\n');
+}
+
+using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+
+// An uncompressed archive in memory. On a disk, libzip would replace the file in its own way.
+ZipSource Archive(const std::map<std::string, Tensor>& arrays) {
+  ZipSource bytes(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
+      bytes ? zip_open_from_source(bytes.get(), ZIP_TRUNCATE, nullptr) : nullptr, zip_discard);
+  if (!zip) throw std::bad_alloc();
+  zip_source_keep(bytes.get());
+  const auto check = [&](bool worked) {
+    if (!worked) Fail("cannot write: ", zip_strerror(zip.get()));
+  };
+  std::deque<std::string> headers;  // libzip reads them only when it closes the archive.
+  for (const auto& [name, tensor] : arrays) {
+    std::string& header = headers.emplace_back(NpyHeader(tensor));
+    const std::array<zip_buffer_fragment_t, 2> parts = {
+        {{reinterpret_cast<uint8_t*>(header.data()), header.size()},
+         {tensor.as<uint8_t>(), tensor.bytes()}}};
+    ZipSource file(zip_source_buffer_fragment(zip.get(), parts.data(), parts.size(), 0),
+                   zip_source_free);
+    const zip_int64_t index =
+        zip_file_add(zip.get(), (name + ".npy").c_str(), file.get(), ZIP_FL_ENC_GUESS);
+    check(index >= 0);
+    std::ignore = file.release();
+    // With a fixed date, equal arrays give equal files.
+    constexpr uint16_t kFirstDosDate = 0x21;
+    check(zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) == 0 &&
+          zip_file_set_dostime(zip.get(), index, 0, kFirstDosDate, 0) == 0);
+  }
+  check(zip_close(zip.get()) == 0);
+  std::ignore = zip.release();
+  return bytes;
 }
 
 }  // namespace
@@ -130,35 +163,18 @@ NumpyArray NumpyArray::Read(const std::string& path) {
   return Concerning(path, [&] { return Parse(bytes); });
 }
 
-// A ZIP archive without compression: each file after a header, and then a directory of them.
 void WriteNpz(const std::string& path, const std::map<std::string, Tensor>& arrays) {
-  const auto two = [](uint64_t value) { return LittleEndianBytes(value, 2); };
-  const auto four = [](uint64_t value) { return LittleEndianBytes(value, 4); };
-  constexpr int kVersion = 20, kUtf8Names = 1 << 11, kEarliestDate = 0x21;
+  // libzip writes nothing for an archive with no files, which is just its closing record.
+  if (arrays.empty()) return WriteFile(path, "PK\5\6" + std::string(18, '\0'));
+  const ZipSource archive = Concerning(path, [&] { return Archive(arrays); });
   ReplaceFile(path, [&](int descriptor) {
-    std::string directory;
-    size_t offset = 0;
-    for (const auto& [name, tensor] : arrays) {
-      const std::string file = name + ".npy", header = NpyHeader(tensor);
-      const std::string_view values(tensor.as<char>(), tensor.bytes());
-      uLong checksum = 0;
-      for (const std::string_view part : {std::string_view(header), values}) {
-        checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(part.data()), part.size());
-      }
-      const std::string size = four(header.size() + values.size());
-      const std::string entry =
-          Text(two(kVersion), two(kUtf8Names), two(0), two(0), two(kEarliestDate), four(checksum),
-               size, size, two(file.size()), two(0));
-      const std::string start = Text("PK\3\4", entry, file, header);
-      directory += Text("PK\1\2", two(kVersion), entry, std::string(10, '\0'), four(offset), file);
-      offset += start.size() + values.size();
-      Require(offset + directory.size() < kMaxNumpyBytes && file.size() <= UINT16_MAX, path,
-              ": would be past the limit of 4 GiB, or have a name of over 64 KiB");
-      if (!WriteAll(descriptor, start) || !WriteAll(descriptor, values)) return false;
+    if (zip_source_open(archive.get()) != 0) return false;
+    std::string block(1 << 20, '\0');
+    while (const zip_int64_t size = zip_source_read(archive.get(), block.data(), block.size())) {
+      if (size < 0 || !WriteAll(descriptor, {block.data(), static_cast<size_t>(size)}))
+        return false;
     }
-    return WriteAll(descriptor,
-                    Text(directory, "PK\5\6", four(0), two(arrays.size()), two(arrays.size()),
-                         four(directory.size()), four(offset), two(0)));
+    return true;
   });
 }
 

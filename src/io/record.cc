@@ -1,5 +1,6 @@
 #include "io/record.h"
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 
@@ -58,6 +59,8 @@ void SetLabels(const std::vector<double>& labels, proto::Datum& datum) {
 }
 
 std::string_view ColourHint(int64_t channels, int64_t other_channels) {
+  if (channels != other_channels && std::max(channels, other_channels) == 4)
+    return "; transform_param's force_color drops the alpha of encoded images";
   if (channels * other_channels != 3) return "";
   return "; choose grey or colour images with convert_imageset's --gray, ImageData's is_color, or "
          "transform_param's force_gray or force_color";

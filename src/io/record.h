@@ -31,7 +31,7 @@ struct Record {
 // One whole number goes where Caffe reads it. Other labels have a field of crema's own.
 void SetLabels(const std::vector<double>& labels, proto::Datum& datum);
 
-// What to add to a message about two numbers of channels, if one is grey and the other colour.
+// What to add to a message about two numbers of channels, if one is grey or has alpha.
 std::string_view ColourHint(int64_t channels, int64_t other_channels);
 
 }  // namespace crema

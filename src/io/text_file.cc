@@ -1,61 +1,50 @@
 #include "io/text_file.h"
 
-#include <iconv.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/ucnv.h>
 
-#include <string_view>
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "core/check.h"
 #include "io/files.h"
 
 namespace crema {
-namespace {
-
-using namespace std::string_view_literals;
-
-// The name of a wide encoding, told from its byte-order mark or from the zeros in a first
-// character that is ASCII. Null for any other.
-const char* WideEncoding(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
-  if (bytes.size() < 4) return nullptr;
-  if (bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) return "UTF-16LE";
-  if (!bytes[0] && bytes[1] && !bytes[2] && bytes[3]) return "UTF-16BE";
-  return nullptr;
-}
-
-std::string ToUtf8(std::string bytes, const char* encoding) {
-  std::string text(2 * bytes.size(), '\0');
-  char *from = bytes.data(), *to = text.data();
-  size_t unread = bytes.size(), room = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  Require(reinterpret_cast<intptr_t>(converter) != -1, "cannot read ", encoding, " on this system");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  Require(unread == 0, "is not valid ", encoding, " text");
-  text.resize(text.size() - room);
-  return text;
-}
-
-}  // namespace
 
 std::string ReadText(const std::string& path, size_t limit) {
   return DecodeText(ReadFile(path, limit), path);
 }
 
 std::string DecodeText(std::string bytes, const std::string& path) {
-  if (const char* encoding = WideEncoding(bytes)) {
-    bytes = Concerning(path, [&] { return ToUtf8(std::move(bytes), encoding); });
+  Require(bytes.size() <= INT32_MAX, path, ": is past the limit of 2 GiB");
+  const auto size = static_cast<int32_t>(bytes.size());
+  int32_t mark = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status)) {
+    const icu::UnicodeString text(bytes.data() + mark, size - mark, encoding);
+    Require(!text.isBogus(), path, ": cannot be read as ", encoding);
+    bytes.clear();
+    text.toUTF8String(bytes);
   }
-  Require(bytes.find('\0') == std::string::npos, path, ": is a binary file, not text");
-  std::string text;
-  for (size_t at = bytes.starts_with("\xef\xbb\xbf") ? 3 : 0; at < bytes.size(); ++at) {
-    if (bytes[at] == '\r' && bytes[at + 1] == '\n') continue;
-    text += bytes[at] == '\r' ? '\n' : bytes[at];
-  }
-  if (text.ends_with('\x1a')) text.pop_back();  // DOS's end-of-file mark.
-  return text;
+  Require(bytes.find('\0') == std::string::npos, path,
+          ": is a binary file, or UTF-16 with no byte-order mark");
+  boost::replace_all(bytes, "\r\n", "\n");
+  std::ranges::replace(bytes, '\r', '\n');
+  if (bytes.ends_with('\x1a')) bytes.pop_back();  // DOS's end-of-file mark.
+  return bytes;
+}
+
+std::string Normalized(const std::string& text, NormalForm form) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = form == NormalForm::kComposed
+                                           ? icu::Normalizer2::getNFCInstance(status)
+                                           : icu::Normalizer2::getNFDInstance(status);
+  std::string normal;
+  icu::StringByteSink<std::string> sink(&normal);
+  if (normalizer) normalizer->normalizeUTF8(0, text, sink, nullptr, status);
+  Require(U_SUCCESS(status), "cannot normalize ", Quoted(text), ": ", u_errorName(status));
+  return normal;
 }
 
 }  // namespace crema

@@ -77,7 +77,7 @@ class LogReader {
 
 std::vector<Curve> ParseTrainingLog(std::string_view text) {
   LogReader reader;
-  ForEachLine(text, "", [&](std::string_view line, int) { reader.Read(line); });
+  ForEachLine(text, "", [&](std::string_view line, int) { reader.Read(Trimmed(line)); });
   return std::move(reader.curves);
 }
 

@@ -19,11 +19,16 @@ void ReadAll(std::istream& words, const char* expected, Values&... values) {
 
 // Each image is "# index", which reads as a comment; its path; its channels, height and width; the
 // number of windows; and a line for each of those.
-WindowFile WindowFile::Parse(std::string_view text, const std::string& file) {
+WindowFile WindowFile::Parse(std::string_view text, const std::string& file,
+                             const std::string& root) {
   WindowFile parsed;
   std::vector<int> header(4);  // The numbers after the path.
   int unread_boxes = 0;
   ForEachLine(text, file, [&](std::string_view line, int) {
+    line = Trimmed(line);
+    if (line.starts_with('#') &&
+        (line.starts_with("# ") || !IsListedFile(root, std::string(line), file)))
+      return;
     std::istringstream words{std::string(line)};
     if (header.size() < 4) {
       while (header.size() < 4 && !words.eof()) {

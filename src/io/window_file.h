@@ -14,7 +14,8 @@ struct WindowFile {
     int left, top, right, bottom;  // All four are inside it.
   };
 
-  static WindowFile Parse(std::string_view text, const std::string& file);
+  // `root` is where the images are, which tells a path that begins with # from a comment.
+  static WindowFile Parse(std::string_view text, const std::string& file, const std::string& root);
 
   std::vector<std::string> images;
   std::vector<Box> boxes;

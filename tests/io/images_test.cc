@@ -85,7 +85,7 @@ TEST(Images, RefusesWhatIsDamagedOrTooLarge) {
       EXPECT_TRUE(Contains(error(file.substr(0, size)), "is a damaged")) << type << size;
   }
   EXPECT_TRUE(Contains(error(Bmp(100000, 100000, 24, "", "")), "cut short"));
-  EXPECT_TRUE(Contains(error("GIF89a"), "is not a JPEG, PNG or BMP"));
+  EXPECT_TRUE(Contains(error("GIF89a"), "is not a JPEG, PNG, BMP, TIFF"));
   EXPECT_TRUE(Contains(ErrorOf([] { Bitmap(3, 20000, 20000); }), "past the limit"));
 }
 

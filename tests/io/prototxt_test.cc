@@ -33,7 +33,6 @@ TEST(Prototxt, ReadsTheSameHoweverItWasSaved) {
       {"utf8_bom", "\xef\xbb\xbf" + kCleanNet},
       {"utf16le_bom", "\xff\xfe" + Widened(windows, 2, false)},
       {"utf16be_bom", "\xfe\xff" + Widened(windows, 2, true)},
-      {"utf16le", Widened(kCleanNet, 2, false)},
       {"utf32le_bom", std::string("\xff\xfe\0\0", 4) + Widened(kCleanNet, 4, false)},
       {"dos_end", windows + "\x1a"},
       {"no_break_spaces", Replaced(kCleanNet, ' ', "\u00a0")},
@@ -80,10 +79,8 @@ TEST(Prototxt, RefusesWhatIsNoNet) {
   EXPECT_TRUE(Contains(error(folder.Path("")), "is a folder"));
   EXPECT_TRUE(Contains(error(folder.Write("empty", "")), "empty: the net has no layers"));
   EXPECT_TRUE(Contains(error(folder.Write("weights", {"\n\3abc\0", 6})), "is a binary file"));
-  EXPECT_TRUE(Contains(error(folder.Write("odd",
-                                          "\xff\xfe"
-                                          "a")),
-                       "is not valid UTF-16LE"));
+  EXPECT_TRUE(Contains(error(folder.Write("wide", Widened(kCleanNet, 2, false))), "UTF-16 with no byte-order mark"));
+  EXPECT_TRUE(Contains(error(folder.Write("odd", "\xff\xfe" + Widened(kCleanNet, 2, false) + "a")), "a character that is not ASCII"));
 }
 
 TEST(Prototxt, TurnsTheOlderInputFieldsIntoALayer) {

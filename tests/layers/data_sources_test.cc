@@ -37,7 +37,7 @@ class DataSources : public ::testing::Test {
     folder_.Write("images", list);
     WriteHdf5("a.h5", {0, 1, 2});
     WriteHdf5("b.h5", {3, 4, 5, 6});
-    folder_.Write("files", "a.h5\nb.h5\n");
+    folder_.Write("files", "a.h5 b.h5\n");
   }
 
   void WriteHdf5(const std::string& name, Values labels) const {

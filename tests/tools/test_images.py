@@ -10,6 +10,9 @@ import unittest
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from project import CREMA, ProjectTest
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -90,6 +93,29 @@ class ConvertImageset(ImagesTest):
         self.assertIn(bytes([1] * 16 + [40, 1]), self.read("out/data.mdb"))
         self.write_image("val/fox/1.png", (1, 2, 3))
         self.assert_refused("convert_imageset --labels=names val other", "val/fox: is not a class")
+
+    def test_class_names_match_in_either_normal_form_and_may_be_a_hash(self):
+        self.write_image("val/cafe\u0301/1.png", (1, 1, 1))
+        self.write_image("val/#/1.png", (2, 2, 2))
+        (self.root / "names").write_text("# classes\ntea\n#\ncaf\xe9\n", "utf-8")
+        self.log_of("convert_imageset", "--labels=names", "val", "out")
+        self.assertEqual(self.read("out/labels.txt").decode(), 'tea\n"#"\ncaf\xe9\n')
+        for value, label in (1, 2), (2, 1):
+            self.assertIn(bytes([value] * 16 + [40, label]), self.read("out/data.mdb"))
+
+    def test_class_folders_take_every_format(self):
+        (self.root / "all/one").mkdir(parents=True)
+        extensions = ["jpg", "png", "bmp", "tif", "TIFF", "webp", "ppm", "pgm", "pbm"]
+        for extension in extensions:
+            white = np.full((4, 4, 1 if extension in ("pgm", "pbm") else 3), 255, np.uint8)
+            cv2.imwrite(str(self.root / f"all/one/a.{extension}"), white)
+        self.assertIn("Wrote 9 of 9", self.log_of("convert_imageset", "--encoded", "all", "out"))
+        self.assertEqual(self.means("out"), [255] * 3)
+
+    def test_a_list_with_no_labels_converts_with_a_warning(self):
+        (self.root / "list").write_text("a.png\n")
+        self.assertIn("list: has no labels", self.log_of("convert_imageset", "root", "list", "out"))
+        self.assertIn(bytes([10] * 24 + [40, 0]), self.read("out/data.mdb"))
 
 
 class OtherTools(ImagesTest):

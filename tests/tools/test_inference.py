@@ -4,6 +4,7 @@ import json
 import subprocess
 import unittest
 import xml.etree.ElementTree as ET
+import zipfile
 
 import cv2
 import numpy as np
@@ -14,6 +15,11 @@ DOUBLING = """\
 layer { name: "in" type: "Input" top: "x" top: "other" input_param { shape { dim: 1 } } }
 layer { name: "a" type: "Power" bottom: "x" top: "half/way" power_param { scale: 4 } }
 layer { name: "b" type: "Power" bottom: "half/way" top: "größe" power_param { scale: 0.5 } }
+"""
+CHANNEL_MEANS = """\
+input: "data" input_shape { dim: [1, 3, 6, 6] }
+layer { name: "means" type: "Pooling" bottom: "data" top: "means"
+        pooling_param { pool: AVE global_pooling: true } }
 """
 RUN = "run --model=double.prototxt --output=out.npz --input=x=x.npy,other=x.npy"
 
@@ -46,6 +52,12 @@ class RunTest(ProjectTest):
             {name: array[0] for name, array in outputs.items()},
             {"größe": 0.2, "half/way": 0.4, "other": 0.1},
         )
+
+    def test_stores_empty_arrays_and_repeats_bit_for_bit(self):
+        np.save(self.root / "x.npy", np.zeros((0, 2)))
+        self.assertEqual(self.outputs()["größe"].shape, (0, 2))
+        with zipfile.ZipFile(self.root / "out.npz") as archive:
+            self.assertEqual({file.date_time[0] for file in archive.infolist()}, {1980})
 
     def test_refuses_and_keeps_the_earlier_output(self):
         np.save(self.root / "x.npy", np.zeros(5))
@@ -124,6 +136,40 @@ class ClassifyTest(ProjectTest):
             "photos/red/1.png",
         ]
         self.assertIn('1.0000 - "red"', self.run_crema("classification", *files, status=0)[0])
+
+    def classify_with(self, layers, *flags, status=0):
+        """Returns stdout and stderr, for a net with no weights whose "means" are the channels'."""
+        (self.root / "other.prototxt").write_text(CHANNEL_MEANS + layers)
+        arguments = ["--model=other.prototxt", *flags, "photos/red/1.png"]
+        return self.run_crema("classify", *arguments, status=status)
+
+    def test_warns_of_raw_pixels(self):
+        self.assertIn("gets raw pixels", self.classify_with("")[1])
+        for flag in "--scale=1", "--mean_value=3", "--mean_file=mean":
+            self.assertNotIn("raw pixels", self.classify_with("", flag)[1])
+
+    def test_ranks_the_softmax_of_a_net_that_also_gives_boxes(self):
+        layers = """
+layer { name: "prob" type: "Softmax" bottom: "means" top: "prob" }
+layer { name: "box" type: "Tile" bottom: "means" top: "box" tile_param { tiles: 4 } }"""
+        self.assertEqual(self.classify_with(layers)[0].splitlines()[1], '1.0000 - "2"')
+
+    def test_refuses_detections_and_maps(self):
+        detector = """
+layer { name: "parts" type: "Slice" bottom: "means" top: "one" top: "scores"
+        slice_param { slice_point: 1 } }
+layer { name: "boxes" type: "Tile" bottom: "one" top: "boxes" tile_param { tiles: 4 } }
+layer { name: "priors" type: "PriorBox" bottom: "means" bottom: "data" top: "priors"
+        prior_box_param { min_size: 4 } }
+layer { name: "found" type: "DetectionOutput" bottom: "boxes" bottom: "scores" bottom: "priors"
+        top: "found" detection_output_param { num_classes: 2 } }
+layer { name: "flat" type: "Flatten" bottom: "found" top: "flat" }"""
+        segmenter = 'layer { name: "map" type: "Softmax" bottom: "data" top: "map" }'
+        for layers, complaint in (
+            (detector, 'layer "found": gives a row for each thing that it finds'),
+            (segmenter, 'layer "map": gives (1, 3, 6, 6) for an image'),
+        ):
+            self.assertIn(complaint, self.classify_with(layers, status=1)[1])
 
     def test_refuses(self):
         command = "classify --model=deploy.prototxt --weights=snap_iter_3.caffemodel "

@@ -86,6 +86,14 @@ class Seeing(ProjectTest):
         rate = b"train/learning_rate\x15" + struct.pack("<f", 0.05)
         self.assertEqual(sum(rate in record for record in records), 2)
 
+    def test_a_resumed_run_tells_tensorboard_where_it_starts(self):
+        self.write_solver(display=10, snapshot=20)
+        self.train("--tensorboard=board")
+        self.train("--tensorboard=board", "--snapshot=snap_iter_20.solverstate")
+        # An event's step, and then its session_log with the status START.
+        for name, step in zip(self.files("board/*"), (0, 20), strict=True):
+            self.assertIn(bytes([0x10, step, 0x3A, 2, 8, 1]), self.read(f"board/{name}"))
+
 
 if __name__ == "__main__":
     unittest.main()

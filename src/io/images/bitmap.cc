@@ -1,7 +1,12 @@
 #include "io/images/bitmap.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
+#include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
+#include <mutex>
 #include <vector>
 
 #include "core/check.h"
@@ -24,12 +29,24 @@ Between Locate(int64_t index, int64_t outputs, int64_t inputs) {
   return {first, std::min(first + 1, inputs - 1), static_cast<float>(at - first)};
 }
 
+using namespace std::string_view_literals;
+
+// With the count of channels known, the compiler vectorises this.
+template <int Channels>
+void Deinterleave(const char* __restrict from, int64_t area, char* __restrict to) {
+  for (int64_t i = 0; i < area; ++i) {
+    for (int c = 0; c < Channels; ++c) to[c * area + i] = from[Channels * i + c];
+  }
+}
+
 }  // namespace
 
 Bitmap::Bitmap(int64_t channels, int64_t height, int64_t width)
     : channels(channels), height(height), width(width) {
-  Require(height > 0 && width > 0 && height <= kMaxImagePixels / width, "an image of ", height,
-          " by ", width, " is empty, or past the limit of ", kMaxImagePixels, " pixels");
+  Require(height > 0 && width > 0 && std::max(height, width) <= kMaxImageSide &&
+              height * width <= kMaxImagePixels,
+          "an image of ", height, " by ", width, " is empty, or past the limit of ",
+          kMaxImagePixels, " pixels and ", kMaxImageSide, " on a side");
   pixels.resize(channels * height * width);
 }
 
@@ -82,30 +99,40 @@ Bitmap Bitmap::Cropped(int64_t top, int64_t left, int64_t new_height, int64_t ne
 std::string Bitmap::Planes() const {
   if (channels == 1) return pixels;
   std::string planes(pixels.size(), '\0');
-  const int64_t area = height * width;
-  const char* __restrict from = pixels.data();
-  char* __restrict to = planes.data();
-  for (int64_t i = 0; i < area; ++i) {
-    for (int c = 0; c < 3; ++c) to[c * area + i] = from[3 * i + c];
-  }
+  (channels == 3 ? Deinterleave<3> : Deinterleave<4>)(pixels.data(), height * width, planes.data());
   return planes;
 }
 
-std::string_view ImageType(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xd8\xff")) return "jpg";
-  if (bytes.starts_with("\x89PNG")) return "png";
-  return bytes.starts_with("BM") ? "bmp" : "";
+bool IsJpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }
+
+bool HasImageExtension(std::string_view name) {
+  constexpr std::array kExtensions = {".jpg", ".jpeg", ".jpe",  ".jfif", ".png", ".bmp", ".dib",
+                                      ".tif", ".tiff", ".webp", ".ppm",  ".pgm", ".pbm", ".pnm"};
+  return std::ranges::any_of(kExtensions,
+                             [&](const char* ending) { return boost::iends_with(name, ending); });
 }
 
 Bitmap DecodeImage(std::string_view bytes, Colours colours) {
-  const std::string_view type = ImageType(bytes);
-  Require(!type.empty(), "is not a JPEG, PNG or BMP image");
-  if (type == "png") return DecodePng(bytes, colours);
-  if (type == "bmp") return DecodeBmp(bytes, colours);
-  Bitmap image = DecodeJpeg(bytes, colours);
-  if (const int orientation = JpegOrientation(bytes); orientation != 1)
-    image = image.Oriented(orientation);
-  return image;
+  if (IsJpeg(bytes)) return DecodeJpeg(bytes, colours);
+  if (bytes.starts_with("\x89PNG")) return DecodePng(bytes, colours);
+  if (bytes.starts_with("BM")) return DecodeBmp(bytes, colours);
+  // Each order of bytes, for TIFF and for BigTIFF.
+  for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (bytes.starts_with(start)) return DecodeTiff(bytes, colours);
+  }
+  if (bytes.size() >= 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP")
+    return DecodeWebp(bytes, colours);
+  if (bytes.size() >= 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6')
+    return DecodeNetpbm(bytes, colours);
+  Fail("is not a ", kImageFormats, " image");
+}
+
+void WarnOfSixteenBits(std::string_view format) {
+  static std::once_flag warned;
+  std::call_once(warned, [&] {
+    LOG(WARNING) << "a " << format
+                 << " has 16 bits for each value, of which only the upper 8 are kept";
+  });
 }
 
 Bitmap ReadImage(const std::string& path, Colours colours) {

@@ -1,4 +1,4 @@
-// Images as Caffe's OpenCV gives them: bytes, in blue, green and red or in grey, with no alpha.
+// Images as Caffe's OpenCV gives them: bytes, in grey, or in blue, green, red and perhaps alpha.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 namespace crema {
 
 inline constexpr int64_t kMaxImagePixels = int64_t{1} << 27;
+inline constexpr int64_t kMaxImageSide = int64_t{1} << 20;
 inline constexpr size_t kMaxImageBytes = size_t{1} << 29;
 
 struct Bitmap {
@@ -31,18 +32,24 @@ struct Bitmap {
   std::string pixels;  // With a pixel's channels side by side.
 };
 
+// Only kAsStored keeps alpha. It gives 1, 3 or 4 channels.
 enum class Colours { kAsStored, kGrey, kColour };
 
-// From a JPEG, PNG or BMP file's bytes, turned upright. It throws if they are damaged.
+// The formats that DecodeImage reads, for messages.
+inline constexpr std::string_view kImageFormats = "JPEG, PNG, BMP, TIFF, WebP, PPM, PGM or PBM";
+
+// From an image file's bytes, turned upright. It throws if they are damaged.
 Bitmap DecodeImage(std::string_view bytes, Colours colours);
 
 // The same from a file, which errors name.
 Bitmap ReadImage(const std::string& path, Colours colours);
 
-// `type` is "jpg" or "png".
+// `type` is "jpg" or "png". The image is grey or has three channels.
 std::string EncodeImage(const Bitmap& image, std::string_view type);
 
-// "jpg", "png" or "bmp", or else nothing.
-std::string_view ImageType(std::string_view bytes);
+bool IsJpeg(std::string_view bytes);
+
+// Whether the name ends as those of images do, in either case.
+bool HasImageExtension(std::string_view name);
 
 }  // namespace crema

@@ -1,7 +1,15 @@
+// Each of these three needs the one before it.
+// clang-format off
+#include <cstdio>
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
 #include <libexif/exif-data.h>
-#include <turbojpeg.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
+#include <vector>
 
 #include "core/check.h"
 #include "io/images/codecs.h"
@@ -9,81 +17,180 @@
 namespace crema {
 namespace {
 
-using Codec = std::unique_ptr<void, decltype(&tjDestroy)>;
+using namespace std::string_view_literals;
 
-constexpr int kQuality = 95;  // OpenCV's.
+constexpr int kQuality = 95;    // OpenCV's.
+constexpr int kMaxScans = 500;  // Real files have about ten, and each is a sweep over the image.
+constexpr int kExifMarker = JPEG_APP0 + 1;
 
-const uint8_t* Bytes(std::string_view text) {
-  return reinterpret_cast<const uint8_t*>(text.data());
+std::string MessageOf(j_common_ptr codec) {
+  std::array<char, JMSG_LENGTH_MAX> message;
+  codec->err->format_message(codec, message.data());
+  return message.data();
 }
 
-// Real data sets are full of harmless warnings, such as stray bytes between segments. These mean
-// that pixels were made up.
-bool LostPixels(std::string_view warning) {
-  return warning.starts_with("Premature") ||
-         (warning.starts_with("Corrupt") && warning.find("extraneous") == std::string_view::npos);
+// From 1 to 8, or 0 if the marker gives none.
+int OrientationIn(const jpeg_marker_struct& marker) {
+  const std::string_view bytes(reinterpret_cast<const char*>(marker.data), marker.data_length);
+  if (!bytes.starts_with("Exif\0\0"sv)) return 0;
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
+      exif_data_new_from_data(marker.data, marker.data_length), exif_data_unref);
+  const ExifEntry* entry =
+      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (!entry || entry->size < 2) return 0;
+  const ExifByteOrder order = exif_data_get_byte_order(exif.get());
+  const ExifLong orientation = entry->format == EXIF_FORMAT_LONG && entry->size >= 4
+                                   ? exif_get_long(entry->data, order)
+                                   : exif_get_short(entry->data, order);
+  return orientation <= 8 ? static_cast<int>(orientation) : 0;
 }
 
-void Check(int status, const Codec& codec) {
-  if (status == 0) return;
-  const std::string_view message = tjGetErrorStr2(codec.get());
-  Require(tjGetErrorCode(codec.get()) == TJERR_WARNING && !LostPixels(message),
-          "is a damaged JPEG: ", message);
-}
+class JpegReader {
+ public:
+  JpegReader() {
+    codec_.err = jpeg_std_error(&errors_);
+    errors_.error_exit = [](j_common_ptr codec) { Fail("is a damaged JPEG: ", MessageOf(codec)); };
+    errors_.emit_message = [](j_common_ptr codec, int level) {
+      if (level < 0) static_cast<JpegReader*>(codec->client_data)->OnWarning();
+    };
+    jpeg_create_decompress(&codec_);
+    codec_.client_data = this;
+    codec_.progress = &progress_;
+    progress_.progress_monitor = [](j_common_ptr codec) {
+      Require(reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number <= kMaxScans,
+              "is past the limit of ", kMaxScans, " scans in a JPEG");
+    };
+  }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&codec_); }
+
+  StoredJpeg Read(std::string_view bytes, Colours colours) {
+    jpeg_mem_src(&codec_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&codec_, kExifMarker, UINT16_MAX);
+    jpeg_read_header(&codec_, TRUE);
+    Bitmap image(ChannelsFor(colours, codec_.num_components == 1 ? 1 : 3), codec_.image_height,
+                 codec_.image_width);
+    ReadPixels(image);
+    // Markers may follow the pixels.
+    while (!jpeg_input_complete(&codec_)) jpeg_consume_input(&codec_);
+    Require(has_end_marker_ || HasEveryScan(), "is a damaged JPEG: it is cut short");
+    int orientation = 0;
+    for (const auto* marker = codec_.marker_list; marker && orientation == 0; marker = marker->next)
+      orientation = OrientationIn(*marker);
+    return {std::move(image), std::max(orientation, 1), has_end_marker_};
+  }
+
+ private:
+  // Real data sets are full of harmless warnings, such as for stray bytes between segments. Only
+  // those that mean made-up pixels are errors.
+  void OnWarning() {
+    switch (errors_.msg_code) {
+      case JWRN_JPEG_EOF:
+        has_end_marker_ = false;
+        return;
+      case JWRN_EXTRANEOUS_DATA:
+        // Bytes left over in place of the end marker are filling, as in an unfinished download.
+        Require(has_end_marker_, "is a damaged JPEG: it is cut short");
+        return;
+      case JWRN_ADOBE_XFORM:
+      case JWRN_BOGUS_PROGRESSION:
+      case JWRN_JFIF_MAJOR:
+      case JWRN_NOT_SEQUENTIAL:
+        return;
+      default:
+        errors_.error_exit(reinterpret_cast<j_common_ptr>(&codec_));
+    }
+  }
+
+  void ReadPixels(Bitmap& image) {
+    const bool has_inks = codec_.num_components == 4;
+    codec_.out_color_space = has_inks              ? JCS_CMYK
+                             : image.channels == 1 ? JCS_GRAYSCALE
+                                                   : JCS_EXT_BGR;
+    jpeg_start_decompress(&codec_);
+    std::vector<uint8_t> inks(has_inks ? 4 * image.width : 0);
+    for (int64_t y = 0; y < image.height; ++y) {
+      JSAMPROW row = has_inks ? inks.data() : image.row(y);
+      jpeg_read_scanlines(&codec_, &row, 1);
+      for (int64_t x = 0; has_inks && x < image.width; ++x) {
+        const uint8_t* ink = &inks[4 * x];  // Stored inverted, so 255 is no ink.
+        const auto light = [&](int c) { return ink[3] - (255 - ink[c]) * ink[3] / 256; };
+        PutPixel(light(2), light(1), light(0), 0, image.channels,
+                 image.row(y) + x * image.channels);
+      }
+    }
+  }
+
+  // libjpeg warns of a cut inside a Huffman scan, but not of one between two scans. An arithmetic
+  // scan may end early by design, so there only the end marker shows that it is whole.
+  bool HasEveryScan() const {
+    if (codec_.arith_code) return false;
+    for (int c = 0; c < codec_.num_components; ++c) {
+      if (!codec_.comp_info[c].quant_table) return false;  // A component's first scan sets it.
+      const auto is_exact = [](int missing_bits) { return missing_bits == 0; };
+      if (codec_.progressive_mode && !std::ranges::all_of(codec_.coef_bits[c], is_exact))
+        return false;
+    }
+    return true;
+  }
+
+  jpeg_decompress_struct codec_{};
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
+  bool has_end_marker_ = true;
+};
+
+struct JpegWriter {
+  JpegWriter() {
+    codec.err = jpeg_std_error(&errors);
+    errors.error_exit = [](j_common_ptr failed) {
+      Fail("cannot be made a JPEG: ", MessageOf(failed));
+    };
+    jpeg_create_compress(&codec);
+  }
+  JpegWriter(const JpegWriter&) = delete;
+  JpegWriter& operator=(const JpegWriter&) = delete;
+  ~JpegWriter() {
+    jpeg_destroy_compress(&codec);
+    std::free(bytes);
+  }
+
+  jpeg_compress_struct codec{};
+  jpeg_error_mgr errors{};
+  uint8_t* bytes = nullptr;
+  size_t size = 0;
+};
 
 }  // namespace
 
-Bitmap DecodeJpeg(std::string_view bytes, Colours colours) {
-  const Codec codec(tjInitDecompress(), tjDestroy);
-  int width = 0, height = 0, subsampling = 0, space = 0;
-  // This also fails for unusual subsampling, which decodes all the same.
-  const int status = tjDecompressHeader3(codec.get(), Bytes(bytes), bytes.size(), &width, &height,
-                                         &subsampling, &space);
-  if (width == 0) Check(status, codec);
-  Require(width > 0, "is a damaged JPEG: it is cut short");
-  const auto decode = [&](Bitmap& into, int format) {
-    Check(tjDecompress2(codec.get(), Bytes(bytes), bytes.size(), into.row(0), width, 0, height,
-                        format, TJFLAG_LIMITSCANS),
-          codec);
-  };
-  Bitmap image(ChannelsFor(colours, space == TJCS_GRAY), height, width);
-  if (space != TJCS_CMYK && space != TJCS_YCCK) {
-    decode(image, image.channels == 1 ? TJPF_GRAY : TJPF_BGR);
-    return image;
-  }
-  Bitmap inks(4, height, width);  // Stored inverted, so 255 is no ink.
-  decode(inks, TJPF_CMYK);
-  for (int64_t i = 0; i < image.height * image.width; ++i) {
-    const uint8_t* ink = inks.row(0) + 4 * i;
-    const auto light = [&](int c) { return ink[3] - (255 - ink[c]) * ink[3] / 256; };
-    PutPixel(light(2), light(1), light(0), image.channels, image.row(0) + i * image.channels);
-  }
-  return image;
+StoredJpeg StoredJpeg::Decode(std::string_view bytes, Colours colours) {
+  return JpegReader().Read(bytes, colours);
 }
 
-int JpegOrientation(std::string_view bytes) {
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-      exif_data_new_from_data(Bytes(bytes), bytes.size()), exif_data_unref);
-  const ExifEntry* entry =
-      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (!entry || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
-  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
-  return orientation >= 1 && orientation <= 8 ? orientation : 1;
+Bitmap DecodeJpeg(std::string_view bytes, Colours colours) {
+  StoredJpeg stored = StoredJpeg::Decode(bytes, colours);
+  return stored.orientation == 1 ? std::move(stored.image)
+                                 : stored.image.Oriented(stored.orientation);
 }
 
 std::string EncodeJpeg(const Bitmap& image) {
-  const Codec codec(tjInitCompress(), tjDestroy);
-  const bool is_grey = image.channels == 1;
-  const int width = static_cast<int>(image.width), height = static_cast<int>(image.height);
-  const int subsampling = is_grey ? TJSAMP_GRAY : TJSAMP_420;
-  size_t size = tjBufSize(width, height, subsampling);
-  std::string bytes(size, '\0');
-  auto* to = reinterpret_cast<uint8_t*>(bytes.data());
-  if (tjCompress2(codec.get(), image.row(0), width, 0, height, is_grey ? TJPF_GRAY : TJPF_BGR, &to,
-                  &size, subsampling, kQuality, TJFLAG_NOREALLOC | TJFLAG_ACCURATEDCT) != 0) {
-    Fail("cannot be made a JPEG: ", tjGetErrorStr2(codec.get()));
+  JpegWriter writer;
+  jpeg_compress_struct& codec = writer.codec;
+  jpeg_mem_dest(&codec, &writer.bytes, &writer.size);
+  codec.image_width = static_cast<JDIMENSION>(image.width);
+  codec.image_height = static_cast<JDIMENSION>(image.height);
+  codec.input_components = static_cast<int>(image.channels);
+  codec.in_color_space = image.channels == 1 ? JCS_GRAYSCALE : JCS_EXT_BGR;
+  jpeg_set_defaults(&codec);
+  jpeg_set_quality(&codec, kQuality, TRUE);
+  jpeg_start_compress(&codec, TRUE);
+  for (int64_t y = 0; y < image.height; ++y) {
+    auto* row = const_cast<JSAMPROW>(image.row(y));
+    jpeg_write_scanlines(&codec, &row, 1);
   }
-  return bytes.substr(0, size);
+  jpeg_finish_compress(&codec);
+  return {reinterpret_cast<const char*>(writer.bytes), writer.size};
 }
 
 }  // namespace crema

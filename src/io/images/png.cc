@@ -1,8 +1,6 @@
-#include <glog/logging.h>
 #include <png.h>
 
 #include <algorithm>
-#include <mutex>
 #include <vector>
 
 #include "core/check.h"
@@ -39,20 +37,23 @@ Bitmap DecodePng(std::string_view bytes, Colours colours) {
   const PngReader reader(bytes);
   png_structp png = reader.png;
   png_read_info(png, reader.info);
-  const bool is_grey = (png_get_color_type(png, reader.info) & PNG_COLOR_MASK_COLOR) == 0;
-  Bitmap image(ChannelsFor(colours, is_grey), png_get_image_height(png, reader.info),
-               png_get_image_width(png, reader.info));
+  const int type = png_get_color_type(png, reader.info);
+  const bool is_grey = (type & PNG_COLOR_MASK_COLOR) == 0;
+  // As in OpenCV, a transparent colour makes an alpha channel, but a transparent grey does not.
+  const bool has_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 ||
+                         (!is_grey && png_get_valid(png, reader.info, PNG_INFO_tRNS) != 0);
+  Bitmap image(ChannelsFor(colours, has_alpha ? 4
+                                    : is_grey ? 1
+                                              : 3),
+               png_get_image_height(png, reader.info), png_get_image_width(png, reader.info));
   if (png_get_bit_depth(png, reader.info) == 16) {
-    static std::once_flag warned;
-    std::call_once(warned, [] {
-      LOG(WARNING) << "a PNG has 16 bits for each value, of which only the upper 8 are kept";
-    });
+    WarnOfSixteenBits("PNG");
     png_set_strip_16(png);
   }
   png_set_expand(png);
-  png_set_strip_alpha(png);
+  if (image.channels < 4) png_set_strip_alpha(png);
   png_set_bgr(png);
-  if (is_grey && image.channels == 3) png_set_gray_to_rgb(png);
+  if (is_grey && image.channels > 1) png_set_gray_to_rgb(png);
   if (!is_grey && image.channels == 1)
     png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
   png_set_interlace_handling(png);
