@@ -7,6 +7,8 @@
 #include "tools/net_flags.h"
 
 DECLARE_string(output);
+DEFINE_bool(fixed_shapes, false,
+            "fixes the batch and the image size, as OpenCV needs for some layers");
 
 namespace crema::tools {
 namespace {
@@ -20,8 +22,9 @@ void ExportOnnx(const Arguments& arguments) {
   Model model = Model::Build(definition, Context::Create({}), {.backward = false});
   Require(weights || model.weights.empty(), "--weights is missing");
   if (weights) std::move(*weights).LoadAllInto(model);
-  const bool has_free_size = onnx::Export(model, FLAGS_output);
-  LOG(INFO) << "Wrote " << FLAGS_output << ", for any batch"
+  const bool has_free_size = onnx::Export(model, FLAGS_output, FLAGS_fixed_shapes);
+  LOG(INFO) << "Wrote " << FLAGS_output
+            << (FLAGS_fixed_shapes ? ", for the declared shapes" : ", for any batch")
             << (has_free_size ? " and image size" : "");
 }
 
@@ -32,7 +35,7 @@ Command ExportOnnxCommand() {
           "Writes a net and its weights as an ONNX model.",
           "--model=FILE --weights=FILE --output=FILE.onnx [FLAGS]",
           "--model=deploy.prototxt --weights=net.caffemodel --output=net.onnx",
-          {"model", "weights", "output", "level", "stage"},
+          {"model", "weights", "output", "fixed_shapes", "level", "stage"},
           ExportOnnx};
 }
 

@@ -86,16 +86,28 @@ Shape WithLargerBatch(const Shape& shape) {
 // Describes the inputs and outputs. An axis is free if it is the first, or if a probe changed it.
 class Interface {
  public:
-  Interface(Model& model, bool may_free_size)
-      : values_(model.graph.values),
-        inputs_(InputsOf(model)),
-        by_batch_(Probe(model, WithLargerBatch)) {
-    if (may_free_size) by_size_ = Probe(model, WithLargerImages);
+  Interface(Model& model, bool has_fixed_shapes)
+      : values_(model.graph.values), inputs_(InputsOf(model)), has_fixed_shapes_(has_fixed_shapes) {
+    if (has_fixed_shapes) return;
+    by_batch_ = Probe(model, WithLargerBatch);
+    by_size_ = Probe(model, WithLargerImages);
   }
 
+  void FixImageSize() { by_size_.clear(); }
   bool has_free_size() const {
     return std::ranges::any_of(
         inputs_, [&](int id) { return !by_size_.empty() && by_size_[id] != values_[id].shape; });
+  }
+
+  // The value's sizes, with kFree for those that may change.
+  Integers FixedSizes(int id) const {
+    Integers sizes = values_[id].shape.sizes();
+    // With no probe of the batch, any axis may follow it.
+    const bool is_known = has_fixed_shapes_ || !by_batch_.empty();
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      if (!is_known || IsFree(id, axis)) sizes[axis] = GraphWriter::kFree;
+    }
+    return sizes;
   }
 
   void Describe(int id, const std::string& name, ValueInfoProto& info) const {
@@ -105,12 +117,7 @@ class Interface {
     ValueInfoProto::Shape& dims = *tensor.mutable_shape();
     const Shape& shape = values_[id].shape;
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      const auto changes = [&](const std::vector<Shape>& probed) {
-        return !probed.empty() && probed[id][axis] != shape[axis];
-      };
-      const bool is_free =
-          changes(by_batch_) || changes(by_size_) || (axis == 0 && by_batch_.empty());
-      if (!is_free) {
+      if (!IsFree(id, axis)) {
         dims.add_dim()->set_dim_value(shape[axis]);
       } else {
         dims.add_dim()->set_dim_param(axis == 0 && IsBatch(id) ? "batch" : Text(name, '_', axis));
@@ -119,6 +126,14 @@ class Interface {
   }
 
  private:
+  bool IsFree(int id, int axis) const {
+    const auto changes = [&](const std::vector<Shape>& probed) {
+      return !probed.empty() && probed[id][axis] != values_[id].shape[axis];
+    };
+    return changes(by_batch_) || changes(by_size_) ||
+           (axis == 0 && by_batch_.empty() && !has_fixed_shapes_);
+  }
+
   // With several inputs, such as images and their regions, only the first's first axis is sure to
   // be.
   bool IsBatch(int id) const {
@@ -132,6 +147,7 @@ class Interface {
 
   const std::vector<Value>& values_;
   std::vector<int> inputs_;
+  bool has_fixed_shapes_;
   std::vector<Shape> by_batch_, by_size_;
 };
 
@@ -149,7 +165,7 @@ void RequireForms(const NetDefinition& definition) {
   }
 }
 
-bool Export(Model& model, const std::string& path) {
+bool Export(Model& model, const std::string& path, bool has_fixed_shapes) {
   ModelProto file;
   file.set_ir_version(kIrVersion);
   file.set_producer_name("crema");
@@ -159,17 +175,18 @@ bool Export(Model& model, const std::string& path) {
 
   GraphWriter graph(message);
   const std::vector<std::string> names = NameValues(model, graph);
-  bool needs_fixed_size = false;
+  Interface interface(model, has_fixed_shapes);
+  for (int id = 0; id < std::ssize(names); ++id)
+    graph.fixed_sizes[names[id]] = interface.FixedSizes(id);
   for (const Node& node : model.graph.nodes) {
     if (node.traits.is_reshapable) continue;
     model.layers[node.layer].Blame([&] {
       LayerWriter layer(graph, model, node, names);
       layer.Finish(AllForms().at(layer.settings().type())(layer));
-      needs_fixed_size |= layer.needs_fixed_size;
+      if (layer.needs_fixed_size) interface.FixImageSize();
     });
   }
 
-  const Interface interface(model, !needs_fixed_size);
   for (const int id : InputsOf(model)) interface.Describe(id, names[id], *message.add_input());
   for (const Value& value : model.graph.values) {
     if (value.is_output)

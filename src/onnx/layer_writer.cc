@@ -89,7 +89,16 @@ Name LayerWriter::Ints(const Integers& values) {
                      values.size() * sizeof(int64_t));
 }
 
+std::optional<Integers> LayerWriter::FixedSizes(const Name& x, int first, int last) const {
+  const auto known = graph_.fixed_sizes.find(x);
+  if (known == graph_.fixed_sizes.end()) return {};
+  Integers sizes(known->second.begin() + first, known->second.begin() + last);
+  if (std::ranges::count(sizes, GraphWriter::kFree) > 0) return {};
+  return sizes;
+}
+
 Name LayerWriter::Sizes(const Name& x, int first, int last) {
+  if (const std::optional<Integers> sizes = FixedSizes(x, first, last)) return Ints(*sizes);
   return Sliced(Op("Shape", {x}), {0}, {first}, {last});
 }
 
@@ -103,6 +112,22 @@ Name LayerWriter::Reshaped(const Name& x, int rank, int first, int last, const I
 Name LayerWriter::Sliced(const Name& x, const Integers& axes, const Integers& begins,
                          const Integers& ends) {
   return Op("Slice", {x, Ints(begins), Ints(ends), Ints(axes)});
+}
+
+Name LayerWriter::Reversed(const Name& x, int axis, std::optional<int64_t> size) {
+  if (!size) return Op("Slice", {x, Ints({-1}), Ints({-INT64_MAX}), Ints({axis}), Ints({-1})});
+  Integers order = Range(0, *size);  // OpenCV has no Slice that goes backward.
+  std::ranges::reverse(order);
+  return Op("Gather", {x, Ints(order)}, {{"axis", axis}});
+}
+
+Name LayerWriter::Reduced(std::string_view type, Name x, const Integers& axes, bool keeps_axes) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const Attribute keep = {"keepdims", int64_t{keeps_axes}};
+    x = type == "ReduceSum" ? Op("ReduceSum", {x, Ints({*axis})}, {keep})
+                            : Op("ReduceMean", {x}, {{"axes", Integers{*axis}}, keep});
+  }
+  return x;
 }
 
 Name LayerWriter::Affine(const Name& x, double scale, double shift) {

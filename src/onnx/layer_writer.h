@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -31,6 +33,10 @@ class GraphWriter {
   GraphProto& message() { return message_; }
   bool Claim(const Name& name) { return !name.empty() && taken_.insert(name).second; }
   Name Fresh(const std::string& stem);
+
+  // For each of the model's values, the sizes that are the same in every run. Others are kFree.
+  static constexpr int64_t kFree = -1;
+  std::map<Name, Integers> fixed_sizes;
 
  private:
   GraphProto& message_;
@@ -70,13 +76,19 @@ class LayerWriter {
   Name Weight(int i) { return Weight(i, weight_shape(i)); }
   Name Weight(int i, const Shape& shape) { return Floats(shape, weight_values(i)); }
 
-  // The sizes that the axes [first, last) have when the model runs.
+  // The sizes of the axes [first, last), if x is a bottom and they are the same in every run.
+  std::optional<Integers> FixedSizes(const Name& x, int first, int last) const;
+  // The sizes that those axes have when the model runs. OpenCV can only use fixed ones.
   Name Sizes(const Name& x, int first, int last);
   // The sizes, one after another.
   Name Joined(const Names& sizes) { return Op("Concat", sizes, {{"axis", 0}}); }
   // x, which has `rank` axes, with those in [first, last) replaced. A size of 0 is copied.
   Name Reshaped(const Name& x, int rank, int first, int last, const Integers& sizes);
   Name Sliced(const Name& x, const Integers& axes, const Integers& begins, const Integers& ends);
+  // x with its entries along `axis` in the opposite order. `size` is their number, if it is fixed.
+  Name Reversed(const Name& x, int axis, std::optional<int64_t> size);
+  // ReduceSum or ReduceMean, over one axis at a time, since OpenCV gets some sets of axes wrong.
+  Name Reduced(std::string_view type, Name x, const Integers& axes, bool keeps_axes = true);
   // scale·x + shift
   Name Affine(const Name& x, double scale, double shift);
 

@@ -8,9 +8,12 @@ Name Indices(LayerWriter& w, const Name& x) {
 }
 
 // Gives an array that spans some axes from `axis` the ones that let it repeat along the later axes.
-Name Spanning(LayerWriter& w, const Name& array, int rank, int axis) {
+Name Spanning(LayerWriter& w, Name array, int rank, int axis) {
   const int later = rank == 0 ? 0 : w.rank() - w.shape().Axis(axis) - rank;
-  return later == 0 ? array : w.Op("Unsqueeze", {array, w.Ints(Range(rank, rank + later))});
+  // OpenCV adds one axis at a time.
+  for (const int64_t added : Range(rank, rank + later))
+    array = w.Op("Unsqueeze", {array, w.Ints({added})});
+  return array;
 }
 
 // The second bottom, or else the first weight blob.
@@ -22,13 +25,19 @@ Name Operand(LayerWriter& w, int axis) {
 Names InnerProduct(LayerWriter& w) {
   const proto::InnerProductParameter& s = w.settings().inner_product_param();
   const int axis = w.shape().Axis(s.axis());
-  Names inputs = {w.Op("Flatten", {w.bottom()}, {{"axis", axis}}), w.Weight(0)};
-  if (s.bias_term()) inputs.push_back(w.Weight(1));
-  const Name y = w.Op("Gemm", inputs, {{"transB", s.transpose() ? 0 : 1}});
-  return {axis == 1
-              ? y
-              : w.Op("Reshape",
-                     {y, w.Joined({w.Sizes(w.bottom(), 0, axis), w.Ints({s.num_output()})})})};
+  const int64_t count = w.shape().count(axis);
+  const Name rows = w.Reshaped(w.bottom(), w.rank(), axis, w.rank(),
+                               axis == 0 ? Integers{1, count} : Integers{count});
+  if (axis <= 1) {
+    Names inputs = {rows, w.Weight(0)};
+    if (s.bias_term()) inputs.push_back(w.Weight(1));
+    const Name y = w.Op("Gemm", inputs, {{"transB", s.transpose() ? 0 : 1}});
+    return {axis == 1 ? y : w.Op("Reshape", {y, w.Ints({s.num_output()})})};
+  }
+  const Name weights =
+      s.transpose() ? w.Weight(0) : w.Op("Transpose", {w.Weight(0)}, {{"perm", Integers{1, 0}}});
+  const Name y = w.Op("MatMul", {rows, weights});
+  return {s.bias_term() ? w.Op("Add", {y, w.Weight(1)}) : y};
 }
 
 Names Scale(LayerWriter& w) {
@@ -58,12 +67,11 @@ Names Axpy(LayerWriter& w) {
 Names Reduction(LayerWriter& w) {
   const proto::ReductionParameter& s = w.settings().reduction_param();
   const Integers axes = Range(w.shape().Axis(s.axis()), w.rank());
-  const char* op = s.operation() == s.ASUM    ? "ReduceL1"
-                   : s.operation() == s.SUMSQ ? "ReduceSumSquare"
-                                              : "ReduceMean";
-  const Name y = s.operation() == s.SUM
-                     ? w.Op("ReduceSum", {w.bottom(), w.Ints(axes)}, {{"keepdims", 0}})
-                     : w.Op(op, {w.bottom()}, {{"axes", axes}, {"keepdims", 0}});
+  const Name terms = s.operation() == s.ASUM    ? w.Op("Abs", {w.bottom()})
+                     : s.operation() == s.SUMSQ ? w.Op("Mul", {w.bottom(), w.bottom()})
+                                                : w.bottom();
+  const Name y = w.Reduced(s.operation() == s.MEAN ? "ReduceMean" : "ReduceSum", terms, axes,
+                           /*keeps_axes=*/false);
   return {w.Affine(y, s.coeff(), 0)};
 }
 

@@ -21,7 +21,7 @@ Name ScaledAndShifted(LayerWriter& w, const Name& x, const ChannelArrays& arrays
 }
 
 Name MeanOver(LayerWriter& w, const Name& x, const Integers& axes) {
-  return w.Op("ReduceMean", {x}, {{"axes", axes}});
+  return w.Reduced("ReduceMean", x, axes);
 }
 
 Name Centred(LayerWriter& w, const Integers& axes) {
@@ -79,10 +79,11 @@ Names Lrn(LayerWriter& w) {
     return {w.Op("LRN", {w.bottom()},
                  {{"size", size}, {"alpha", s.alpha()}, {"beta", s.beta()}, {"bias", s.k()}})};
   }
-  const Name mean = w.Op("AveragePool", {w.Op("Mul", {w.bottom(), w.bottom()})},
-                         {{"kernel_shape", Integers(2, size)},
-                          {"pads", Integers(4, size / 2)},
-                          {"count_include_pad", 1}});
+  // The mean counts the padding, which OpenCV's AveragePool never does for its own.
+  const int64_t pad = size / 2;
+  const Name squares = w.Op(
+      "Pad", {w.Op("Mul", {w.bottom(), w.bottom()}), w.Ints({0, 0, pad, pad, 0, 0, pad, pad})});
+  const Name mean = w.Op("AveragePool", {squares}, {{"kernel_shape", Integers(2, size)}});
   return {
       w.Op("Mul", {w.bottom(), w.Op("Pow", {w.Affine(mean, s.alpha(), 1), w.Float(-s.beta())})})};
 }
@@ -99,8 +100,8 @@ Names Mvn(LayerWriter& w) {
 
 Names Normalize(LayerWriter& w) {
   const proto::NormalizeParameter& s = w.settings().norm_param();
-  const Name squares = w.Op("ReduceSumSquare", {w.bottom()},
-                            {{"axes", Range(1, s.across_spatial() ? w.rank() : 2)}});
+  const Name squares = w.Reduced("ReduceSum", w.Op("Mul", {w.bottom(), w.bottom()}),
+                                 Range(1, s.across_spatial() ? w.rank() : 2));
   const Name unit = w.Op("Div", {w.bottom(), w.Op("Sqrt", {w.Affine(squares, 1, s.eps())})});
   return {w.Op("Mul", {unit, ForChannels(w, w.weight_values(0))})};
 }

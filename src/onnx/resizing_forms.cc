@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "layers/detection/prior_boxes.h"
 #include "onnx/forms.h"
 
@@ -13,6 +15,10 @@ Names Crop(LayerWriter& w) {
   Integers offsets;
   for (int i = 0; i < w.rank() - first; ++i)
     offsets.push_back(s.offset().empty() ? 0 : s.offset(i % s.offset_size()));
+  if (std::optional<Integers> ends = w.FixedSizes(w.bottom(1), first, w.rank())) {
+    std::ranges::transform(*ends, offsets, ends->begin(), std::plus{});
+    return {w.Sliced(w.bottom(), Range(first, w.rank()), offsets, *ends)};
+  }
   const Name begins = w.Ints(offsets),
              ends = w.Op("Add", {begins, w.Sizes(w.bottom(1), first, w.rank())});
   return {w.Op("Slice", {w.bottom(), begins, ends, w.Ints(Range(first, w.rank()))})};

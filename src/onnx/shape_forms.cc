@@ -53,18 +53,23 @@ Names Permuted(LayerWriter& w, const auto& listed) {
   return {w.Op("Transpose", {w.bottom()}, {{"perm", order}})};
 }
 
+// The number of the bottom's entries along the axes [first, last), if it is the same in every run.
+std::optional<int64_t> FixedCount(const LayerWriter& w, int first, int last) {
+  return w.FixedSizes(w.bottom(), first, last) ? std::optional(w.shape().count(first, last))
+                                               : std::nullopt;
+}
+
 Names Reverse(LayerWriter& w) {
   const int axis = w.shape().Axis(w.settings().reverse_param().axis());
-  return {w.Op("Slice",
-               {w.bottom(), w.Ints({-1}), w.Ints({-INT64_MAX}), w.Ints({axis}), w.Ints({-1})})};
+  return {w.Reversed(w.bottom(), axis, FixedCount(w, axis, axis + 1))};
 }
 
 Names ShuffleChannel(LayerWriter& w) {
-  const int64_t groups = w.settings().shuffle_channel_param().group();
-  const Name split =
-      w.Reshaped(w.bottom(), w.rank(), 1, w.rank(), {groups, w.shape()[1] / groups, -1});
-  return {w.Op("Reshape", {w.Op("Transpose", {split}, {{"perm", Integers{0, 2, 1, 3}}}),
-                           w.Op("Shape", {w.bottom()})})};
+  const int64_t groups = w.settings().shuffle_channel_param().group(), channels = w.shape()[1];
+  Integers sources = Range(0, channels);
+  for (int64_t& channel : sources)
+    channel = channel % groups * (channels / groups) + channel / groups;
+  return {w.Op("Gather", {w.bottom(), w.Ints(sources)}, {{"axis", 1}})};
 }
 
 // See layers/shape/reorg_layer.cc.
@@ -83,15 +88,39 @@ Names Reorg(LayerWriter& w) {
                                         w.Op(reverses ? "Mul" : "Div", {size, w.Ints({s})})})})};
 }
 
+Name AsFloats(LayerWriter& w, const Name& x) {
+  return w.Op("Cast", {x}, {{"to", int64_t{TensorProto::FLOAT}}});
+}
+
+// The k largest values along an axis of x, which stands for the bottom's axes [first, last), or
+// else their indices. The later of two equal values comes first, as in Caffe.
+Name Largest(LayerWriter& w, const Name& x, int axis, int first, int last, bool gives_indices) {
+  const int64_t k = w.settings().argmax_param().top_k();
+  if (k == 1) {
+    return gives_indices
+               ? AsFloats(w, w.Op("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}}))
+               : w.Op("ReduceMax", {x}, {{"axes", Integers{axis}}});
+  }
+  if (!gives_indices) return w.Ops("TopK", {x, w.Ints({k})}, 2, {{"axis", axis}})[0];
+  // TopK puts the earlier first, so it gets the values backward.
+  const std::optional<int64_t> count = FixedCount(w, first, last);
+  const Name from_end =
+      w.Ops("TopK", {w.Reversed(x, axis, count), w.Ints({k})}, 2, {{"axis", axis}})[1];
+  if (count) return w.Affine(AsFloats(w, from_end), -1, static_cast<double>(*count - 1));
+  return AsFloats(w,
+                  w.Op("Sub", {w.Op("Sub", {w.Sizes(x, axis, axis + 1), w.Ints({1})}), from_end}));
+}
+
 Names ArgMax(LayerWriter& w) {
   const proto::ArgMaxParameter& s = w.settings().argmax_param();
-  const Name x = s.has_axis() ? w.bottom() : w.Reshaped(w.bottom(), w.rank(), 1, w.rank(), {1, -1});
-  const Names best = w.Ops("TopK", {x, w.Ints({s.top_k()})}, 2,
-                           {{"axis", s.has_axis() ? w.shape().Axis(s.axis()) : 2}});
-  if (s.has_axis() && s.out_max_val()) return {best[0]};
-  Name y = w.Op("Cast", {best[1]}, {{"to", int64_t{TensorProto::FLOAT}}});
-  if (s.has_axis()) return {y};
-  if (s.out_max_val()) y = w.Op("Concat", {y, best[0]}, {{"axis", 1}});
+  if (s.has_axis()) {
+    const int axis = w.shape().Axis(s.axis());
+    return {Largest(w, w.bottom(), axis, axis, axis + 1, !s.out_max_val())};
+  }
+  const Name x =
+      w.Reshaped(w.bottom(), w.rank(), 1, w.rank(), {1, FixedCount(w, 1, w.rank()).value_or(-1)});
+  Name y = Largest(w, x, 2, 1, w.rank(), true);
+  if (s.out_max_val()) y = w.Op("Concat", {y, Largest(w, x, 2, 1, w.rank(), false)}, {{"axis", 1}});
   return {w.Reshaped(y, 3, 3, 3, Integers(w.top_shape().rank() - 3, 1))};
 }
 

@@ -177,6 +177,7 @@ class PoolingWriter {
   Names Maximum(const Name& x) {
     if (s_.global_pooling() && w_.tops() == 1) return {window_.Top(w_.Op("GlobalMaxPool", {x}))};
     w_.needs_fixed_size |= s_.global_pooling();
+    if (window_.is_dilated() && w_.tops() == 1) return {window_.Top(DilatedMaximum(x))};
     if (!IsBelowKernel(AllPads())) {
       RequireForm(w_.tops() == 1, "the mask of a window that may miss the image");
       return {window_.Top(w_.Op("MaxPool", {window_.Padded(x, AllPads(), -FLT_MAX)},
@@ -185,11 +186,32 @@ class PoolingWriter {
     Names tops = w_.Ops("MaxPool", {x}, w_.tops(), window_.Attributes(AllPads()));
     if (w_.tops() == 2) {
       // ONNX counts through the whole batch, and Caffe through one plane.
-      const Name place = w_.Op("Mod", {tops[1], w_.Op("ReduceProd", {w_.Sizes(x, 2, w_.rank())})});
+      const Name plane = w_.FixedSizes(w_.bottom(), 1, w_.rank())
+                             ? w_.Ints({w_.shape().count(1) / window_.channels()})
+                             : w_.Op("ReduceProd", {w_.Sizes(x, 2, w_.rank())});
+      const Name place = w_.Op("Mod", {tops[1], plane});
       tops[1] = w_.Op("Cast", {place}, {{"to", int64_t{TensorProto::FLOAT}}});
     }
     for (Name& top : tops) top = window_.Top(top);
     return tops;
+  }
+
+  // OpenCV ignores MaxPool's dilations. Along each axis in turn, this takes the largest of one
+  // strided slice for each tap.
+  Name DilatedMaximum(const Name& x) {
+    Name y = window_.Padded(x, AllPads(), -FLT_MAX);
+    for (int i = 0; i < window_.axes(); ++i) {
+      const WindowAxis a = window_.axis(i);
+      const Name whole = y;
+      for (int64_t tap = 0; tap < a.kernel; ++tap) {
+        const int64_t after = (a.kernel - 1 - tap) * a.dilation;
+        const Name taps = w_.Op(
+            "Slice", {whole, w_.Ints({tap * a.dilation}), w_.Ints({after > 0 ? -after : INT64_MAX}),
+                      w_.Ints({2 + i}), w_.Ints({a.stride})});
+        y = tap == 0 ? taps : w_.Op("Max", {y, taps});
+      }
+    }
+    return y;
   }
 
   // The divisor counts the padding, but not the overhang.
@@ -197,18 +219,17 @@ class PoolingWriter {
     if (s_.global_pooling()) return w_.Op("GlobalAveragePool", {x});
     if (!window_.is_dilated() && IsBelowKernel(AllPads())) {
       if (!s_.avg_include_pad()) return w_.Op("AveragePool", {x}, window_.Attributes(AllPads()));
-      if (AllPads() == pads_)
-        return w_.Op("AveragePool", {x}, window_.Attributes(pads_, {{"count_include_pad", 1}}));
+      // OpenCV ignores count_include_pad.
       return w_.Op("AveragePool", {window_.Padded(x, pads_, 0)}, window_.Attributes(overhangs_));
     }
-    const Name ones = w_.Affine(w_.Op("ConstantOfShape", {w_.Op("Shape", {x})}), 1, 1);
+    const Name ones = w_.Affine(x, 0, 1);
     const Name counted =
         s_.avg_include_pad() ? SumOver(window_.Padded(ones, pads_, 1), overhangs_) : Sum(ones);
     return w_.Op("Div", {Sum(x), w_.Op("Max", {counted, w_.Float(1)})});
   }
 
   Name Sum(const Name& x) {
-    return s_.global_pooling() ? w_.Op("ReduceSum", {x, w_.Ints(Range(2, w_.rank()))})
+    return s_.global_pooling() ? w_.Reduced("ReduceSum", x, Range(2, w_.rank()))
                                : SumOver(x, AllPads());
   }
 

@@ -8,10 +8,10 @@
 #include <map>
 
 #include "io/chart.h"
+#include "io/class_names.h"
 #include "io/definitions.h"
 #include "io/files.h"
 #include "io/idx_file.h"
-#include "io/class_names.h"
 #include "io/image_list.h"
 #include "io/lists.h"
 #include "io/numpy_files.h"
@@ -53,8 +53,8 @@ void ReadAsData(std::string_view bytes) {
 
 void ReadAsList(std::string_view bytes) {
   const std::string path = AsFile(bytes);
-  Try({[&] { ReadImageList(path, ""); }, [&] { ReadFileList(path); }, [&] { ReadClassNames(path, 3); },
-       [&] { WindowFile::Parse(ReadText(path), path, ""); }});
+  Try({[&] { ReadImageList(path, ""); }, [&] { ReadFileList(path); },
+       [&] { ReadClassNames(path, 3); }, [&] { WindowFile::Parse(ReadText(path), path, ""); }});
 }
 
 void ReadAsLog(std::string_view bytes) {

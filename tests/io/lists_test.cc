@@ -25,18 +25,21 @@ TEST(ImageList, ReadsTheSameHoweverItIsTyped) {
 
 TEST(ImageList, AFileThatExistsDecidesHowALineIsRead) {
   const ScratchFolder folder;
-  for (const char* name : {"a.png", "#/1.png", "#2.png", "scan 1", "scan 2", "x,1", " b.png", "c.png ", "d\u00a0e.png", "\"f\"", "g;"})
+  for (const char* name : {"a.png", "#/1.png", "#2.png", "scan 1", "scan 2", "x,1", " b.png",
+                           "c.png ", "d\u00a0e.png", "\"f\"", "g;"})
     folder.Write(Text("root/", name), "");
   const auto read = [&](const char* text) {
     std::string entries;
-    for (const ListedImage& image : ReadImageList(folder.Write("list", text), folder.Path("root"))) {
+    for (const ListedImage& image :
+         ReadImageList(folder.Write("list", text), folder.Path("root"))) {
       entries += '<' + image.name + '>';
       for (const double label : image.labels) entries += Text(label, ' ');
     }
     return entries;
   };
   EXPECT_EQ(read("# 0\n#/1.png 1\n#a.png 5\n#2.png 2\n"), "<#/1.png>1 <#2.png>2 ");
-  EXPECT_EQ(read("a.png\nscan 1\n#2.png\n# note\nnot here.png\n"), "<a.png>0 <scan 1>0 <#2.png>0 <not here.png>0 ");
+  EXPECT_EQ(read("a.png\nscan 1\n#2.png\n# note\nnot here.png\n"),
+            "<a.png>0 <scan 1>0 <#2.png>0 <not here.png>0 ");
   EXPECT_EQ(read("scan 1\nscan 2\n"), "<scan 1>0 <scan 2>0 ");
   EXPECT_EQ(read("scan 1 7\na.png 3\nscan 2 8\nx,1 9\n"), "<scan 1>7 <a.png>3 <scan 2>8 <x,1>9 ");
   EXPECT_EQ(read("a.png 1 7\nscan 2 8 9\n"), "<a.png>1 7 <scan 2>8 9 ");
@@ -67,19 +70,23 @@ TEST(ImageList, FindsFilesUnderTheRootOrBesideTheList) {
 
 TEST(ImageList, FindsANameThatIsSpelledOtherwise) {
   const ScratchFolder folder;
-  const std::string composed = folder.Write("caf\u00e9", ""), decomposed = folder.Write("the\u0301", ""),
-                    spaced = folder.Write("a b", ""), latin1 = folder.Write("gr\xfcn", "");
+  const std::string composed = folder.Write("caf\u00e9", ""),
+                    decomposed = folder.Write("the\u0301", ""), spaced = folder.Write("a b", ""),
+                    latin1 = folder.Write("gr\xfcn", "");
   EXPECT_EQ(FindListed(folder.Path(""), "cafe\u0301", ""), composed);
   EXPECT_EQ(FindListed(folder.Path(""), "th\u00e9", ""), decomposed);
   EXPECT_EQ(FindListed(folder.Path(""), "a\u00a0b", ""), spaced);
-  EXPECT_EQ(FindListed("", ReadImageList(folder.Write("list", "gr\xfcn 1"), "")[0].name, folder.Path("list")), latin1);
+  EXPECT_EQ(FindListed("", ReadImageList(folder.Write("list", "gr\xfcn 1"), "")[0].name,
+                       folder.Path("list")),
+            latin1);
 }
 
 TEST(FileList, ALineIsOneNameIfThatFileExists) {
   const ScratchFolder folder;
   const std::string a = folder.Write("a.h5", ""), b = folder.Write("b.h5", ""),
                     spaced = folder.Write("a.h5 copy", ""), hash = folder.Write("#c.h5", "");
-  EXPECT_EQ(ReadFileList(folder.Write("list", "a.h5\tb.h5 #c.h5\n# a.h5\n#b.h5\na.h5 copy\n#c.h5\nnot here")),
+  EXPECT_EQ(ReadFileList(folder.Write(
+                "list", "a.h5\tb.h5 #c.h5\n# a.h5\n#b.h5\na.h5 copy\n#c.h5\nnot here")),
             std::vector<std::string>({a, b, hash, spaced, hash, "not here"}));
 }
 
@@ -88,19 +95,23 @@ TEST(ClassNames, TheCountOfClassesTellsAHashFromAComment) {
   const std::string path = folder.Write("names", "!\n#\n$\n");
   EXPECT_EQ(ReadClassNames(path, 3), std::vector<std::string>({"!", "#", "$"}));
   EXPECT_EQ(ReadClassNames(path, 2), std::vector<std::string>({"!", "$"}));
-  EXPECT_TRUE(Contains(ErrorOf([&] { ReadClassNames(path, 4); }), "names 2 classes, but the net has 4"));
+  EXPECT_TRUE(
+      Contains(ErrorOf([&] { ReadClassNames(path, 4); }), "names 2 classes, but the net has 4"));
 }
 
 TEST(ClassNames, ReadBackAsTheyWereWritten) {
   const ScratchFolder folder;
   const std::vector<std::string> names = {"cat", "#", " ", "\"", "\"dog\"", " fox "};
-  EXPECT_EQ(ReadClassNames(folder.Write("names", ClassNamesText(names)), [](const std::string&) { return false; }), names);
+  EXPECT_EQ(ReadClassNames(folder.Write("names", ClassNamesText(names)),
+                           [](const std::string&) { return false; }),
+            names);
 }
 
 TEST(WindowFile, APathMayBeginWithAHash) {
   const ScratchFolder folder;
   folder.Write("#a.jpg", "");
-  EXPECT_EQ(WindowFile::Parse("# 0\n#note\n#a.jpg\n3 9 9\n0\n", "file", folder.Path("")).images, std::vector<std::string>({"#a.jpg"}));
+  EXPECT_EQ(WindowFile::Parse("# 0\n#note\n#a.jpg\n3 9 9\n0\n", "file", folder.Path("")).images,
+            std::vector<std::string>({"#a.jpg"}));
 }
 
 TEST(WindowFile, NamesTheLineThatItCannotRead) {

@@ -79,8 +79,10 @@ TEST(Prototxt, RefusesWhatIsNoNet) {
   EXPECT_TRUE(Contains(error(folder.Path("")), "is a folder"));
   EXPECT_TRUE(Contains(error(folder.Write("empty", "")), "empty: the net has no layers"));
   EXPECT_TRUE(Contains(error(folder.Write("weights", {"\n\3abc\0", 6})), "is a binary file"));
-  EXPECT_TRUE(Contains(error(folder.Write("wide", Widened(kCleanNet, 2, false))), "UTF-16 with no byte-order mark"));
-  EXPECT_TRUE(Contains(error(folder.Write("odd", "\xff\xfe" + Widened(kCleanNet, 2, false) + "a")), "a character that is not ASCII"));
+  EXPECT_TRUE(Contains(error(folder.Write("wide", Widened(kCleanNet, 2, false))),
+                       "UTF-16 with no byte-order mark"));
+  EXPECT_TRUE(Contains(error(folder.Write("odd", "\xff\xfe" + Widened(kCleanNet, 2, false) + "a")),
+                       "a character that is not ASCII"));
 }
 
 TEST(Prototxt, TurnsTheOlderInputFieldsIntoALayer) {

@@ -31,7 +31,9 @@ def bmp(size, bits, body, *, compression=0, table=b"", header=40, masks=()):
     if header == 12:
         info = struct.pack("<IHHHH", header, width, height, 1, bits)
     else:
-        info = struct.pack("<IiiHHI12xI4x", header, width, height, 1, bits, compression, len(table) // 4)
+        info = struct.pack(
+            "<IiiHHI12xI4x", header, width, height, 1, bits, compression, len(table) // 4
+        )
     info = (info + struct.pack(f"<{len(masks)}I", *masks)).ljust(header, b"\0") + table
     return b"BM" + struct.pack("<I4xI", 14 + len(info) + len(body), 14 + len(info)) + info + body
 
@@ -57,7 +59,13 @@ def bmp_runs(indices, bits):
 
 def tiff(body, size, samples, bits, photometric, order="<", **more):
     """One strip or tile. Each of `more` is a tag's values, named by its number after a t."""
-    tags = {256: [size[1]], 257: [size[0]], 258: [bits] * samples, 262: [photometric], 277: [samples]}
+    tags = {
+        256: [size[1]],
+        257: [size[0]],
+        258: [bits] * samples,
+        262: [photometric],
+        277: [samples],
+    }
     tags |= {int(name[1:]): values for name, values in more.items()}
     tags |= {324: [8], 325: [len(body)]} if 322 in tags else {273: [8], 279: [len(body)]}
     body += bytes(len(body) % 2)

@@ -50,10 +50,10 @@ class LayersTest(unittest.TestCase):
     def in_crema(self, inputs):
         return crema.Session(crema.Network(self.model, self.weights)).run(inputs)
 
-    def export(self):
+    def export(self, *more):
         flags = [f"--model={self.model}", f"--weights={self.weights}", "--output=net.onnx"]
         return subprocess.run(
-            [CREMA, "export_onnx", *flags],
+            [CREMA, "export_onnx", *flags, *more],
             cwd=self.root,
             capture_output=True,
             text=True,

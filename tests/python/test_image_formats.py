@@ -67,9 +67,15 @@ def bmps():
     yield "16 bits", bmp(SIZE, 16, words)
     for masks in (0x7C00, 0x3E0, 0x1F), (0xF800, 0x7E0, 0x1F):
         yield f"masks {masks}", bmp(SIZE, 16, words, compression=MASKED, masks=masks)
-    for header, masks in (40, (0xFF0000, 0xFF00, 0xFF)), (108, (0xFF << 24, 0xFF0000, 0xFF00, 0xFF)):
+    for header, masks in (
+        (40, (0xFF0000, 0xFF00, 0xFF)),
+        (108, (0xFF << 24, 0xFF0000, 0xFF00, 0xFF)),
+    ):
         pixels = bmp_rows(RGBA)
-        yield f"masks {masks}", bmp(SIZE, 32, pixels, compression=MASKED, masks=masks, header=header)
+        yield (
+            f"masks {masks}",
+            bmp(SIZE, 32, pixels, compression=MASKED, masks=masks, header=header),
+        )
 
 
 def tiffs():
@@ -79,7 +85,10 @@ def tiffs():
                 f"{pixels.shape} {pixels.dtype} {compression}",
                 encoded(".tif", pixels, cv2.IMWRITE_TIFF_COMPRESSION, compression),
             )
-    yield "JPEG", encoded(".tif", RGB, cv2.IMWRITE_TIFF_COMPRESSION, 7, cv2.IMWRITE_TIFF_ROWSPERSTRIP, 16)
+    yield (
+        "JPEG",
+        encoded(".tif", RGB, cv2.IMWRITE_TIFF_COMPRESSION, 7, cv2.IMWRITE_TIFF_ROWSPERSTRIP, 16),
+    )
     yield "big-endian", tiff(DEEP.tobytes(), SIZE, 3, 16, 2, ">")
     yield "white is 0", tiff(packed(GREY % 2, 1).tobytes(), SIZE, 1, 1, 0)
     yield "palette", tiff(GREY.tobytes(), SIZE, 1, 8, 3, t320=DEEP.ravel()[:768].tolist())
@@ -95,11 +104,20 @@ def tiffs():
 def webps():
     for pixels in GREY, RGB, RGBA:
         for quality in 80, 101:  # Over 100 is lossless.
-            yield f"{pixels.shape} {quality}", encoded(".webp", pixels, cv2.IMWRITE_WEBP_QUALITY, quality)
+            yield (
+                f"{pixels.shape} {quality}",
+                encoded(".webp", pixels, cv2.IMWRITE_WEBP_QUALITY, quality),
+            )
 
 
 def netpbms():
-    kinds = [(".pbm", GREY % 2), (".pgm", GREY), (".ppm", RGB), (".pgm", DEEP[..., 0]), (".ppm", DEEP)]
+    kinds = [
+        (".pbm", GREY % 2),
+        (".pgm", GREY),
+        (".ppm", RGB),
+        (".pgm", DEEP[..., 0]),
+        (".ppm", DEEP),
+    ]
     for extension, pixels in kinds:
         for binary in 0, 1:
             yield (
@@ -148,7 +166,9 @@ class ImageFormatsTest(unittest.TestCase):
                 with self.subTest(name, mode=mode):
                     got, want = self.listed(data, bool(mode)), self.in_opencv(data, mode)
                     # In making grey of a BMP that has an alpha mask, OpenCV alone rounds down.
-                    rounds_down = not mode and data[:2] == b"BM" and data[14] > 40 and data[28] == 32
+                    rounds_down = (
+                        not mode and data[:2] == b"BM" and data[14] > 40 and data[28] == 32
+                    )
                     np.testing.assert_allclose(got, want.astype("f4"), 0, rounds_down, strict=True)
 
     def test_a_record_keeps_its_channels_as_in_opencv(self):
@@ -212,4 +232,5 @@ class ImageFormatsTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     unittest.main()

@@ -1,9 +1,10 @@
-"""export_onnx, against crema itself, in ONNX Runtime."""
+"""export_onnx, against crema itself, in ONNX Runtime and in OpenCV."""
 
 import unittest
 from pathlib import Path
 
 import caffe
+import cv2
 import numpy as np
 import onnxruntime
 
@@ -34,7 +35,11 @@ ON_ONE_IMAGE = [
     (
         "Reduction",
         "reduction",
-        [f"axis: 2 coeff: 2 operation: {op}" for op in ("SUM", "ASUM", "SUMSQ", "MEAN")],
+        [
+            f"axis: {axis} coeff: 2 operation: {op}"
+            for op in ("SUM", "ASUM", "SUMSQ", "MEAN")
+            for axis in (1, 2)
+        ],
     ),
     ("BatchNorm", "batch_norm", ["", "scale_bias: true eps: 0.1", "use_global_stats: false"]),
     ("BN", "bn", ["frozen: true", "bn_mode: LEARN", "bn_mode: INFERENCE"]),
@@ -83,8 +88,8 @@ ON_ONE_IMAGE = [
 
 
 class OnnxTest(LayersTest):
-    def exported(self):
-        done = self.export()
+    def exported(self, *flags):
+        done = self.export(*flags)
         self.assertEqual(done.returncode, 0, done.stderr)
         model = onnx.load(self.root / "net.onnx")
         onnx.checker.check_model(model, full_check=True)
@@ -98,10 +103,30 @@ class OnnxTest(LayersTest):
             self.assertEqual(got.shape, want[name].shape)
             np.testing.assert_allclose(got, want[name], rtol=10 * tolerance, atol=tolerance)
 
+    def in_opencv(self, inputs, names):
+        net = cv2.dnn.readNetFromONNX(str(self.root / "net.onnx"))
+        for name, array in inputs.items():
+            net.setInput(array, name)
+        return net.forward(names)
+
+    def assert_runs_in_opencv(self, inputs):
+        """OpenCV may refuse a file with free axes, but must never get other numbers from it."""
+        want = self.in_crema(inputs)
+        try:
+            outputs = self.in_opencv(inputs, list(want))
+        except cv2.error:
+            self.assert_runs_alike(self.exported("--fixed_shapes"), inputs)
+            outputs = self.in_opencv(inputs, list(want))
+        for got, right in zip(outputs, want.values(), strict=True):
+            np.testing.assert_allclose(got.ravel(), right.ravel(), rtol=1e-4, atol=1e-5)
+
     def assert_exports(self, layers, *arrays):
         inputs = self.write(layers, arrays)
         session = self.exported()
         self.assert_runs_alike(session, inputs)
+        # OpenCV has no MaxRoiPool, and runs no net that is only a constant.
+        if "ROIPooling" not in layers and "PriorBox" not in layers:
+            self.assert_runs_in_opencv(inputs)
         return session
 
     def test_each_form_on_two_shapes(self):
@@ -132,7 +157,12 @@ class OnnxTest(LayersTest):
             (layer("Slice", "", tops="a b") + layer("Split", "", "a", "c d"), image),
             (layer("Scale", "scale_param { axis: 0 }", "x0 x1"), image, row),
             (layer("Axpy", "", "x0 x1 x1"), row, image),
-            (layer("Crop", "crop_param { offset: [1, 2] }", "x0 x1"), image, image[..., :3, :4]),
+            (
+                layer("Crop", "crop_param { offset: [1, 2] }", "x0 x1")
+                + layer("Eltwise", "", "y x1", "sum"),
+                image,
+                image[..., :3, :4],
+            ),
             (layer("Embed", "embed_param { input_dim: 3 num_output: 2 }"), [[0, 2], [1, 1]]),
             (layer("BatchReindex", "", "x0 x1"), image, [1, 1, 0]),
             (
@@ -140,6 +170,13 @@ class OnnxTest(LayersTest):
                     "InnerProduct", "inner_product_param { num_output: 3 axis: 2 transpose: true }"
                 ),
                 image,
+            ),
+            *(
+                (
+                    layer("InnerProduct", f"inner_product_param {{ num_output: 3 axis: {axis} }}"),
+                    image,
+                )
+                for axis in range(4)
             ),
             (layer("Lstm", "lstm_param { num_output: 3 }"), image),
             (layer("PriorBox", "prior_box_param { min_size: 3 }", "x0 x0"), image),
@@ -174,6 +211,22 @@ class OnnxTest(LayersTest):
                 session = self.assert_exports(layers, self.noise(1, 2, 8, 8))
                 for side in range(7, 11):
                     self.assert_runs_alike(session, {"x0": self.noise(2, 2, side, side + 1)})
+
+    def test_ties_go_as_in_crema(self):
+        modes = [
+            f"{axis} top_k: {k} out_max_val: {values}"
+            for axis in ("", "axis: 1", "axis: -1")
+            for k in (1, 3)
+            for values in ("false", "true")
+        ]
+        for layers in (
+            *(layer("ArgMax", f"argmax_param {{ {mode} }}") for mode in modes),
+            layer("Pooling", "pooling_param { kernel_size: 3 stride: 2 pad: 1 }", tops="y mask"),
+            layer("Threshold", "threshold_param { threshold: 1 }"),
+        ):
+            for shape in IMAGE, (2, 30, 3, 3):
+                with self.subTest(layers, shape=shape):
+                    self.assert_exports(layers, self.noise(*shape).round())
 
     def test_names_stay_and_axes_are_free_where_the_net_allows(self):
         conv = layer("Convolution", f"convolution_param {{ {WINDOW} }}", tops="conv")
@@ -217,14 +270,15 @@ class OnnxTest(LayersTest):
                 net.save(self.weights)
                 del net
                 session = self.exported()
-                got, want = (
-                    session.run(None, {"data": image})[0],
-                    self.in_crema({"data": image})["prob"],
-                )
-                self.assertLess(
-                    np.linalg.norm(got - want), 1e-3 * np.linalg.norm(want - want.mean())
-                )
+                want = self.in_crema({"data": image})["prob"]
+                outputs = session.run(None, {"data": image})
+                if len(shape) == 4:
+                    outputs += self.in_opencv({"data": image}, ["prob"])
+                for got in outputs:
+                    error = np.linalg.norm(got.reshape(want.shape) - want)
+                    self.assertLess(error, 1e-3 * np.linalg.norm(want - want.mean()))
 
 
 if __name__ == "__main__":
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     unittest.main()

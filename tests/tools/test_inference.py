@@ -53,9 +53,11 @@ class RunTest(ProjectTest):
             {"größe": 0.2, "half/way": 0.4, "other": 0.1},
         )
 
-    def test_stores_empty_arrays_and_repeats_bit_for_bit(self):
-        np.save(self.root / "x.npy", np.zeros((0, 2)))
-        self.assertEqual(self.outputs()["größe"].shape, (0, 2))
+    def test_stores_empty_arrays_and_no_date(self):
+        none = 'layer { name: "c" type: "Filter" bottom: "x" bottom: "other" top: "none" }'
+        (self.root / "double.prototxt").write_text(DOUBLING + none)
+        np.save(self.root / "x.npy", np.zeros((2, 1)))
+        self.assertEqual(self.outputs()["none"].shape, (0, 1))
         with zipfile.ZipFile(self.root / "out.npz") as archive:
             self.assertEqual({file.date_time[0] for file in archive.infolist()}, {1980})
 
