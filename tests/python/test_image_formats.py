@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import struct
 import tempfile
 import unittest
 from pathlib import Path
@@ -196,6 +197,11 @@ class ImageFormatsTest(unittest.TestCase):
             if len(data) > 100:
                 with self.subTest(name):
                     self.assert_damaged(data[: len(data) * 2 // 3])
+
+    def test_a_tiff_that_has_lost_its_palette_is_not_taken_for_grey(self):
+        data = dict(tiffs())["palette"]
+        entry = data.rindex(struct.pack("<HHI", 320, 3, 768)) + 8
+        self.assert_damaged(data[:entry] + struct.pack("<I", len(data)) + data[entry + 4 :])
 
     def test_a_jpeg_reads_if_it_has_lost_only_its_end_marker(self):
         for name, whole in jpegs():

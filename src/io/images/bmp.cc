@@ -3,6 +3,7 @@
 // others.
 #include <boost/endian/conversion.hpp>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -121,9 +122,8 @@ class BmpReader {
   void ReadRuns(Bitmap& image) const {
     enum Escape { kEndOfLine, kEndOfImage, kJump };  // Any other is a count of plain values.
     // Pixels that the runs pass over have the first colour.
-    for (int64_t line = 0; line < height_; ++line) {
-      for (int64_t x = 0; x < width_; ++x) Put(palette_[0], line, x, image);
-    }
+    for (int64_t x = 0; x < width_; ++x) Put(palette_[0], is_top_down_ ? 0 : height_ - 1, x, image);
+    for (int64_t y = 1; y < height_; ++y) std::copy(image.row(0), image.row(1), image.row(y));
     int64_t at = start_, line = 0, x = 0;
     const auto put = [&](uint32_t colour) {
       // Some writers encode a row's padding too.

@@ -41,10 +41,12 @@ struct TiffSource {
     return 1;
   }
 
-  // Most warnings are about tags. The JPEG and fax decoders only warn when they make up pixels.
+  // Most warnings are harmless. But the JPEG and fax decoders only warn when they make up pixels,
+  // and a tag that lies past the end of the file, such as the palette, is only warned of too.
   static int OnWarning(TIFF* tiff, void* handle, const char* module, const char* format,
                        va_list arguments) {
     const std::string_view name = module ? module : "";
+    Of(handle).lost_a_tag |= std::string_view(format).starts_with("IO error");
     const bool lost_pixels = name == "JPEGLib" || name.starts_with("Fax");
     return lost_pixels ? OnError(tiff, handle, module, format, arguments) : 1;
   }
@@ -72,6 +74,7 @@ struct TiffSource {
   std::string_view bytes;
   toff_t position = 0;
   std::string complaint;
+  bool lost_a_tag = false;
 };
 
 int StoredChannels(const TIFFRGBAImage& page) {
@@ -86,7 +89,8 @@ Bitmap DecodeTiff(std::string_view bytes, Colours colours) {
   TiffSource source{bytes};
   const auto tiff = source.Open();
   Require(tiff != nullptr, "is a damaged TIFF: ", source.complaint);
-  source.complaint.clear();  // libtiff has got past whatever was wrong with the tags.
+  Require(!source.lost_a_tag, "is a damaged TIFF: it is cut short");
+  source.complaint.clear();  // libtiff has got past whatever else was wrong with the tags.
 
   TIFFRGBAImage page{};
   std::array<char, 1024> refusal{};
