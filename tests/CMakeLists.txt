@@ -47,8 +47,9 @@ set_tests_properties(faults PROPERTIES LABELS tools TIMEOUT 600
   ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=0:thread_local_quarantine_size_kb=0)
 
 # It is always compiled, and linked only where there is libFuzzer.
-add_library(readers_to_fuzz OBJECT fuzz/readers.cc)
-target_link_libraries(readers_to_fuzz PUBLIC crema_io)
+crema_glob(sources fuzz/*.cc)
+add_library(readers_to_fuzz OBJECT ${sources})
+target_link_libraries(readers_to_fuzz PUBLIC crema_runtime PkgConfig::hdf5)
 if(CREMA_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_readers)
   target_link_libraries(fuzz_readers PRIVATE readers_to_fuzz)

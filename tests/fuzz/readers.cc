@@ -1,5 +1,5 @@
 // libFuzzer's entry. $CREMA_READER names a reader, as the folders in seeds/ do. It may throw an
-// Error, and do nothing else that is unexpected.
+// Error, and do nothing else that is unexpected. It runs from the root of the repository.
 #include <glog/logging.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include "io/class_names.h"
 #include "io/definitions.h"
 #include "io/files.h"
+#include "io/hdf5_rows.h"
 #include "io/idx_file.h"
 #include "io/image_list.h"
 #include "io/lists.h"
@@ -18,6 +19,9 @@
 #include "io/record.h"
 #include "io/text_file.h"
 #include "io/window_file.h"
+#include "runtime/weights_file.h"
+#include "solvers/solver.h"
+#include "tests/fuzz/described_hdf5.h"
 
 namespace crema {
 namespace {
@@ -41,9 +45,13 @@ void Try(std::initializer_list<std::function<void()>> readers) {
   }
 }
 
+void ReadAsImage(std::string_view bytes) {
+  const auto colours = static_cast<Colours>(bytes.size() % 3);
+  Try({[&] { DecodeImage(bytes, colours).Resized(3, 5).Planes(); }});
+}
+
 void ReadAsData(std::string_view bytes) {
-  Try({[&] { DecodeImage(bytes, static_cast<Colours>(bytes.size() % 3)).Resized(3, 5).Planes(); },
-       [&] { Record::Parse(bytes); }, [&] { NumpyArray::Parse(bytes); },
+  Try({[&] { Record::Parse(bytes); }, [&] { NumpyArray::Parse(bytes); },
        [&] {
          IdxReader idx(AsFile(bytes), 3, "images");
          for (int64_t i = 0; i < std::min<int64_t>(idx.shape()[0], 8); ++i) idx.ReadItem();
@@ -67,13 +75,63 @@ void ReadAsPrototxt(std::string_view bytes) {
   Try({[&] { NetDefinition::Read(path); }, [&] { SolverDefinition::Read(path); }});
 }
 
+// The weights and the states are for its net, which has the layers that rewrite stored blobs.
+const SolverDefinition& TheSolver() {
+  static const SolverDefinition solver = SolverDefinition::Read("tests/fuzz/solver.prototxt");
+  return solver;
+}
+
+const Context& TheContext() {
+  static const Context context = Context::Create({.threads = 1});
+  return context;
+}
+
+void LoadWeightsFrom(const std::string& path) {
+  static const NetDefinition net = NetDefinition::Read(TheSolver().message.net());
+  Try({[&] {
+    NetDefinition fitted = net;
+    StoredWeights weights = StoredWeights::Read(path);
+    weights.Fit(fitted);
+    std::move(weights).LoadAllInto(Model::Build(fitted, TheContext(), {.backward = false}));
+  }});
+}
+
+void ResumeFrom(const std::string& path) {
+  const SolverDefinition& definition = TheSolver();
+  Try({[&] {
+    const SolverState state(path);
+    SolverObserver silent;
+    Solver(definition, TheContext(), &state).Step(1, silent);
+  }});
+}
+
+void ReadAsHdf5(std::string_view description) {
+  const std::string path = AsFile(DescribedHdf5(description));
+  LoadWeightsFrom(path);
+  ResumeFrom(path);
+  Try({[&] {
+    Hdf5Rows rows(path, "rows", {.random_order = description.size() % 2 == 0, .budget = 64});
+    const int64_t count = rows.shape()[0], row_bytes = rows.shape().count(1) * 4;
+    if (count == 0 || count * row_bytes > kMaxDescribedValues * 4) return;
+    std::vector<std::byte> values(3 * row_bytes);
+    rows.Read(std::array{count - 1, int64_t{0}, count / 2}, values.data());
+  }});
+}
+
 }  // namespace
 }  // namespace crema
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace crema;
   static const std::map<std::string, void (*)(std::string_view)> readers = {
-      {"data", ReadAsData}, {"list", ReadAsList}, {"log", ReadAsLog}, {"prototxt", ReadAsPrototxt}};
+      {"data", ReadAsData},
+      {"hdf5", ReadAsHdf5},
+      {"image", ReadAsImage},
+      {"list", ReadAsList},
+      {"log", ReadAsLog},
+      {"prototxt", ReadAsPrototxt},
+      {"state", [](std::string_view bytes) { ResumeFrom(AsFile(bytes)); }},
+      {"weights", [](std::string_view bytes) { LoadWeightsFrom(AsFile(bytes)); }}};
   static const char* const name = std::getenv("CREMA_READER");
   FLAGS_minloglevel = google::GLOG_FATAL;
   readers.at(name ? name : "")({reinterpret_cast<const char*>(data), size});
