@@ -104,6 +104,7 @@ int Run(const std::string& program, Arguments words) {
     for (const std::string& plugin : SplitAtCommas(FLAGS_plugin)) LoadPlugin(plugin);
     command.run({words.begin() + 1, words.end()});
   }
+  Require(!std::cout.flush().fail(), "cannot write to standard output");
   return EXIT_SUCCESS;
 }
 

@@ -1,5 +1,9 @@
 #include "io/database.h"
 
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
 #include <filesystem>
 
 #include "core/check.h"
@@ -33,10 +37,11 @@ DatabaseWriter::DatabaseWriter(const std::string& path, const std::string& backe
   Require(backend == "lmdb" || backend == "leveldb", "the backend must be lmdb or leveldb, not ",
           Quoted(backend));
   std::error_code error;
-  Require(!fs::exists(path_, error), path_, ": exists already; remove it, or choose another name");
+  Require(!fs::exists(fs::symlink_status(path_, error)), path_,
+          ": exists already; remove it, or choose another name");
   PrepareToWrite(path_);
-  fs::create_directory(temporary_, error);
-  Require(!error, path_, ": cannot write: ", error.message());
+  if (mkdir(temporary_.c_str(), ACCESSPERMS) != 0)
+    Fail(path_, ": cannot write: ", std::strerror(errno));
   try {
     store_ = backend == "lmdb" ? WriteLmdb(temporary_, path_) : WriteLevelDb(temporary_, path_);
   } catch (const Error&) {

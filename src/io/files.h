@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace crema {
 
@@ -12,9 +15,12 @@ class File {
  public:
   // Throws, naming the path and the cause, if it is missing, unreadable or a folder.
   static File OpenToRead(const std::string& path);
+  // A file in TemporaryFolder that vanishes once it is closed. On failure the descriptor is
+  // negative, and errno is set.
+  static File CreateUnnamed();
 
   explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(const File&) = delete;
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   File& operator=(const File&) = delete;
   ~File();
 
@@ -24,11 +30,23 @@ class File {
   int descriptor_;
 };
 
+// Differs once a file has been written, replaced or removed.
+struct FileVersion {
+  static FileVersion Of(const std::string& path);
+  bool operator==(const FileVersion&) const = default;
+
+  uint64_t inode = 0;
+  int64_t bytes = 0, seconds = 0, nanoseconds = 0;
+};
+
 // The file's bytes. Throws if there are more than `limit`.
 std::string ReadFile(const std::string& path, size_t limit);
 
 // Calls write(descriptor) on a hidden temporary file, flushes that and renames it to `path`, so a
 // kill or a full disk never damages what was there. `write` returns false, with errno set, to fail.
+//
+// A symbolic link is followed, and an earlier file's permissions are kept. What a rename would
+// destroy, such as a pipe, a device or a hard link, gets a copy of the finished file instead.
 void ReplaceFile(const std::string& path, const std::function<bool(int)>& write);
 
 // The same, for a library that wants a path: write(temporary) throws to fail.
@@ -36,14 +54,18 @@ void ReplaceFileByPath(const std::string& path,
                        const std::function<void(const std::string&)>& write);
 void WriteFile(const std::string& path, std::string_view bytes);
 
-// Returns false, with errno set, if it cannot write them all.
+// These return false, with errno set, unless they move all the bytes.
 bool WriteAll(int descriptor, std::string_view bytes);
+bool ReadAllAt(int descriptor, size_t offset, std::span<std::byte> bytes);
 
 // Creates the folder of `path` if it is missing, and throws if a file cannot be written there.
 void PrepareToWrite(const std::string& path);
 
-// A name beside `path` that no other process uses, and that no pattern for `path` matches.
+// A random, hidden name beside `path`, which no pattern for `path` matches.
 std::string TemporaryBeside(const std::string& path);
+
+// TMPDIR, or else /var/tmp, which unlike /tmp is seldom kept in memory.
+std::string TemporaryFolder();
 
 // `path` as Caffe resolves it, from the working directory; failing that, from `named_in`'s folder.
 std::string ResolvePath(const std::string& path, const std::string& named_in);

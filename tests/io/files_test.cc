@@ -1,6 +1,8 @@
 #include "io/files.h"
 
+#include <fcntl.h>
 #include <leveldb/db.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,6 +28,60 @@ TEST(ReplaceFile, LeavesTheOldFileAndNoOtherWhenWritingFails) {
             path + ": cannot write: No space left on device");
   EXPECT_EQ(ReadFile(path, 10), "old");
   EXPECT_EQ(folder.List(), std::vector<std::string>({"file"}));
+}
+
+namespace fs = std::filesystem;
+
+TEST(ReplaceFile, WritesThroughLinksAndKeepsPermissions) {
+  const ScratchFolder folder;
+  const std::string target = folder.Write("deep/target", "old"), link = folder.Path("link");
+  const fs::perms chosen = fs::perms::owner_all | fs::perms::group_write;
+  fs::permissions(target, chosen);
+  fs::create_symlink("target", folder.Path("deep/near"));
+  fs::create_symlink("deep/near", link);
+  WriteFile(link, "new");
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(ReadFile(target, 10), "new");
+  EXPECT_EQ(fs::status(target).permissions(), chosen);
+
+  fs::create_hard_link(target, folder.Path("hard"));
+  WriteFile(folder.Path("hard"), "z");
+  EXPECT_NE(ErrorOf([&] { ReplaceFile(link, [](int) { return false; }); }), "no error");
+  EXPECT_EQ(ReadFile(target, 10), "z");
+
+  fs::remove(target);
+  WriteFile(link, "again");
+  EXPECT_EQ(ReadFile(target, 10), "again");
+  EXPECT_EQ(fs::status(target).permissions(), fs::status(folder.Write("usual", "")).permissions());
+
+  fs::create_symlink("loop", folder.Path("loop"));
+  EXPECT_TRUE(Contains(ErrorOf([&] { WriteFile(folder.Path("loop"), ""); }), "Too many levels"));
+}
+
+TEST(ReplaceFile, WritesIntoPipesAndOpenFiles) {
+  const ScratchFolder folder;
+  const std::string pipe = folder.Path("pipe");
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const File from_pipe(open(pipe.c_str(), O_RDONLY | O_NONBLOCK));
+  const File redirected = File::OpenToRead(folder.Write("out", "older"));
+  for (const std::string& path : {pipe, "/dev/fd/" + std::to_string(redirected.descriptor())}) {
+    PrepareToWrite(path);
+    WriteFile(path, "new");
+  }
+  for (const File* file : {&from_pipe, &redirected}) {
+    std::string bytes(9, ' ');
+    bytes.resize(read(file->descriptor(), bytes.data(), bytes.size()));
+    EXPECT_EQ(bytes, "new");
+  }
+  EXPECT_TRUE(fs::is_fifo(pipe));
+  EXPECT_EQ(folder.List(), std::vector<std::string>({"out", "pipe"}));
+}
+
+// Names made of those would differ only at their ends.
+TEST(TemporaryBeside, DependsNeitherOnTheProcessIdNorOnACounter) {
+  const std::string first = TemporaryBeside("folder/file"), second = TemporaryBeside("folder/file");
+  EXPECT_TRUE(first.starts_with("folder/.crema-"));
+  EXPECT_NE(first.substr(0, first.size() - 7), second.substr(0, first.size() - 7));
 }
 
 TEST(ResolvePath, FallsBackToTheFolderOfTheFileThatNamesIt) {
