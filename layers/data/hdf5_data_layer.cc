@@ -1,7 +1,8 @@
-#include <optional>
+#include <algorithm>
 
 #include "core/shuffle.h"
 #include "io/hdf5_file.h"
+#include "io/hdf5_rows.h"
 #include "io/lists.h"
 #include "layers/data/host_batch.h"
 #include "layers/data/source_layer.h"
@@ -10,6 +11,16 @@
 namespace crema {
 namespace {
 
+// The memory for a file's rows. Its datasets take from it in turn, and each may have the least.
+constexpr size_t kBudget = 128 << 20, kLeastBudget = 16 << 20;
+
+// The sizes of a row, less those of 1, which do not change where its values lie.
+std::vector<int64_t> RowSizes(const Shape& dataset) {
+  std::vector<int64_t> sizes = dataset.With(0, 1).sizes();
+  std::erase(sizes, 1);
+  return sizes;
+}
+
 // Each top is a batch of rows from the dataset with its name, in a list of files. Shuffling orders
 // the files, and the rows within each.
 class Hdf5DataLayer final : public SourceLayer {
@@ -17,7 +28,8 @@ class Hdf5DataLayer final : public SourceLayer {
   explicit Hdf5DataLayer(const LayerConfig& config)
       : SourceLayer(config.Get<proto::HDF5DataParameter>().batch_size()),
         names_(config.top_names()),
-        batches_(names_.size()) {
+        batches_(names_.size()),
+        gathered_(names_.size()) {
     config.RequireBottoms(0, 0);
     config.RequireTops(1, LayerConfig::kAny);
     const auto& settings = config.Get<proto::HDF5DataParameter>();
@@ -30,6 +42,11 @@ class Hdf5DataLayer final : public SourceLayer {
   Signature Infer(std::span<const Shape>) const override { return {shapes_}; }
   int64_t CountRecords() override { return total_; }
 
+  // Caffe too has read its first file by the time that the net is built.
+  void Prepare(const Frame& f) override {
+    if (readers_.empty()) TurnTo(Locate(0, f.pass.sequence).part, f.tops[0].dtype);
+  }
+
   void Forward(const Frame& f) override {
     for (size_t i = 0; i < batches_.size(); ++i) batches_[i].Forward(f.device, f.tops[i]);
   }
@@ -39,9 +56,8 @@ class Hdf5DataLayer final : public SourceLayer {
     std::string path;
     int64_t rows;
   };
-  // Adjacent rows of one file.
-  struct Run {
-    int64_t part, first, count;
+  struct Place {
+    int64_t part, row;
   };
 
   void AddFile(const std::string& path) {
@@ -53,60 +69,80 @@ class Hdf5DataLayer final : public SourceLayer {
       Require(shape[0] == first[0], path, ": ", Quoted(names_[i]), " has ", shape[0], " rows, but ",
               Quoted(names_[0]), " has ", first[0]);
       if (parts_.empty()) shapes_.push_back(shape.With(0, batch_size()));
-      Require(shape.With(0, batch_size()) == shapes_[i], path, ": ", Quoted(names_[i]),
-              " has shape ", shape, ", which does not match ",
-              parts_.empty() ? path : parts_[0].path);
+      Require(RowSizes(shape) == RowSizes(shapes_[i]), path, ": ", Quoted(names_[i]), " has shape ",
+              shape, ", which does not match ", parts_.empty() ? path : parts_[0].path);
     }
     parts_.push_back({path, first[0]});
     total_ += first[0];
   }
 
   // Where the record that comes after `serial` others is.
-  Run Locate(uint64_t serial, const Random& random) {
+  Place Locate(uint64_t serial, const Random& random) {
     const uint64_t epoch = serial / total_, count = parts_.size();
     auto row = static_cast<int64_t>(serial % total_);
     for (uint64_t turn = epoch * count;; ++turn) {
       const int64_t part = shuffles_ ? part_order_.At(turn, std::ssize(parts_), random)
                                      : static_cast<int64_t>(turn % count);
       const int64_t rows = parts_[part].rows;
-      if (row < rows)
-        return {part, shuffles_ ? row_order_.At(row, rows, random.Fork(turn)) : row,
-                shuffles_ ? 1 : rows - row};
+      if (row < rows) return {part, shuffles_ ? row_order_.At(row, rows, random.Fork(turn)) : row};
       row -= rows;
     }
   }
 
+  // One file gives its rows to all the tops before the next is opened.
   void StageBatch(const Frame& f, uint64_t first) override {
-    std::vector<Run> runs;
-    for (int64_t done = 0; done < batch_size(); done += runs.back().count) {
-      runs.push_back(Locate(first + done, f.pass.sequence));
-      runs.back().count = std::min(runs.back().count, batch_size() - done);
+    const DType dtype = f.tops[0].dtype;
+    std::vector<std::byte*> ends;
+    for (size_t i = 0; i < names_.size(); ++i) {
+      gathered_[i].resize(shapes_[i].count() * SizeOf(dtype));
+      ends.push_back(gathered_[i].data());
+    }
+    std::vector<Place> places(batch_size());
+    for (size_t i = 0; i < places.size(); ++i) places[i] = Locate(first + i, f.pass.sequence);
+    for (auto place = places.begin(); place != places.end();) {
+      TurnTo(place->part, dtype);
+      std::vector<int64_t> rows;
+      for (; place != places.end() && place->part == current_part_; ++place)
+        rows.push_back(place->row);
+      for (size_t i = 0; i < names_.size(); ++i) ends[i] = readers_[i].Read(rows, ends[i]);
     }
     for (size_t i = 0; i < names_.size(); ++i) {
-      batches_[i].Stage(f.device, shapes_[i], f.tops[i].dtype, [&](Tensor rows) {
-        for (const Run& run : runs) {
-          rows.shape = rows.shape.With(0, run.count);
-          Opened(run.part).ReadRows(names_[i], run.first, rows);
-          rows.data = rows.as<std::byte>() + rows.bytes();
-        }
+      batches_[i].Stage(f.device, shapes_[i], dtype, [&](const Tensor& rows) {
+        std::ranges::copy(gathered_[i], rows.as<std::byte>());
       });
     }
   }
 
-  const Hdf5File& Opened(int64_t part) {
-    if (!file_ || part != open_part_) file_ = Hdf5File::Open(parts_[part].path);
-    open_part_ = part;
-    return *file_;
+  // As in Caffe, a file that was rewritten before its turn gives its new values.
+  void TurnTo(int64_t part, DType dtype) {
+    if (!readers_.empty() && part == current_part_) return;
+    readers_.clear();
+    const auto& [path, rows] = parts_[part];
+    const FileVersion version = FileVersion::Of(path);
+    std::vector<Hdf5Rows> readers;
+    size_t budget = kBudget;
+    for (size_t i = 0; i < names_.size(); ++i) {
+      const Hdf5Rows& reader = readers.emplace_back(
+          path, names_[i], Hdf5Rows::Options{dtype, shuffles_, std::max(budget, kLeastBudget)});
+      Require(reader.shape()[0] == rows && RowSizes(reader.shape()) == RowSizes(shapes_[i]), path,
+              ": ", Quoted(names_[i]), " has changed its shape to ", reader.shape(),
+              " since the net was built");
+      budget -= std::min(budget, reader.held_bytes());
+    }
+    Require(FileVersion::Of(path) == version, path, ": has changed while it was being read");
+    readers_ = std::move(readers);
+    current_part_ = part;
   }
 
   std::vector<std::string> names_;
   std::vector<HostBatch> batches_;
+  std::vector<std::vector<std::byte>> gathered_;
   std::vector<Shape> shapes_;
   std::vector<Part> parts_;
-  int64_t total_ = 0, open_part_ = 0;
+  int64_t total_ = 0, current_part_ = 0;
   bool shuffles_;
   EpochOrder part_order_, row_order_;
-  std::optional<Hdf5File> file_;
+  std::vector<Hdf5Rows> readers_;  // For each top, of the current part.
 };
 
 }  // namespace

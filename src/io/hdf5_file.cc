@@ -14,7 +14,6 @@
 namespace crema {
 namespace {
 
-constexpr size_t kChunkCacheBytes = 64 << 20, kChunkCacheSlots = 10007;
 constexpr size_t kMaxTextLength = 1 << 30;
 
 // Any of HDF5's objects.
@@ -120,10 +119,8 @@ bool Hdf5File::Recognizes(const std::string& path) {
 Hdf5File Hdf5File::Open(const std::string& path) {
   File::OpenToRead(path);  // For its better errors.
   Quieten();
-  const Handle settings(H5Pcreate(H5P_FILE_ACCESS));
-  H5Pset_cache(settings, 0, kChunkCacheSlots, kChunkCacheBytes, 1);
-  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, settings));
-  Require(file >= 0, path, ": is not an HDF5 file, or is damaged or cut short");
+  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  Require(file >= 0, path, ": is not an HDF5 file, or is damaged, cut short or being written");
   return Hdf5File(std::make_unique<State>(State{path, std::move(file)}));
 }
 
@@ -150,6 +147,13 @@ Shape Hdf5File::ShapeOf(const std::string& name) const {
   return Concerning(state_->path, [&] {
     return Shape(std::vector<int64_t>(sizes.begin(), sizes.begin() + rank));
   });
+}
+
+int64_t Hdf5File::RowsPerChunk(const std::string& name) const {
+  const Handle settings(H5Dget_create_plist(state_->Array(name)));
+  hsize_t rows = 1;
+  if (H5Pget_layout(settings) == H5D_CHUNKED) H5Pget_chunk(settings, 1, &rows);
+  return std::max<int64_t>(static_cast<int64_t>(rows), 1);
 }
 
 void Hdf5File::ReadRows(const std::string& name, int64_t first, const Tensor& rows) const {

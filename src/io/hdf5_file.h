@@ -27,6 +27,8 @@ class Hdf5File {
 
   bool Has(const std::string& name) const;
   Shape ShapeOf(const std::string& name) const;
+  // How many entries of the first axis are stored, and perhaps compressed, together.
+  int64_t RowsPerChunk(const std::string& name) const;
 
   // Reads as many entries of the first axis as `rows` has, from `first`.
   void ReadRows(const std::string& name, int64_t first, const Tensor& rows) const;

@@ -123,12 +123,34 @@ TEST_F(DataSources, NameWhatIsWrong) {
   };
   folder_.Write("4.png", "junk");
   EXPECT_TRUE(Contains(error(1), "images:5: " + folder_.Path("4.png") + ": is not a JPEG"));
-  Values three(3);
+  Values six(6);
   Hdf5File::Create(folder_.Path("b.h5"), "b.h5")
-      .Write("data", {three.data(), {3}, DType::kFloat64});
-  EXPECT_TRUE(Contains(error(2), "b.h5: \"data\" has shape (3), which does not match"));
+      .Write("data", {six.data(), {3, 2}, DType::kFloat64});
+  EXPECT_TRUE(Contains(error(2), "b.h5: \"data\" has shape (3, 2), which does not match"));
   folder_.Write("b.h5", "junk");
   EXPECT_TRUE(Contains(error(2), "b.h5: is not an HDF5 file"));
+}
+
+TEST_F(DataSources, Hdf5FilesMayDifferByAxesOfSizeOne) {
+  Values labels = {3, 4}, data = {30, 40};
+  {
+    Hdf5File file = Hdf5File::Create(folder_.Path("b.h5"), "b.h5");
+    file.Write("label", {labels.data(), {2, 1}, DType::kFloat64});
+    file.Write("data", {data.data(), {2}, DType::kFloat64});
+  }
+  const auto net = MakeNet(Layers()[2]);
+  EXPECT_EQ(Labels(*net, 2), Values({0, 1, 2, 3, 4, 0}));
+  EXPECT_EQ(net->blob("label").shape(), Shape({3}));
+}
+
+TEST_F(DataSources, Hdf5FilesMayBeRewrittenUnderANet) {
+  const auto net = MakeNet(Layers()[2]);
+  WriteHdf5("a.h5", {7, 8, 9});
+  WriteHdf5("b.h5", {6, 5, 4, 3});
+  // The first file had been read already.
+  EXPECT_EQ(Labels(*net, 3), Values({0, 1, 2, 6, 5, 4, 3, 7, 8}));
+  WriteHdf5("b.h5", {1});
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Forward(); }), "b.h5: \"data\" has changed its shape"));
 }
 
 TEST_F(DataSources, ImageDataKeepsSeveralLabelsAndWarnsOfASortedList) {
