@@ -15,7 +15,7 @@ target_link_libraries(test_support PUBLIC crema_runtime GTest::gtest_main)
 
 crema_glob(sources core/*.cc io/*.cc)
 add_executable(host_tests ${sources})
-target_link_libraries(host_tests PRIVATE test_support leveldb::leveldb)
+target_link_libraries(host_tests PRIVATE test_support leveldb::leveldb PkgConfig::lmdb)
 set_property(SOURCE io/manual_test.cc
   PROPERTY COMPILE_DEFINITIONS CREMA_DOCS="${PROJECT_SOURCE_DIR}/docs")
 gtest_discover_tests(host_tests PROPERTIES LABELS host)

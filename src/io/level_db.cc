@@ -1,6 +1,9 @@
+#include <glog/logging.h>
 #include <leveldb/db.h>
 #include <leveldb/env.h>
 #include <leveldb/write_batch.h>
+
+#include <algorithm>
 
 #include "core/check.h"
 #include "io/database_kinds.h"
@@ -36,6 +39,11 @@ class LevelDbReader final : public DatabaseReader {
       : path_(path), database_(OpenLevelDb(path, overlay_.get(), path)), cursor_(Begin()) {
     Check(cursor_->status(), path_);
     Require(cursor_->Valid(), path_, ": the database is empty");
+    // That is no error, since a journal may be empty, and tools often leave out a *.log.
+    std::vector<std::string> names;
+    Check(overlay_->GetChildren(path_, &names), path_);
+    LOG_IF(WARNING, std::ranges::none_of(names, [](auto& name) { return name.ends_with(".log"); }))
+        << path_ << ": its journal, a .log file, is missing, so its last records may be too";
   }
 
   int64_t Count() override {
@@ -102,6 +110,11 @@ class LevelDbStore final : public DatabaseWriter::Store {
   }
 
   void Flush() override {
+    // Compacting an empty range moves the journal's records to a table, whose size LevelDB notes.
+    // A journal that is cut between two records, or lost, would look whole. A failure to compact
+    // shows in the write that follows.
+    const leveldb::Slice none;
+    database_->CompactRange(&none, &none);
     leveldb::WriteOptions options;
     options.sync = true;
     leveldb::WriteBatch nothing;

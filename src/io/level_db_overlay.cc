@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <leveldb/env.h>
 #include <leveldb/helpers/memenv.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "io/files.h"
 
@@ -15,12 +18,41 @@ namespace {
 
 using leveldb::Status;
 
+// Whether a journal or a manifest stops inside a record. LevelDB takes that for a writer's crash,
+// and drops the rest without a word. Such a file is blocks of fragments, none of which crosses into
+// the next block, so the last block tells.
+bool EndsInsideRecord(const std::string& path) {
+  constexpr size_t kBlockBytes = 32 << 10;
+  // A header has a checksum in four bytes, the length in two, and the kind of fragment in one.
+  constexpr size_t kHeaderBytes = 7;
+  constexpr uint8_t kPadding = 0, kFirst = 2, kMiddle = 3;
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const off_t size = lseek(file.descriptor(), 0, SEEK_END);
+  if (size <= 0) return false;  // LevelDB itself reports a file that it cannot read.
+  std::vector<uint8_t> block((size - 1) % kBlockBytes + 1);
+  if (!ReadAllAt(file.descriptor(), size - block.size(), std::as_writable_bytes(std::span(block))))
+    return false;
+  bool continues = false;
+  for (size_t at = 0; at < block.size() && at + kHeaderBytes <= kBlockBytes;) {
+    if (at + kHeaderBytes > block.size()) return true;
+    const uint8_t kind = block[at + 6];
+    if (kind == kPadding) break;
+    continues = kind == kFirst || kind == kMiddle;
+    at += kHeaderBytes + block[at + 4] + 256 * size_t{block[at + 5]};
+    if (at > block.size()) return true;
+  }
+  return continues;
+}
+
 class Overlay final : public leveldb::EnvWrapper {
  public:
   explicit Overlay(std::unique_ptr<Env> memory)
       : EnvWrapper(memory.get()), memory_(std::move(memory)) {}
 
   Status NewSequentialFile(const std::string& path, leveldb::SequentialFile** file) override {
+    const std::string name = std::filesystem::path(path).filename();
+    if ((name.ends_with(".log") || name.starts_with("MANIFEST-")) && EndsInsideRecord(path))
+      return Status::Corruption(name + " is cut short");
     return HolderOf(path).NewSequentialFile(path, file);
   }
   Status NewRandomAccessFile(const std::string& path, leveldb::RandomAccessFile** file) override {

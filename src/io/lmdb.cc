@@ -1,10 +1,13 @@
 #include <lmdb.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "core/check.h"
 #include "io/database_kinds.h"
+#include "io/mapping_faults.h"
 
 namespace crema {
 namespace {
@@ -38,21 +41,19 @@ LmdbHandle<MDB_env> Open(const std::string& folder, unsigned flags, const std::s
   // LMDB raises this to the size of the data. Without it, it maps what the writer asked for, which
   // is often a terabyte.
   Check(mdb_env_set_mapsize(created, 1 << 20), path);
-  Check(mdb_env_open(created, folder.c_str(), flags | MDB_NOLOCK, 0664), path);
+  int status = MDB_SUCCESS;
+  const auto open = [&] {
+    status = mdb_env_open(created, folder.c_str(), flags | MDB_NOLOCK, 0664);
+  };
+  Require(RunsWithoutFault(open), path, ": data.mdb is damaged");
+  Check(status, path);
   return environment;
 }
 
-std::pair<LmdbHandle<MDB_txn>, MDB_dbi> Begin(MDB_env* environment, unsigned flags,
-                                              const std::string& path) {
-  MDB_txn* begun = nullptr;
-  Check(mdb_txn_begin(environment, nullptr, flags, &begun), path);
-  LmdbHandle<MDB_txn> transaction(begun);
-  MDB_dbi table = 0;
-  Check(mdb_dbi_open(begun, nullptr, 0, &table), path);
-  return {std::move(transaction), table};
-}
-
 // It takes no lock, so a read-only folder serves.
+//
+// LMDB maps its file, and trusts every offset and size in it. So the map is touched only under
+// Guarded, and callers get copies.
 class LmdbReader final : public DatabaseReader {
  public:
   explicit LmdbReader(std::string path) : path_(std::move(path)) {
@@ -61,57 +62,134 @@ class LmdbReader final : public DatabaseReader {
     Require(!error && file_bytes_ > 0, path_, ": data.mdb is empty");
     environment_ = crema::Open(path_, MDB_RDONLY | MDB_NOTLS, path_);
 
-    // Touching a mapped page past the end of the file would kill the process.
-    MDB_envinfo info;
-    MDB_stat statistics;
-    Check(mdb_env_info(environment_.get(), &info), path_);
-    Check(mdb_env_stat(environment_.get(), &statistics), path_);
-    Require(file_bytes_ / statistics.ms_psize > info.me_last_pgno, path_,
-            ": data.mdb is cut short");
+    MDB_envinfo info{};
+    MDB_stat statistics{};
+    Guarded([&] { return mdb_env_info(environment_.get(), &info); });
+    Guarded([&] { return mdb_env_stat(environment_.get(), &statistics); });
+    RequireSound(statistics.ms_psize > 0);
+    ends_early_ = file_bytes_ / statistics.ms_psize <= info.me_last_pgno;
+    // The rest of a page that is there in part would read as zeros.
+    RequireSound(!ends_early_ || file_bytes_ % statistics.ms_psize == 0);
+    Require(statistics.ms_entries > 0, path_, ": the database is empty");
+    RequireSound(statistics.ms_entries < file_bytes_);
     count_ = static_cast<int64_t>(statistics.ms_entries);
-    Require(count_ > 0, path_, ": the database is empty");
 
-    MDB_dbi table = 0;
-    std::tie(transaction_, table) = Begin(environment_.get(), MDB_RDONLY, path_);
+    MDB_txn* transaction = nullptr;
+    Guarded([&] { return mdb_txn_begin(environment_.get(), nullptr, MDB_RDONLY, &transaction); });
+    transaction_.reset(transaction);
+    Guarded([&] { return mdb_dbi_open(transaction, nullptr, 0, &table_); });
     MDB_cursor* cursor = nullptr;
-    Check(mdb_cursor_open(transaction_.get(), table, &cursor), path_);
+    Guarded([&] { return mdb_cursor_open(transaction, table_, &cursor); });
     cursor_.reset(cursor);
-    Move(MDB_FIRST);
+    MoveTo(MDB_FIRST, 0);
+    // LMDB never writes a page that one transaction both takes and frees. So a file that ends early
+    // is whole if all its records are there.
+    for (bool goes_on = ends_early_; goes_on; goes_on = Next()) TouchEndOfValue();
   }
 
   int64_t Count() override { return count_; }
-  std::string_view key() const override { return {static_cast<char*>(key_.mv_data), key_.mv_size}; }
+  std::string_view key() const override { return key_; }
+
+  // Records that are only passed over are never read from the disk.
   std::string_view value() const override {
-    return {static_cast<char*>(value_.mv_data), value_.mv_size};
+    if (!has_value_) Copy(mapped_value_, value_);
+    has_value_ = true;
+    return value_;
   }
 
-  bool Next() override { return Move(MDB_NEXT) || !Move(MDB_FIRST); }
-  void Seek(std::string_view key) override {
-    key_ = {key.size(), const_cast<char*>(key.data())};
-    Move(MDB_SET_KEY);
+  bool Next() override {
+    const std::string earlier = key_;
+    if (!Move(MDB_NEXT)) {
+      RequireCount(!position_ || *position_ == count_ - 1);
+      MoveTo(MDB_FIRST, 0);
+      return false;
+    }
+    MDB_val before = ViewOf(earlier), after = ViewOf(key_);
+    RequireSound(mdb_cmp(transaction_.get(), table_, &before, &after) <= 0);
+    if (position_) Reach(*position_ + 1);
+    return true;
   }
-  void SeekLast() override { Move(MDB_LAST); }
+
+  void Seek(std::string_view key) override {
+    mapped_key_ = ViewOf(key);
+    MoveTo(MDB_SET_KEY, std::nullopt);
+  }
+  void SeekLast() override { MoveTo(MDB_LAST, count_ - 1); }
 
  private:
-  // Returns false past the last record.
+  static MDB_val ViewOf(std::string_view bytes) {
+    return {bytes.size(), const_cast<char*>(bytes.data())};
+  }
+
+  void RequireSound(bool holds) const {
+    Require(holds, path_, ": data.mdb is ", ends_early_ ? "cut short" : "damaged");
+  }
+
+  void RequireCount(bool holds) const {
+    Require(holds, path_, ": data.mdb is damaged: it does not hold the ", count_,
+            " records that its header counts");
+  }
+
+  // Runs a call that returns LMDB's status. Returns false if that is MDB_NOTFOUND.
+  template <class Call>
+  bool Guarded(const Call& call) const {
+    int status = MDB_SUCCESS;
+    RequireSound(RunsWithoutFault([&] { status = call(); }));
+    if (status != MDB_NOTFOUND) Check(status, path_);
+    return status == MDB_SUCCESS;
+  }
+
+  void Copy(const MDB_val& from, std::string& to) const {
+    to.resize(from.mv_size);
+    RequireSound(RunsWithoutFault(
+        [&] { std::copy_n(static_cast<const char*>(from.mv_data), to.size(), to.data()); }));
+  }
+
+  void TouchEndOfValue() const {
+    std::string last;
+    if (mapped_value_.mv_size > 0)
+      Copy({1, static_cast<char*>(mapped_value_.mv_data) + mapped_value_.mv_size - 1}, last);
+  }
+
+  // Returns false if there is no such record.
   bool Move(MDB_cursor_op move) {
-    const int status = mdb_cursor_get(cursor_.get(), &key_, &value_, move);
-    if (status == MDB_NOTFOUND && move == MDB_NEXT) return false;
-    Check(status, path_);
-    // LMDB trusts the sizes in a page, and reading past the end of the file would kill the process.
+    has_value_ = false;
+    if (!Guarded([&] { return mdb_cursor_get(cursor_.get(), &mapped_key_, &mapped_value_, move); }))
+      return false;
     const size_t longest_key = mdb_env_get_maxkeysize(environment_.get());
-    Require(key_.mv_size > 0 && key_.mv_size <= longest_key && value_.mv_size < file_bytes_, path_,
-            ": data.mdb is damaged");
+    RequireSound(mapped_key_.mv_size > 0 && mapped_key_.mv_size <= longest_key &&
+                 mapped_value_.mv_size < file_bytes_);
+    Copy(mapped_key_, key_);
     return true;
+  }
+
+  void MoveTo(MDB_cursor_op move, std::optional<int64_t> position) {
+    RequireSound(Move(move));
+    Reach(position);
+  }
+
+  // A caller that trusts the count never steps past the last record, so this looks ahead for it.
+  void Reach(std::optional<int64_t> position) {
+    position_ = position;
+    if (position != count_ - 1) return;
+    RequireCount(!Move(MDB_NEXT));
+    RequireSound(Move(MDB_LAST));
   }
 
   std::string path_;
   LmdbHandle<MDB_env> environment_;
   LmdbHandle<MDB_txn> transaction_;
   LmdbHandle<MDB_cursor> cursor_;
+  MDB_dbi table_ = 0;
   size_t file_bytes_ = 0;
+  bool ends_early_ = false;  // Before the last page that its header counts.
   int64_t count_ = 0;
-  MDB_val key_{}, value_{};
+
+  std::optional<int64_t> position_;  // Of the current record. Seek does not know it.
+  MDB_val mapped_key_{}, mapped_value_{};
+  std::string key_;
+  mutable std::string value_;
+  mutable bool has_value_ = false;
 };
 
 class LmdbStore final : public DatabaseWriter::Store {
@@ -132,7 +210,11 @@ class LmdbStore final : public DatabaseWriter::Store {
 
  private:
   int TryCommit() {
-    auto [transaction, table] = Begin(environment_.get(), 0, path_);
+    MDB_txn* begun = nullptr;
+    Check(mdb_txn_begin(environment_.get(), nullptr, 0, &begun), path_);
+    LmdbHandle<MDB_txn> transaction(begun);
+    MDB_dbi table = 0;
+    Check(mdb_dbi_open(begun, nullptr, 0, &table), path_);
     for (auto& [key, value] : pending_) {
       MDB_val key_view{key.size(), key.data()}, value_view{value.size(), value.data()};
       if (const int status = mdb_put(transaction.get(), table, &key_view, &value_view, 0))
