@@ -20,6 +20,7 @@ DEFINE_int32(threads, 0, "CPU threads; 0 is one for each CPU that the process ma
 DEFINE_string(precision, "fp32", "fp32 or fp64; on a GPU also tf32, bf16 or fp16");
 DEFINE_bool(optimize, true, "false runs the plain reference path");
 DEFINE_bool(deterministic, false, "makes a GPU repeat bit for bit, as the CPU always does");
+DEFINE_bool(keep_ties, false, "drops Winograd, whose rounding makes equal values unequal");
 
 namespace crema::tools {
 namespace {
@@ -36,7 +37,7 @@ int ParseGpu(const std::string& text) {
 
 std::vector<std::string> WithNetFlags(std::vector<std::string> own) {
   own.insert(own.end(), {"level", "stage", "gpu", "threads", "precision", "optimize",
-                         "deterministic", "plugin"});
+                         "deterministic", "keep_ties", "plugin"});
   return own;
 }
 
@@ -64,7 +65,8 @@ DeviceOptions DeviceOptionsFromFlags() {
           .threads = FLAGS_threads,
           .precision = ParsePrecision(FLAGS_precision),
           .optimize = FLAGS_optimize,
-          .deterministic = FLAGS_deterministic};
+          .deterministic = FLAGS_deterministic,
+          .keep_ties = FLAGS_keep_ties};
 }
 
 proto::Phase PhaseFromFlags(proto::Phase otherwise) {

@@ -19,6 +19,9 @@ struct Options {
   // What the layers' include and exclude rules test.
   int level = 0;
   std::vector<std::string> stages = {};
+  // Drops Winograd's convolutions, whose rounding makes equal values unequal. Use it where ties or
+  // exact zeros decide the result, as in saliency maps. CREMA_KEEP_TIES=1 does the same.
+  bool keep_ties = false;
 };
 
 }  // namespace crema

@@ -19,16 +19,20 @@ struct LabelRule {
     return ignores && std::trunc(label) == ignored;
   }
 
-  // The class of label number `row`, rounded towards zero as Caffe does. It is kSkipped if it is
-  // the ignored label, or if it is out of range, which is reported.
+  // The class of label number `row`, rounded towards zero as Caffe does, but with a warning. It is
+  // kSkipped if it is the ignored label, or if it is out of range, which is reported.
   template <class T>
   CREMA_HOST_DEVICE int64_t Read(const T* labels, int64_t row, int64_t classes,
                                  const PassHandle& pass) const {
     const double label = labels[row];
-    if (Ignores(label)) return kSkipped;
-    if (label > -1 && label < static_cast<double>(classes)) return static_cast<int64_t>(label);
-    pass.Report(row, label);
-    return kSkipped;
+    const bool is_ignored = Ignores(label);
+    if (!is_ignored && !(label > -1 && label < static_cast<double>(classes))) {
+      pass.Report(row, label);
+      return kSkipped;
+    }
+    const auto whole = static_cast<int64_t>(label);
+    if (static_cast<double>(whole) != label) pass.ReportFraction(row, label);
+    return is_ignored ? kSkipped : whole;
   }
 };
 

@@ -34,13 +34,18 @@ class ArgMaxLayer final : public Layer {
       if (settings_.out_max_val()) {
         values = settings_.has_axis() ? std::exchange(indices, nullptr) : indices + k;
       }
-      ForEachRow(
-          f.device, rows.rows(), rows.length,
-          FindLargest<T>{rows, Rows(f.tops[0].shape), k, f.bottoms[0].as<T>(), indices, values});
+      const Ranking<T> ranking{rows,  Rows(f.tops[0].shape), k, f.bottoms[0].as<T>(), indices,
+                               values};
+      if (k <= kMostSweeps)
+        return ForEachRow(f.device, rows.rows(), rows.length, RankBySweeps<T>{ranking});
+      auto* heaps = static_cast<int64_t*>(f.device.Scratch(rows.rows() * k * sizeof(int64_t)));
+      ForEach(f.device, rows.rows(), RankByHeap<T>{ranking, heaps}, rows.length);
     });
   }
 
  private:
+  static constexpr int64_t kMostSweeps = 5;
+
   AxisRows Rows(const Shape& shape) const {
     if (settings_.has_axis()) return AxisRows::Along(shape, shape.Axis(settings_.axis()));
     Require(shape.rank() > 0, "the bottom has no axes");

@@ -33,6 +33,7 @@ class DeconvolutionLayer final : public Layer {
 
   void Prepare(const Frame& f) override {
     spec_ = settings_.Deconvolving(f.bottoms[0]);
+    spec_.keep_ties = f.keep_ties;
     spec_.data_gradient = true;
     spec_.filter_gradient = f.weight_diffs[0] != nullptr;
     op_ = PrepareConvolution(f.device, spec_);

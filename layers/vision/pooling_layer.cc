@@ -46,6 +46,7 @@ class PoolingLayer final : public Layer {
 
   Traits traits(std::span<const Shape> bottoms) const override {
     Traits traits = Pooler::TraitsOf(kind_);
+    traits.shows_ties = kind_ == Kind::kMaxWithMask;
     if (!ImagesOf(bottoms[0]).has_usual_axes()) traits.layouts = Layouts::kPlanar;
     return traits;
   }

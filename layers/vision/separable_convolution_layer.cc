@@ -36,6 +36,7 @@ class SeparableConvolutionLayer final : public Layer {
 
   void Prepare(const Frame& f) override {
     ConvolutionSpec first = Depthwise(f.bottoms[0]), second = Pointwise(first);
+    first.keep_ties = second.keep_ties = f.keep_ties;
     first.data_gradient = f.bottom_diffs[0].data != nullptr;
     first.filter_gradient = f.weight_diffs[0] != nullptr;
     second.data_gradient = first.data_gradient || first.filter_gradient;

@@ -28,10 +28,17 @@ class Options:
     keep: Sequence[str] = ()
     level: int = 0
     stages: Sequence[str] = ()
+    keep_ties: bool = False
 
     def _native(self) -> _native.Options:
         return _native.Options(
-            self.gpu, self.threads, self.precision, self.keep, self.level, self.stages
+            self.gpu,
+            self.threads,
+            self.precision,
+            self.keep,
+            self.level,
+            self.stages,
+            self.keep_ties,
         )
 
 

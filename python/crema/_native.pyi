@@ -19,6 +19,7 @@ class Options:
         keep: Sequence[str],
         level: int,
         stages: Sequence[str],
+        keep_ties: bool,
     ) -> None: ...
 
 class Network:

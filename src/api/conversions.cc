@@ -10,7 +10,10 @@ namespace crema::api {
 DeviceOptions DeviceOptionsOf(const Options& options) {
   const Precision precision = ParsePrecision(options.precision);
   Require(precision != Precision::kFloat64, "precision fp64 is only for the command line");
-  return {.gpu = options.gpu, .threads = options.threads, .precision = precision};
+  return {.gpu = options.gpu,
+          .threads = options.threads,
+          .precision = precision,
+          .keep_ties = options.keep_ties};
 }
 
 void ApplyState(const Options& options, proto::NetState& state) {

@@ -18,6 +18,9 @@ struct ConvolutionSpec {
   Window window;
   Format format;  // Of x, y, the residual and their gradients. The rest are of its Real type.
   Engine engine = Engine::kDefault;
+  // Equal windows must give equal outputs. That rules out Winograd and FFT, whose rounding depends
+  // on an output's place in its tile.
+  bool keep_ties = false;
 
   bool bias = false;
   bool residual = false;

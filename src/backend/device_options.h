@@ -18,6 +18,7 @@ struct DeviceOptions {
   Precision precision = Precision::kFloat32;
   bool optimize = true;        // False selects the plain kernels, and turns every pass off.
   bool deterministic = false;  // A GPU gives up speed to repeat bit for bit. The CPU always does.
+  bool keep_ties = false;      // Every convolution gives equal outputs for equal windows.
 };
 
 }  // namespace crema

@@ -94,6 +94,7 @@ void NormalizationChain::Backward(const Frame& frame) {
 
 void ConvolutionChain::Prepare(const Frame& frame) {
   spec_ = chain_.convolve->geometry(frame.bottoms[0]);
+  spec_.keep_ties = frame.keep_ties;
   spec_.bias = chain_.convolve->bias || folds();
   spec_.residual = chain_.residual;
   spec_.relu_slope = chain_.relu_slope;

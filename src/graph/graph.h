@@ -37,6 +37,7 @@ struct Node {
   std::vector<Operand> bottoms, weights;
   std::vector<int> tops;
   bool is_conversion = false;
+  bool keep_ties = false;  // It must give equal outputs for equal inputs.
   // An earlier node, whose top is this one's bottom. It is not kept, but repeated before Backward.
   std::optional<int> repeats;
 

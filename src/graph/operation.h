@@ -26,6 +26,7 @@ struct Frame {
   // Null where not needed. They are added to.
   std::vector<void*> weight_diffs;
   bool finishes_late = false;  // See Traits. If so, Backward must call Device::Aside.
+  bool keep_ties = false;      // For ConvolutionSpec.
 
   // It stands for this step's weights as they are now, and for no others.
   uint64_t weights_version = 0;

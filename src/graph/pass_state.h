@@ -19,6 +19,7 @@ struct Fault {
 struct PassState {
   uint64_t pass = 0;  // Forward passes before this one.
   Fault fault;
+  Fault fraction;  // A label or an index that was cut to a whole number.
 };
 
 // One step's handle on the state. Kernels take it by value.
@@ -33,13 +34,22 @@ struct PassHandle {
 
   // The first report stands. The plan throws it when the host next waits.
   CREMA_HOST_DEVICE void Report(int64_t index, double value) const {
+    Claim(state->fault, index, value);
+  }
+  // The same, but the plan only warns.
+  CREMA_HOST_DEVICE void ReportFraction(int64_t index, double value) const {
+    Claim(state->fraction, index, value);
+  }
+
+ private:
+  CREMA_HOST_DEVICE void Claim(Fault& slot, int64_t index, double value) const {
 #ifdef __CUDA_ARCH__
-    if (atomicCAS(&state->fault.reporter, 0, reporter) != 0) return;
+    if (atomicCAS(&slot.reporter, 0, reporter) != 0) return;
 #else
-    if (!__sync_bool_compare_and_swap(&state->fault.reporter, 0, reporter)) return;
+    if (!__sync_bool_compare_and_swap(&slot.reporter, 0, reporter)) return;
 #endif
-    state->fault.index = index;
-    state->fault.value = value;
+    slot.index = index;
+    slot.value = value;
   }
 };
 

@@ -15,6 +15,9 @@ void FuseChains(Graph& graph);
 // the net allows.
 void ChooseFormats(Graph& graph, DType dtype, bool channels_last);
 
+// Sets `keep_ties` on the nodes whose tops lead to one that shows ties, or on all of them.
+void KeepTies(Graph& graph, bool everywhere);
+
 // Keeps `finishes_late` only for nodes that learn weights of their own, and only if `allowed`.
 void ChooseLateFinishers(Graph& graph, bool allowed);
 

@@ -80,6 +80,9 @@ struct Traits {
   bool writes_files = false;
   bool spans_ranks = false;  // Every rank must run it.
 
+  // A top tells which of several equal values in a bottom was chosen, as a pooling mask does.
+  bool shows_ties = false;
+
   // Operation::Repeat is cheap, and needs only what Backward keeps anyway.
   bool is_repeatable = false;
 

@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include <cstdlib>
 #include <random>
 
 #include "backend/cpu/cpu_device.h"
@@ -31,6 +32,15 @@ std::shared_ptr<Device> OpenDevice(const DeviceOptions& options) {
   return std::make_shared<cpu::CpuDevice>(options.threads, options.optimize);
 }
 
+// Programs that were written for Caffe have no other way to ask.
+bool EnvironmentKeepsTies() {
+  const char* variable = std::getenv("CREMA_KEEP_TIES");
+  const std::string_view value = variable ? variable : "";
+  Require(value.empty() || value == "0" || value == "1", "CREMA_KEEP_TIES must be 0 or 1, not ",
+          Quoted(value));
+  return value == "1";
+}
+
 }  // namespace
 
 Context Context::Create(const DeviceOptions& options) {
@@ -38,7 +48,7 @@ Context Context::Create(const DeviceOptions& options) {
           kMaxThreads, ", not ", options.threads);
   std::random_device entropy;
   return {OpenDevice(options), StorageType(options.precision),
-          uint64_t{entropy()} << 32 | entropy()};
+          uint64_t{entropy()} << 32 | entropy(), options.keep_ties || EnvironmentKeepsTies()};
 }
 
 void Context::Join(std::shared_ptr<Group> job) {

@@ -19,7 +19,7 @@ struct Context {
   // Makes its nets one rank of a job. All ranks need the same seed.
   void Join(std::shared_ptr<Group> job);
   // The same device and seed, for a net that a rank runs by itself.
-  Context Alone() const { return {device, dtype, seed}; }
+  Context Alone() const { return {device, dtype, seed, keep_ties}; }
   Ranks ranks() const {
     return group ? Ranks{group->rank(), group->size(), reducer.get()} : Ranks{};
   }
@@ -27,6 +27,7 @@ struct Context {
   std::shared_ptr<Device> device;
   DType dtype = DType::kFloat32;  // The narrowest type that values are stored in.
   uint64_t seed = 0;              // Unpredictable, until the caller sets it.
+  bool keep_ties = false;         // As the options say, or the variable CREMA_KEEP_TIES.
   std::shared_ptr<Group> group;
   std::shared_ptr<Reducer> reducer;
 };

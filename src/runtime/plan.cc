@@ -1,5 +1,7 @@
 #include "runtime/plan.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 
 #include "backend/launch.h"
@@ -61,9 +63,12 @@ Plan::Plan(Model& model, const Context& context)
       state_(device_, sizeof(PassState)),
       has_diff_(FindDiffs(graph_)) {
   device_.Zero(state_.data(), state_.bytes());
+  KeepTies(graph_, context.keep_ties);
   for (const Node& node : graph_.nodes) {
-    Frame frame{
-        .device = device_, .backward = node.backward(), .finishes_late = node.traits.finishes_late};
+    Frame frame{.device = device_,
+                .backward = node.backward(),
+                .finishes_late = node.traits.finishes_late,
+                .keep_ties = node.keep_ties};
     frame.pass = {state_.as<PassState>(), Random(context.seed).Fork(node.layer),
                   static_cast<int>(steps_.size()) + 1};
     frame.ranks = context.ranks();
@@ -343,11 +348,17 @@ void Plan::AddLoss(double* total, LayerRange layers) {
 }
 
 void Plan::CheckFaults() {
-  Fault fault;
-  Fault* reported = &state_.as<PassState>()->fault;
-  device_.Download(&fault, reported, sizeof fault);
+  PassState state;
+  device_.Download(&state, state_.data(), sizeof state);
+  if (const Fault& cut = state.fraction; cut.reporter != 0 && !std::exchange(has_warned_, true)) {
+    const ModelLayer& layer = model_.layers[steps_[cut.reporter - 1].node.layer];
+    LOG(WARNING) << layer.origin.Where() << ": " << LayerSubject(layer.name)
+                 << "the label or index " << cut.value << " is not a whole number, and is cut to "
+                 << static_cast<int64_t>(cut.value) << " as in Caffe; others may be too";
+  }
+  const Fault& fault = state.fault;
   if (fault.reporter == 0) return;
-  device_.Zero(reported, sizeof fault);
+  device_.Zero(&state_.as<PassState>()->fault, sizeof fault);
   const Step& step = steps_[fault.reporter - 1];
   Blame(step.node, [&] { Fail(step.node.operation->Explain(step.frame, fault)); });
 }

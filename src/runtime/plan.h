@@ -59,7 +59,8 @@ class Plan {
   void Backward(const float* loss_scale, LayerRange layers = {},
                 const std::function<void(size_t)>& after = {});
 
-  // Waits for the device, and throws what any kernel has reported since the last call.
+  // Waits for the device, and throws what any kernel has reported since the last call. The first
+  // label with a fraction gives a warning.
   void CheckFaults();
 
   // The memory that values and their gradients take, weights aside.
@@ -96,6 +97,7 @@ class Plan {
   std::vector<void*> data_;  // For each value, as the frames have it.
   std::vector<bool> has_diff_;
   ChosenShapes chosen_;
+  bool has_warned_ = false;
 };
 
 }  // namespace crema

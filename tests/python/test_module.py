@@ -42,6 +42,18 @@ class ModuleTest(ProjectTest):
         with self.assertRaisesRegex(crema.Error, "prototxt:1: "):
             crema.Network.from_memory(b"layer { type: '\xff' }")
 
+    def test_keep_ties_leaves_a_flat_image_flat(self):
+        net = """
+            input: "x" input_shape { dim: [1, 64, 28, 28] }
+            layer { name: "y" type: "Convolution" bottom: "x" top: "y" convolution_param {
+                    num_output: 64 kernel_size: 3 weight_filler { type: "xavier" } } }"""
+        model, weights = self.root / "flat.prototxt", self.root / "flat.caffemodel"
+        model.write_text(net)
+        caffe.Net(model, caffe.TEST).save(weights)
+        network = crema.Network(model, weights, crema.Options(keep_ties=True))
+        y = crema.Session(network).run({"x": np.full((1, 64, 28, 28), 0.7)})["y"]
+        self.assertEqual(np.ptp(y, axis=(2, 3)).max(), 0)
+
     def test_sessions_run_at_once(self):
         layer = (
             'layer { type: "Python" top: "y" python_param { module: "__main__" layer: "Meet" } }'

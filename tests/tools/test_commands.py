@@ -78,8 +78,24 @@ class Time(ProjectTest):
         self.assertEqual(names, ["data", "conv", "relu", "fc", "accuracy", "loss"])
         self.assert_lines(log, "Average Backward pass: 0 ms.")
 
+    def test_keep_ties_drops_winograd_and_nothing_else(self):
+        (self.root / "net.prototxt").write_text("""
+            input: "x" input_shape { dim: [8, 64, 28, 28] }
+            layer { name: "conv" type: "Convolution" bottom: "x" top: "y"
+                    convolution_param { num_output: 64 kernel_size: 3 } }
+            layer { name: "relu" type: "ReLU" bottom: "y" top: "y" }""")
+        self.assertRegex(self.time("--phase=TEST"), r"conv\+relu.*winograd")
+        self.assertRegex(self.time("--phase=TEST", "--keep_ties"), r"conv\+relu.*gemm")
+
     def test_refuses_an_unknown_phase(self):
         self.assert_refused("time net.prototxt --phase=test", "must be TRAIN, TEST or RUN")
+
+
+class StandardOutput(ProjectTest):
+    def test_a_failed_write_is_a_failure(self):
+        read_only = self.enterContext((self.root / "labels").open())
+        for command in ("draw net.prototxt", "describe net.prototxt", "--help", "--version"):
+            self.assert_refused(command, "cannot write to standard output", stdout=read_only)
 
 
 class ConvertMnistData(ProjectTest):

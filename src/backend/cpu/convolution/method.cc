@@ -133,7 +133,7 @@ std::vector<Method> PossibleMethods(const ConvolutionSpec& spec) {
   std::vector<Method> methods{{Method::Kind::kGemm}};
   if (IsDepthwise(spec)) methods.push_back({Method::Kind::kDepthwise});
   for (const WinogradShape shape : kWinogradShapes) {
-    if (!WinogradCovers(spec, shape)) continue;
+    if (spec.keep_ties || !WinogradCovers(spec, shape)) continue;
     for (const Schedule schedule : {Schedule::kByTiles, Schedule::kByFilters}) {
       methods.push_back({Method::Kind::kWinograd, {shape, schedule}});
     }
