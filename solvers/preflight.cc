@@ -8,6 +8,20 @@
 #include "runtime/weights_hdf5.h"
 
 namespace crema {
+namespace {
+
+// The weights that a layer multiplies its bottom by, if it has such.
+const Weight* MatrixOf(const Node& node, const Model& model) {
+  if (node.weights.empty() || model.layers[node.layer].settings->type() == "Bias") return nullptr;
+  const Weight& first = model.weights[node.weights[0].id];
+  return first.blob->shape().rank() >= 2 ? &first : nullptr;
+}
+
+bool IsAllZeros(const Weight& weight) {
+  return std::ranges::all_of(weight.blob->GetData(), [](double value) { return value == 0; });
+}
+
+}  // namespace
 
 void RequireSnapshotsFit(const SolverDefinition& solver, const Model& model, int histories) {
   const proto::SolverParameter& settings = solver.message;
@@ -48,15 +62,28 @@ std::string Fingerprint(proto::SolverParameter settings) {
 }
 
 void WarnOfZeroWeights(const Model& model) {
-  for (const Weight& weight : model.weights) {
-    if (!weight.filler.is_left_out() || weight.lr_mult == 0 || weight.blob->shape().rank() < 2)
-      continue;
-    const std::vector<double> values = weight.blob->GetData();
-    const ModelLayer& layer = model.layers[weight.owner];
-    const bool is_first =
-        model.weights[model.graph.nodes[weight.owner].weights[0].id].blob == weight.blob;
-    LOG_IF(WARNING, is_first && layer.settings->type() != "Bias" &&
-                        std::ranges::count(values, 0) == std::ssize(values))
+  const std::vector<Node>& nodes = model.graph.nodes;
+  // Whether a value is a hidden one: a rectifier or more weights lie between it and a loss.
+  std::vector<bool> is_hidden(model.graph.values.size());
+  const auto has_hidden_top = [&](const Node& node) {
+    return std::ranges::any_of(node.tops, [&](int top) { return is_hidden[top]; });
+  };
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const Weight* matrix = MatrixOf(*node, model);
+    // FCN only enlarges its last layer's scores, by a Deconvolution that may learn.
+    const bool transforms = matrix && matrix->lr_mult != 0 &&
+                            model.layers[node->layer].settings->type() != "Deconvolution";
+    const bool hides = has_hidden_top(*node) || transforms || (matrix && IsAllZeros(*matrix)) ||
+                       std::holds_alternative<role::Rectify>(node->traits.role);
+    for (const Operand& bottom : node->bottoms) {
+      if (hides && bottom.gradient) is_hidden[bottom.id] = true;
+    }
+  }
+  for (const Node& node : nodes) {
+    const Weight* matrix = MatrixOf(node, model);
+    const ModelLayer& layer = model.layers[node.layer];
+    LOG_IF(WARNING, matrix && matrix->owner == node.layer && matrix->filler.is_left_out() &&
+                        matrix->lr_mult != 0 && has_hidden_top(node) && IsAllZeros(*matrix))
         << layer.origin.Where() << ": " << LayerSubject(layer.name)
         << "has no weight_filler, so its weights start as zeros, from which a deep net does not "
            "learn";

@@ -9,7 +9,8 @@ namespace crema {
 // Throws if the snapshots' format cannot hold the weights, or `histories` times as much.
 void RequireSnapshotsFit(const SolverDefinition& solver, const Model& model, int histories);
 
-// Warns of layers that have no weight_filler, and whose weights nothing has loaded.
+// Warns of hidden layers that have no weight_filler, and whose weights nothing has loaded. A last
+// layer learns well enough from zeros.
 void WarnOfZeroWeights(const Model& model);
 
 // Warns of data layers in Python or a plugin, whose records the ranks of a job cannot share out.

@@ -275,15 +275,28 @@ TEST_F(Training, NamesTheFirstLayerThatIsNotFinite) {
   EXPECT_TRUE(Contains(error("shift: -20"), "net:3: layer \"root\": its gradient is the first"));
 }
 
-TEST_F(Training, WarnsOfWeightsWithNoFiller) {
-  const auto warnings = [&](const char* filler) {
-    const std::string layer =
-        LayerText("fc", "InnerProduct", "x", "y",
-                  Text("inner_product_param { axis: 0 num_output: 1 ", filler, " }"));
-    return WarningsOf([&] { Train(fixed_ + "max_iter: 1", LinearNet() + layer); });
+TEST_F(Training, WarnsOfHiddenWeightsWithNoFiller) {
+  const auto convolving = [](const char* type, const char* name, const std::string& filler) {
+    return LayerText(name, type, "y", "y",
+                     "convolution_param { num_output: 1 kernel_size: 1 " + filler + " }");
   };
-  EXPECT_TRUE(Contains(warnings(""), "layer \"fc\": has no weight_filler"));
-  EXPECT_EQ(warnings("weight_filler { value: 0 }"), "");
+  const auto warnings = [&](const std::string& filler, const std::string& later) {
+    const std::string net =
+        LayerText("y", "DummyData", "", "y", "dummy_data_param { shape { dim: [1, 1, 2, 2] } }") +
+        convolving("Convolution", "first", filler) + later +
+        LayerText("loss", "Reduction", "y", "loss", "loss_weight: 1");
+    return WarningsOf([&] { Train(fixed_ + "max_iter: 1", net); });
+  };
+  const std::string filled = "weight_filler { value: 1 }", relu = LayerText("r", "ReLU", "y", "y");
+  for (const std::string& later :
+       {relu, convolving("Convolution", "next", filled), convolving("Deconvolution", "next", "")}) {
+    const std::string said = warnings("", later);
+    EXPECT_TRUE(Contains(said, "layer \"first\": has no weight_filler"));
+    EXPECT_FALSE(Contains(said, "next"));
+  }
+  EXPECT_EQ(warnings("weight_filler { value: 0 }", relu), "");
+  EXPECT_EQ(warnings("", ""), "");
+  EXPECT_EQ(warnings("", convolving("Deconvolution", "enlarge", filled)), "");
 }
 
 TEST_F(Training, WarnsOfTheStateOfAnotherRule) {
