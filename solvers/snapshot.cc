@@ -135,11 +135,24 @@ std::string SolverState::weights_path() const {
   return fs::exists(beside, ignored) ? beside : written;
 }
 
-void SolverState::LoadHistory(const History& history) const {
+void SolverState::LoadHistory(const History& history, const Model& model) const {
+  // A release that learned the layers' stored factors has history for those too, which is left out.
+  std::vector<bool> is_factor;
+  for (int layer = 0, weight = 0; layer < std::ssize(model.layers); ++layer) {
+    if (model.layers[layer].takes_factor()) is_factor.push_back(true);
+    for (; weight < std::ssize(model.weights) && model.weights[weight].owner == layer; ++weight)
+      is_factor.push_back(false);
+  }
+  const bool has_factors = !is_factor.empty() && message_.history_size() > std::ssize(history) &&
+                           message_.history_size() % is_factor.size() == 0;
+  std::vector<const proto::BlobProto*> stored;
+  for (int i = 0; i < message_.history_size(); ++i) {
+    if (!has_factors || !is_factor[i % is_factor.size()]) stored.push_back(&message_.history(i));
+  }
   Concerning(path_, [&] {
-    Require(message_.history_size() == std::ssize(history), "has ", message_.history_size(),
+    Require(stored.size() == history.size(), "has ", stored.size(),
             " history blobs, but this net and solver type need ", history.size());
-    for (int i = 0; i < message_.history_size(); ++i) history[i]->Load(message_.history(i));
+    for (size_t i = 0; i < stored.size(); ++i) history[i]->Load(*stored[i]);
   });
 }
 

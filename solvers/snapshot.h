@@ -40,7 +40,7 @@ class SolverState {
   // The weights file beside this one, so that the pair can be moved; or else where it was written.
   std::string weights_path() const;
 
-  void LoadHistory(const History& history) const;
+  void LoadHistory(const History& history, const Model& model) const;
   void LoadCarried(Net& net) const;
 
  private:

@@ -119,7 +119,7 @@ void Solver::Resume(const SolverState& state) {
   LOG_IF(WARNING, stored.has_type() && stored.type() != settings().type())
       << state.path() << ": its history is that of " << stored.type() << ", not of "
       << settings().type();
-  state.LoadHistory(updater_->history());
+  state.LoadHistory(updater_->history(), net_->model());
   updater_->ForgetDivergence();
   if (state.seed() && settings().random_seed() < 0) {
     uint64_t seed = *state.seed();

@@ -24,8 +24,8 @@ class RegionPoolingLayer final : public Layer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &x = bottoms[0], &regions = bottoms[1];
     Require(x.rank() == 4, "the first bottom needs four axes, but is ", x);
-    Require(regions.rank() > 1 && regions.count(1) == 5,
-            "the regions need the shape (regions, 5), not ", regions);
+    // Scripts declare the regions with any shape, and give the real one before the first pass.
+    if (regions.rank() == 0) RequireRegions(regions);
     const Shape y{regions[0], settings_.outputs > 0 ? settings_.outputs : x[1], settings_.bins_down,
                   settings_.bins_across};
     RequireField(settings_.outputs == 0 || y.count(1) == x[1], "output_dim", "and group_size need ",
@@ -38,6 +38,7 @@ class RegionPoolingLayer final : public Layer {
   }
 
   void Forward(const Frame& f) override {
+    RequireRegions(f.bottoms[1].shape);
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       ForEach(f.device, f.tops[0].count(),
               PoolRegions<T>{Bins<T>(f), f.bottoms[0].as<T>(), f.tops[0].as<T>()}, kTypicalBin);
@@ -62,6 +63,11 @@ class RegionPoolingLayer final : public Layer {
 
  private:
   static constexpr int64_t kTypicalBin = 16;
+
+  static void RequireRegions(const Shape& regions) {
+    Require(regions.rank() > 1 && regions.count(1) == 5,
+            "the regions need the shape (regions, 5), not ", regions);
+  }
 
   template <class T>
   RegionBins<T> Bins(const Frame& f) const {

@@ -8,6 +8,7 @@ namespace crema {
 namespace {
 
 // y = (x - mean) / (deviation + eps), over each channel of each sample, or over each whole sample.
+// As in Caffe, the top has at least four axes.
 class MvnLayer final : public Layer {
  public:
   explicit MvnLayer(const LayerConfig& config)
@@ -18,8 +19,9 @@ class MvnLayer final : public Layer {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    Require(bottoms[0].rank() >= outer_axes_, "the bottom has too few axes: ", bottoms[0]);
-    return {{bottoms[0]}};
+    Shape y = bottoms[0];
+    while (y.rank() < 4) y = y.Append(1);
+    return {{y}};
   }
 
   Traits traits(std::span<const Shape>) const override {
@@ -27,9 +29,9 @@ class MvnLayer final : public Layer {
   }
 
   void Prepare(const Frame& f) override {
-    const Tensor& x = f.bottoms[0];
-    gains_.Resize(f.device, {nullptr, x.shape.Slice(0, outer_axes_), x.dtype});
-    length_ = x.shape.count(outer_axes_);
+    const Tensor& y = f.tops[0];
+    gains_.Resize(f.device, {nullptr, y.shape.Slice(0, outer_axes_), y.dtype});
+    length_ = y.shape.count(outer_axes_);
   }
 
   void Forward(const Frame& f) override {

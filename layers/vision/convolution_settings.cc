@@ -50,7 +50,7 @@ ConvolutionSpec ConvolutionSettings::Convolving(const Tensor& bottom, int output
           images.channels(),
           outputs,
           groups,
-          window_.Over(images.size(), Rounding::kDown),
+          window_.Over(images.size(), Rounding::kTowardZero),
           images.FormatOf(bottom),
           EngineOf(message_.engine())};
 }

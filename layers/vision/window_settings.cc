@@ -55,6 +55,12 @@ Window Describe(const WindowSettings& s, const Shape& image) {
   return window;
 }
 
+// With zeros under an overhanging kernel, the window is an ordinary one for every back end.
+void PadUnderOverhang(WindowAxis& axis) {
+  const int64_t overhang = axis.span() - axis.input - axis.pad - axis.pad_end;
+  if (overhang > 0 && overhang < axis.stride) axis.pad_end += static_cast<int>(overhang);
+}
+
 // Pads for ceil(input / stride) outputs, with the odd element at the end.
 void PadToSame(WindowAxis& axis) {
   const int64_t needed = (DivideUp(axis.input, axis.stride) - 1) * axis.stride + axis.span();
@@ -98,6 +104,7 @@ Window WindowSettings::Over(const Shape& image, Rounding rounding) const {
   for (const auto member : kAxes) {
     WindowAxis& axis = window.*member;
     if (pad_mode == proto::SAME) PadToSame(axis);
+    if (pad_mode == proto::EXPLICIT && rounding == Rounding::kTowardZero) PadUnderOverhang(axis);
     axis.output =
         OutputSize(axis, pad_mode == proto::EXPLICIT ? rounding : Rounding::kDown, padded);
   }

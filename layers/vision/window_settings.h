@@ -31,7 +31,9 @@ class WindowSize {
   int least_;
 };
 
-enum class Rounding { kDown, kUp };
+// Of the number of steps that a window takes. Towards zero, as in Caffe's convolution, is down but
+// that a kernel may overhang a small image by less than its stride.
+enum class Rounding { kDown, kUp, kTowardZero };
 
 struct WindowSettings {
   // `Settings` is ConvolutionParameter or PoolingParameter.

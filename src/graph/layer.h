@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -66,6 +67,10 @@ class Layer : public Operation {
 
   // For layers that keep running statistics. Nothing means what the layer's settings say.
   virtual void UseGlobalStatistics(std::optional<bool> /*global*/) {}
+
+  // For a layer that has no weights, but to which files of an earlier release give one factor. That
+  // is applied and saved again, but never learned. Nets that share weights share it too.
+  std::shared_ptr<std::optional<double>> stored_factor;
 };
 
 }  // namespace crema

@@ -39,7 +39,7 @@ constexpr auto kFields = std::to_array<ForkField>({
      "global_grad_scale global_grad_scale_adaptive ",
      kNvidia, kHasPrecision},
     {"NetParameter", " eltwise_mem_sharing reduce_buckets ", kNvidia, kPlansMemory},
-    {"NetParameter", " mem_param ", kTsn, kPlansMemory},
+    {"NetParameter", " mem_param richness ", kTsn, kPlansMemory},
     {"SolverParameter", " richness ", kTsn, kPlansMemory},
     {"SolverParameter", " snapshot_include_weights snapshot_include_state ", kMyCaffe,
      "a snapshot always has both"},

@@ -54,6 +54,7 @@ class LayerWriter {
   int rank() const { return shape().rank(); }
   const Shape& weight_shape(int i) const { return model_.layers[node_.layer].weight_shapes[i]; }
   std::vector<float> weight_values(int i) const;
+  std::optional<double> stored_factor() const { return model_.layers[node_.layer].factor(); }
   // Whether it works as in training, which its own `phase` can ask for.
   bool training() const { return settings().has_phase() && settings().phase() == proto::TRAIN; }
 

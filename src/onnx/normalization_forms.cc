@@ -91,10 +91,13 @@ Names Mvn(LayerWriter& w) {
   const proto::MVNParameter& s = w.settings().mvn_param();
   const Integers axes = Range(s.across_channels() ? 1 : 2, w.rank());
   RequireForm(!axes.empty(), "normalising single values");
-  const Name centred = Centred(w, axes);
-  if (!s.normalize_variance()) return {centred};
-  const Name deviation = w.Op("Sqrt", {MeanOver(w, w.Op("Mul", {centred, centred}), axes)});
-  return {w.Op("Div", {centred, w.Affine(deviation, 1, s.eps())})};
+  Name y = Centred(w, axes);
+  if (s.normalize_variance()) {
+    const Name deviation = w.Op("Sqrt", {MeanOver(w, w.Op("Mul", {y, y}), axes)});
+    y = w.Op("Div", {y, w.Affine(deviation, 1, s.eps())});
+  }
+  const Integers added = Range(w.rank(), w.top_shape().rank());
+  return {added.empty() ? y : w.Op("Unsqueeze", {y, w.Ints(added)})};
 }
 
 Names Normalize(LayerWriter& w) {
@@ -102,6 +105,7 @@ Names Normalize(LayerWriter& w) {
   const Name squares = w.Op("ReduceSumSquare", {w.bottom()},
                             {{"axes", Range(1, s.across_spatial() ? w.rank() : 2)}});
   const Name unit = w.Op("Div", {w.bottom(), w.Op("Sqrt", {w.Affine(squares, 1, s.eps())})});
+  if (w.weights() == 0) return {w.Op("Mul", {unit, w.Float(w.stored_factor().value_or(1))})};
   return {w.Op("Mul", {unit, ForChannels(w, w.weight_values(0))})};
 }
 

@@ -81,6 +81,7 @@ Names Upsample(LayerWriter& w) {
 
 Names RoiPooling(LayerWriter& w) {
   const proto::ROIPoolingParameter& s = w.settings().roi_pooling_param();
+  RequireForm(w.shape(1).count(1) == 5, "a region of other than five values");
   return {w.Op("MaxRoiPool", {w.bottom(0), w.Op("Flatten", {w.bottom(1)})},
                {{"pooled_shape", Integers{s.pooled_h(), s.pooled_w()}},
                 {"spatial_scale", s.spatial_scale()}})};

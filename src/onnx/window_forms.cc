@@ -26,6 +26,11 @@ class Sliding {
     // Such padding depends on the size.
     w.needs_fixed_size |= s.pad_mode() == proto::SAME && !transposes &&
                           Of(&WindowAxis::stride) != Integers(axes(), 1);
+    // So do the zeros under a kernel that overhangs the image.
+    for (int i = 0; i < axes() && s.pad_mode() == proto::EXPLICIT; ++i) {
+      const WindowSize& given = settings.pad_end.given() ? settings.pad_end : settings.pad;
+      w.needs_fixed_size |= axis(i).pad_end != given.at(i, axes());
+    }
   }
 
   int axes() const { return images_.size().rank(); }
@@ -78,7 +83,7 @@ class Sliding {
 Sliding ConvolutionWindow(LayerWriter& w, bool transposes = false) {
   const proto::ConvolutionParameter& s = w.settings().convolution_param();
   RequireForm(w.shape().Axis(s.axis()) == 1, "a channel axis other than 1");
-  return {w, s, Rounding::kDown, transposes};
+  return {w, s, Rounding::kTowardZero, transposes};
 }
 
 Names Convolution(LayerWriter& w) {

@@ -97,6 +97,8 @@ class ModelBuilder {
     kept->clear_blobs();
     ModelLayer& added = model_.layers.emplace_back(
         ModelLayer{settings.name(), kept, origin, layer, {}, signature.multiply_adds, is_known});
+    if (options_.lender && added.takes_factor())
+      layer->stored_factor = options_.lender->layers[model_.layers.size() - 1].layer->stored_factor;
     for (const WeightSpec& weight : signature.weights) added.weight_shapes.push_back(weight.shape);
   }
 

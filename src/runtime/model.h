@@ -55,6 +55,12 @@ struct ModelLayer {
   int64_t multiply_adds = 0;  // For the shapes that it was built with.
   bool is_known = true;       // False in an outline, if it or a bottom's shape is missing.
 
+  // See Layer::stored_factor.
+  bool takes_factor() const { return layer && layer->stored_factor; }
+  std::optional<double> factor() const {
+    return takes_factor() ? *layer->stored_factor : std::nullopt;
+  }
+
   // Runs `body`, and names this layer, with its file and line, in any Error that it throws.
   template <class Body>
   decltype(auto) Blame(Body&& body) const {

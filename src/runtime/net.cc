@@ -229,6 +229,12 @@ void Net::ShareWeightsWith(const Net& other) {
       }
     });
   }
+  for (const ModelLayer& own : model_.layers) {
+    if (!own.takes_factor()) continue;
+    const auto source = std::ranges::find(other.model_.layers, own.name, &ModelLayer::name);
+    if (source != other.model_.layers.end() && source->takes_factor())
+      own.layer->stored_factor = source->layer->stored_factor;
+  }
   Rebind(false);
 }
 

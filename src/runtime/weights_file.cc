@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "io/binary_proto.h"
@@ -45,6 +46,13 @@ void RequireParsed(bool parsed, const std::string& name) {
   Require(parsed, name, ": is not a weights file, or is damaged or cut short");
 }
 
+double FactorIn(const proto::BlobProto& blob) {
+  double factor = 0;
+  LoadValues(blob, {&factor, {}, DType::kFloat64});
+  Require(std::isfinite(factor), "its weights are not finite");
+  return factor;
+}
+
 // Returns which of the model's weights it has loaded.
 std::vector<bool> LoadProtoWeights(proto::WeightsFile& file, const std::string& path,
                                    const Model& model) {
@@ -55,7 +63,8 @@ std::vector<bool> LoadProtoWeights(proto::WeightsFile& file, const std::string& 
     // Layers that share a name are matched in order.
     const auto node = std::ranges::find_if(nodes, [&](const Node& each) {
       return each.name == stored.name() && !loaded_layers.contains(each.layer) &&
-             each.weights.empty() == stored.blobs().empty();
+             (each.weights.empty() == stored.blobs().empty() ||
+              model.layers[each.layer].takes_factor());
     });
     if (node == nodes.end()) {
       LOG(INFO) << "Ignoring source layer " << stored.name();
@@ -73,9 +82,14 @@ std::vector<bool> LoadProtoWeights(proto::WeightsFile& file, const std::string& 
 
 void LoadLayer(StoredBlobs& blobs, const Node& node, const Model& model) {
   for (proto::BlobProto& stored : blobs) UnpackRawData(stored);
+  const ModelLayer& declared = model.layers[node.layer];
+  if (declared.takes_factor() && blobs.size() <= 1) {
+    *declared.layer->stored_factor =
+        blobs.empty() ? std::nullopt : std::optional(FactorIn(blobs[0]));
+    return;
+  }
   Require(blobs.size() == std::ssize(node.weights), "the file has ", blobs.size(),
           " blobs, but the net needs ", node.weights.size());
-  const ModelLayer& declared = model.layers[node.layer];
   declared.layer->Reinterpret(blobs, declared.weight_shapes);
   for (int i = 0; i < blobs.size(); ++i) {
     Blob& blob = *model.weights[node.weights[i].id].blob;
@@ -181,6 +195,8 @@ proto::NetParameter StoreWeights(const Model& model, bool with_diffs) {
     proto::LayerParameter& layer = *file.add_layer() = *model.layers[node.layer].settings;
     for (const Operand& weight : node.weights)
       model.weights[weight.id].blob->Store(*layer.add_blobs(), with_diffs);
+    if (std::optional<double> factor = model.layers[node.layer].factor())
+      StoreValues({&*factor, {}, DType::kFloat64}, nullptr, *layer.add_blobs());
   }
   return file;
 }

@@ -15,7 +15,8 @@ std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model) {
   std::vector<bool> loaded(model.weights.size());
   for (const Node& node : model.graph.nodes) {
     const auto name = [&](size_t index) { return Text("data/", node.name, '/', index); };
-    if (node.weights.empty() || !file.Has("data/" + node.name)) continue;
+    const bool takes_blobs = !node.weights.empty() || model.layers[node.layer].takes_factor();
+    if (!takes_blobs || !file.Has("data/" + node.name)) continue;
     google::protobuf::RepeatedPtrField<proto::BlobProto> blobs;
     for (size_t i = 0;; ++i) {
       if (file.Has(name(i))) {
@@ -54,6 +55,8 @@ void SaveHdf5Weights(const Model& model, const std::string& path, bool with_diff
         file.Write(Text("data/", node.name, '/', i), blob.HostView(blob.data()));
         if (with_diffs) file.Write(Text("diff/", node.name, '/', i), blob.HostView(blob.diff()));
       }
+      if (std::optional<double> factor = model.layers[node.layer].factor())
+        file.Write(Text("data/", node.name, "/0"), {&*factor, {}, DType::kFloat64});
     }
     file.Flush();
   });

@@ -47,6 +47,8 @@ TEST(Dialects, HintsAreSkippedWithOneNoteAndKeepTheLines) {
   EXPECT_EQ(net.message.layer(1).relu_param().ShortDebugString(), "negative_slope: 2");
   EXPECT_EQ(net.message.layer(2).relu_param().engine(), proto::CAFFE);
   EXPECT_EQ(net.origin.Entries("layer")[2]->line, 5);
+  EXPECT_TRUE(Contains(WarningsOf([] { NetDefinition::Parse("richness: 1000 layer {}"); }),
+                       "net:1: richness is a hint of TSN's fork"));
   EXPECT_TRUE(Contains(WarningsOf([] {
                          EXPECT_EQ(SolverDefinition::Parse("device_id: [2,3]").message.device_id(),
                                    2);

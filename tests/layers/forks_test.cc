@@ -97,6 +97,24 @@ TEST(ForkLayers, RegionPoolingCutsBinsAndChecksTheImage) {
             Values({0.5, 10.5, 20.5, 30.5}));
 }
 
+TEST(ForkLayers, RegionPoolingChecksAPlaceholderShapeOnlyWhenItRuns) {
+  const auto net = Alone("ROIPooling", "roi_pooling_param { pooled_h: 1 pooled_w: 1 }",
+                         {{{1, 1, 3, 4}, Counting(12)}, {{1, 4}, Values(4)}});
+  EXPECT_TRUE(Contains(ErrorOf([&] { net->Forward(); }),
+                       "layer \"it\": the regions need the shape (regions, 5), not (1, 4)"));
+  net->input("x1").Reshape({1, 5});
+  net->input("x1").SetData(Values{0, 0, 0, 1, 1});
+  EXPECT_EQ(Result(net), Values({5}));
+}
+
+TEST(ForkLayers, NormalizeLearnsAScaleOnlyIfThePrototxtSpeaksOfOne) {
+  for (const std::string settings : {"", "norm_param {}", "param { lr_mult: 2 }"}) {
+    const auto net = Alone("Normalize", settings, {{{1, 2}, {3, 4}}});
+    EXPECT_TRUE(Close(Result(net), {0.6, 0.8}));
+    EXPECT_EQ(net->weights("it").size(), settings.empty() ? 0 : 1);
+  }
+}
+
 TEST(ForkLayers, SmoothL1LossIsSquareNearZero) {
   const auto net = Alone("SmoothL1Loss", "smooth_l1_loss_param { sigma: 2 }",
                          {{{2, 1}, {.1, 3}}, {{2, 1}, {0, 1}}, {{2, 1}, {2, 1}}, {{2, 1}, {1, 3}}});

@@ -27,8 +27,6 @@ std::vector<BadLayer> BadLayers() {
        "variance must be given once or four times"},
       {"DetectionOutput", "x x x", "detection_output_param { num_classes: 2 }",
        "the priors need the shape (1, 2, 4·boxes)"},
-      {"ROIPooling", "x row", "roi_pooling_param { pooled_h: 1 pooled_w: 1 }",
-       "the regions need the shape (regions, 5), not (2, 4)"},
       {"Proposal", "x x row", "proposal_param { ratio: 1 scale: 8 }",
        "with 1 anchors, the scores need the shape"},
       {"BN", "x", "bn_param { bn_mode: LEARN frozen: true }", "bn_param mixes the fields"},
@@ -63,6 +61,7 @@ std::vector<BadLayer> BadLayers() {
       conv("num_output: 2", "kernel_size is missing"),
       conv("kernel_size: 1", "num_output must be from 1"),
       conv("num_output: 2 kernel_size: 6", "the kernel spans 6, but the padded input is only 5"),
+      conv("num_output: 2 kernel_size: 7 stride: 2", "the kernel spans 7, but the padded input"),
       conv("num_output: 2 kernel_size: 1 stride: 0", "stride must be from 1"),
       conv("num_output: 2 kernel_size: [1, 1, 1]",
            "kernel_size has 3 values, but the bottom has 2"),
@@ -172,6 +171,25 @@ TEST(LayerMistakes, ALabelOutOfRangeStopsThatPassOnly) {
     }
     net->input("label").SetData(Values{0, 2});
     EXPECT_EQ(ErrorOf([&] { net->Forward(); }), "no error");
+  }
+}
+
+TEST(LayerMistakes, ALabelWithAFractionIsCutWithOneWarning) {
+  for (const char* type : {"SoftmaxWithLoss", "HingeLoss", "MultinomialLogisticLoss", "Accuracy"}) {
+    const auto net = MakeNet(InputText("x", {2, 3}) + InputText("label", {2}) +
+                             LayerText("judge", type, "x label", "y"));
+    net->input("x").SetData(Values{0.5, 0.3, 0.2, 0.1, 0.7, 0.2});
+    const auto run = [&](double label) {
+      net->input("label").SetData(Values{0, label});
+      return WarningsOf([&] { net->Forward(); });
+    };
+    EXPECT_EQ(run(1), "");
+    const Values whole = net->blob("y").GetData();
+    EXPECT_TRUE(Contains(run(1.7),
+                         "net:3: layer \"judge\": the label or index 1.7 is not a whole number, "
+                         "and is cut to 1"));
+    EXPECT_EQ(net->blob("y").GetData(), whole);
+    EXPECT_EQ(run(0.5), "");
   }
 }
 

@@ -112,6 +112,13 @@ class OnnxTest(LayersTest):
                     session = self.assert_exports(layer(kind, settings), self.noise(*IMAGE))
                     self.assert_runs_alike(session, {"x0": self.noise(3, 4, 10, 6)})
 
+    def test_shapes_that_follow_caffe(self):
+        overhanging = layer("Convolution", f"convolution_param {{ {WINDOW} stride: 2 }}")
+        session = self.assert_exports(overhanging, self.noise(2, 4, 2, 5))
+        self.assertEqual(session.get_inputs()[0].shape[2:], [2, 5])
+        self.assert_exports(layer("MVN", "mvn_param { across_channels: true }"), self.noise(2, 5))
+        self.assert_exports(layer("Normalize"), self.noise(2, 5))
+
     def test_layers_with_several_bottoms_or_tops(self):
         image, row = self.noise(*IMAGE), self.noise(2, 4)
         pool = layer("Pooling", "pooling_param { kernel_size: 2 stride: 2 }", tops="p mask")
