@@ -168,6 +168,11 @@ void Hdf5File::Read(const std::string& name, proto::BlobProto& blob) const {
   Require(shape.count() <= INT_MAX, state_->path, ": ", Quoted(name),
           " is past the limit of 2^31 values");
   const auto count = static_cast<int>(shape.count());
+  // A dataset that was never written takes no room, so a tiny file could ask for all the memory.
+  // Even zeros, compressed, come to only a few hundred values for each byte.
+  constexpr hsize_t kMostValuesPerByte = 1 << 16;
+  Require(count / kMostValuesPerByte <= H5Dget_storage_size(state_->Array(name)), state_->path,
+          ": ", Quoted(name), " has the shape ", shape, ", but its values are missing");
   blob.mutable_shape()->mutable_dim()->Assign(shape.sizes().begin(), shape.sizes().end());
   if (H5Tget_size(Handle(H5Dget_type(state_->Array(name)))) > sizeof(float)) {
     blob.mutable_double_data()->Resize(count, 0);

@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 import zipfile
 
 import cv2
+import h5py
 import numpy as np
 
 from project import NET, ProjectTest
@@ -60,6 +61,11 @@ class RunTest(ProjectTest):
         self.assertEqual(self.outputs()["none"].shape, (0, 1))
         with zipfile.ZipFile(self.root / "out.npz") as archive:
             self.assertEqual({file.date_time[0] for file in archive.infolist()}, {1980})
+
+    def test_refuses_hdf5_weights_that_claim_values_which_are_not_there(self):
+        with h5py.File(self.root / "hollow.h5", "w") as file:
+            file.create_dataset("data/conv/0", (40000, 40000), "f8")
+        self.assert_refused("test net.prototxt --weights=hollow.h5", "its values are missing")
 
     def test_refuses_and_keeps_the_earlier_output(self):
         np.save(self.root / "x.npy", np.zeros(5))
