@@ -51,6 +51,8 @@ crema_glob(sources fuzz/*.cc)
 add_library(readers_to_fuzz OBJECT ${sources})
 target_link_libraries(readers_to_fuzz PUBLIC crema_runtime PkgConfig::hdf5)
 if(CREMA_SANITIZE MATCHES fuzzer)
+  # The tuned kernels read no files, and take many minutes to compile with the sanitizers.
+  target_compile_options(crema_backend PRIVATE -fno-sanitize=all -O0)
   add_executable(fuzz_readers)
   target_link_libraries(fuzz_readers PRIVATE readers_to_fuzz)
   target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)

@@ -30,7 +30,7 @@ Bitmap DecodeNetpbm(std::string_view bytes, Colours colours) {
       fmemopen(const_cast<char*>(bytes.data()), bytes.size(), "rb"), std::fclose);
   if (!file) throw std::bad_alloc();
   pam header{};
-  pnm_readpaminit(file.get(), &header, PAM_STRUCT_SIZE(tuple_type));
+  pnm_readpaminit(file.get(), &header, sizeof header);
   Require(int64_t{header.height} * header.width <= 8 * std::ssize(bytes),
           "is a damaged PBM, PGM or PPM: it is cut short");
   Bitmap image(ChannelsFor(colours, static_cast<int>(header.depth)), header.height, header.width);
