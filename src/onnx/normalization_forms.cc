@@ -97,8 +97,8 @@ Names Mvn(LayerWriter& w) {
     const Name deviation = w.Op("Sqrt", {MeanOver(w, w.Op("Mul", {y, y}), axes)});
     y = w.Op("Div", {y, w.Affine(deviation, 1, s.eps())});
   }
-  const Integers added = Range(w.rank(), w.top_shape().rank());
-  return {added.empty() ? y : w.Op("Unsqueeze", {y, w.Ints(added)})};
+  const Integers added(w.top_shape().rank() - w.rank(), 1);
+  return {added.empty() ? y : w.Reshaped(y, w.rank(), w.rank(), w.rank(), added)};
 }
 
 Names Normalize(LayerWriter& w) {
