@@ -85,10 +85,8 @@ std::vector<std::string> ReadFileList(const std::string& path) {
     const std::string_view whole = Unquoted(Trimmed(line));
     std::istringstream text{std::string(Trimmed(line))};
     const std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
-    if (exists(whole)) {
-      names.emplace_back(whole);
-    } else if (exists(line)) {
-      names.emplace_back(line);
+    if (exists(whole) || exists(line)) {
+      names.emplace_back(exists(whole) ? whole : line);
     } else if (!words.empty() && exists(Unquoted(words[0]))) {
       for (const std::string& word : words) names.emplace_back(Unquoted(word));
     } else if (!Trimmed(line).starts_with('#')) {
