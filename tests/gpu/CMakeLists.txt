@@ -55,7 +55,7 @@ if(CREMA_HAS_CUDA)
   target_compile_options(cudnn_plan_tests PRIVATE -O0)
   target_link_libraries(cudnn_plan_tests PRIVATE crema_runtime crema_cudnn GTest::gtest_main)
   add_test(NAME cudnn_plans COMMAND cudnn_plan_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  # cuDNN lists the engines that compile at run time only if it can load a driver. Any will do.
+  # cuDNN builds the engines that compile at run time only if a driver takes their code.
   add_library(stub_driver SHARED stub_driver.cc)
   set_target_properties(stub_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stub_driver)

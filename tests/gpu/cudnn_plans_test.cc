@@ -57,7 +57,7 @@ struct Mode {
   DType dtype;
 };
 
-class CudnnPlans : public ::testing::TestWithParam<Mode>, protected testing::RandomChoices {
+class CudnnPlans : public ::testing::TestWithParam<Mode>, protected RandomChoices {
  protected:
   std::vector<ConvolutionSpec> ConvolutionsOf(const NetDefinition& definition,
                                               bool backward) const {
