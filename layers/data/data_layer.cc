@@ -22,11 +22,9 @@ class DatabaseSource final : public ImageSource {
   Job Fetch(uint64_t serial, const Random& random) override {
     keys_.empty() ? WalkTo(serial) : database_->Seek(keys_[order_.At(serial, Count(), random)]);
 
-    const std::string_view value = database_->value();
-    return {
-        Name(),
-        [bytes = std::string(value), colours = colours_] { return Record::Parse(bytes, colours); },
-        is_encoded_ || value.size() > kLargeRecord};
+    auto [bytes, copy] = database_->ValueForLater();
+    return {Name(), [copy = std::move(copy), this] { return Record::Parse(copy(), colours_); },
+            is_encoded_ ? Job::kWorthAThread : bytes};
   }
 
   // The first label of each of the first records, and then of the last.
@@ -48,7 +46,7 @@ class DatabaseSource final : public ImageSource {
   }
 
  private:
-  static constexpr size_t kLargeRecord = 64 << 10, kBytesToJudgeOrder = 64 << 20;
+  static constexpr size_t kBytesToJudgeOrder = 64 << 20;
 
   std::string Name() const { return path_ + ": record \"" + std::string(database_->key()) + '"'; }
 

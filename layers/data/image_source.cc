@@ -54,16 +54,22 @@ void ImageLayer::StageBatch(const Frame& f, uint64_t first) {
 }
 
 void ImageLayer::Fill(uint64_t first, const Random& random, std::byte* batch) {
-  const auto pack = [&](const ImageSource::Job& job, int64_t index) {
-    Concerning(job.name,
-               [&] { transformer_->Pack(job.decode(), random.Fork(first + index), index, batch); });
-  };
-  std::vector<std::pair<ImageSource::Job, int64_t>> slow;
+  std::vector<ImageSource::Job> jobs;
+  std::vector<int64_t> ends{0};  // Of the runs of jobs that are each worth a thread.
+  size_t cost = 0;
   for (int64_t index = 0; index < batch_size(); ++index) {
-    ImageSource::Job job = source_->Fetch(first + index, random);
-    job.is_slow ? void(slow.emplace_back(std::move(job), index)) : pack(job, index);
+    cost += jobs.emplace_back(source_->Fetch(first + index, random)).cost;
+    if (cost < ImageSource::Job::kWorthAThread && index + 1 < batch_size()) continue;
+    ends.push_back(index + 1);
+    cost = 0;
   }
-  cpu::RunJobs(std::ssize(slow), [&](int64_t i) { pack(slow[i].first, slow[i].second); });
+  cpu::RunJobs(std::ssize(ends) - 1, [&](int64_t run) {
+    for (int64_t index = ends[run]; index < ends[run + 1]; ++index) {
+      Concerning(jobs[index].name, [&] {
+        transformer_->Pack(jobs[index].decode(), random.Fork(first + index), index, batch);
+      });
+    }
+  });
 }
 
 void WarnIfSorted(const std::vector<double>& labels, int64_t batch_size,

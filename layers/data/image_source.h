@@ -13,9 +13,11 @@ namespace crema {
 class ImageSource {
  public:
   struct Job {
+    static constexpr size_t kWorthAThread = 64 << 10;
+
     std::string name;  // For errors.
     std::function<Record()> decode;
-    bool is_slow = true;  // Worth a thread.
+    size_t cost = kWorthAThread;  // As that of copying so many bytes.
   };
 
   virtual ~ImageSource() = default;

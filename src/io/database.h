@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,6 +23,15 @@ class DatabaseReader {
   // The current record. The views last until the reader moves.
   virtual std::string_view key() const = 0;
   virtual std::string_view value() const = 0;
+
+  // The current value, for any thread to copy once, for as long as the reader lives.
+  struct LaterValue {
+    size_t bytes;
+    std::function<std::string()> copy;
+  };
+  virtual LaterValue ValueForLater() const {
+    return {value().size(), [bytes = std::string(value())]() mutable { return std::move(bytes); }};
+  }
 
   // After the last record comes the first, and it then returns false.
   virtual bool Next() = 0;

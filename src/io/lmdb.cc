@@ -97,6 +97,14 @@ class LmdbReader final : public DatabaseReader {
     return value_;
   }
 
+  LaterValue ValueForLater() const override {
+    return {mapped_value_.mv_size, [this, mapped = mapped_value_] {
+              std::string value;
+              Copy(mapped, value);
+              return value;
+            }};
+  }
+
   bool Next() override {
     const std::string earlier = key_;
     if (!Move(MDB_NEXT)) {

@@ -180,7 +180,7 @@ TEST_F(DataLayer, NamesABadRecordWhenItsBatchIsDue) {
       {"\xff\xff\xff", "is not a Datum"},
       {ImageRecord(1, 2, 3, Ramp(5), 0), "has shape (1, 2, 3), but 5 values"},
       {ImageRecord(1, 3, 2, Ramp(6), 0), "has shape (1, 3, 2), but the first image has (1, 2, 3)"},
-      {encoded.SerializeAsString(), "is not a JPEG, PNG, BMP, TIFF"}};
+      {encoded.SerializeAsString(), "is not a JPEG, PNG, BMP, TIFF, WebP, PPM, PGM or PBM image"}};
   for (const auto& [record, complaint] : bad_records) {
     const ScratchFolder folder;
     const std::string path = folder.WriteDatabase("db", {good, good, record});
