@@ -6,8 +6,8 @@
 #include <iostream>
 
 #include "benchmarks/median_time.h"
-#include "io/definitions.h"
-#include "runtime/weights_file.h"
+#include "io/proto/definitions.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema {
 namespace {

@@ -6,7 +6,7 @@
 #include "compat/blob_state.h"
 #include "compat/messages.h"
 #include "compat/mode.h"
-#include "io/stored_blob.h"
+#include "io/proto/stored_blob.h"
 #include "proto/blob.pb.h"
 
 namespace caffe {

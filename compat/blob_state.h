@@ -12,7 +12,7 @@ namespace caffe::detail {
 //
 // A plan keeps packed copies of weights, and makes them again when it hears of a write. But a Caffe
 // program writes through pointers that it got long ago. So once such a pointer is out, the weights'
-// checksum is taken before each pass.
+// checksum is taken before each run.
 class BlobState {
  public:
   BlobState(std::shared_ptr<crema::Blob> blob, std::shared_ptr<crema::Device> device,

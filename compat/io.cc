@@ -2,9 +2,9 @@
 
 #include "caffe/util/upgrade_proto.hpp"
 #include "compat/messages.h"
-#include "io/binary_proto.h"
-#include "io/definitions.h"
-#include "io/prototxt.h"
+#include "io/proto/binary_proto.h"
+#include "io/proto/definitions.h"
+#include "io/proto/prototxt.h"
 #include "io/text_file.h"
 
 namespace caffe {

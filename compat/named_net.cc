@@ -7,7 +7,7 @@
 
 #include "compat/mode.h"
 #include "compat/splits.h"
-#include "layers/copy.h"
+#include "ops/copy.h"
 
 namespace caffe::detail {
 namespace {
@@ -102,7 +102,7 @@ void NamedNet::NoticeWeights() {
   for (size_t id = 0; id < weights_.size(); ++id) {
     const crema::Shape& shape = weights_[id]->blob().shape();
     if (shape != weight_shapes_[id]) {
-      model().layers[model().weights[id].owner].Blame([&] {
+      model().layers[model().weights[id].owner].WithErrorContext([&] {
         crema::Fail("its weights of shape ", weight_shapes_[id], " were reshaped to ", shape);
       });
     }

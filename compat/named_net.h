@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compat/blob_state.h"
-#include "io/definitions.h"
-#include "runtime/weights_file.h"
+#include "io/proto/definitions.h"
+#include "runtime/weights/weights_file.h"
 
 namespace caffe::detail {
 
@@ -16,7 +16,7 @@ crema::NetDefinition InState(crema::NetDefinition definition, int phase, int lev
 // A crema::Net as Caffe shows it, with one blob for each name.
 //
 // In crema an in-place layer makes a new value, but in Caffe it overwrites the old. The blob that
-// the program sees is that of a name's last value. Where a pass begins or ends at an earlier one,
+// the program sees is that of a name's last value. Where a run begins or ends at an earlier one,
 // the data or the diff is copied between the two.
 class NamedNet {
  public:

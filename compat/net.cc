@@ -6,8 +6,8 @@
 #include "compat/messages.h"
 #include "compat/mode.h"
 #include "compat/named_net.h"
-#include "runtime/weights_file.h"
-#include "runtime/weights_hdf5.h"
+#include "runtime/weights/weights_file.h"
+#include "runtime/weights/weights_hdf5.h"
 
 namespace caffe {
 namespace {
@@ -95,8 +95,8 @@ void Net<Dtype>::FeedFromMemory(int layer, int passes) {
                  crema::LayerSubject(layer_names_[layer]), "needs labels and whole batches of ",
                  batch, ", not ", memory->samples_, " samples");
   vector<float> samples, labels;
-  for (int pass = 0; pass < passes;
-       ++pass, memory->next_ = (memory->next_ + batch) % memory->samples_) {
+  for (int run = 0; run < passes;
+       ++run, memory->next_ = (memory->next_ + batch) % memory->samples_) {
     samples.insert(samples.end(), memory->data_ + memory->next_ * size,
                    memory->data_ + (memory->next_ + batch) * size);
     labels.insert(labels.end(), memory->labels_ + memory->next_,

@@ -5,7 +5,7 @@
 #include "compat/messages.h"
 #include "compat/mode.h"
 #include "compat/named_net.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/caffe_log.h"
 
 namespace caffe {
@@ -56,7 +56,7 @@ class Solver<Dtype>::State {
              : action == SolverAction::SNAPSHOT ? Request::kSnapshot
                                                 : Request::kNone;
     }
-    void OnPasses(int passes) override { Enter(*outer_.net_, passes); }
+    void OnRuns(int passes) override { Enter(*outer_.net_, passes); }
     void OnStep(int /*finished*/) override {
       outer_.net_->named()->AfterForward({});
       outer_.net_->named()->AfterBackward({});

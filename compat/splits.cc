@@ -23,8 +23,8 @@ std::vector<Declared> SelectedLayers(const crema::NetDefinition& definition) {
                               ? *origins[i]
                               : Origin{definition.origin.file, definition.origin.line, "layer"};
     const LayerParameter& layer = net.layer(i);
-    if (origin.Blame(crema::LayerSubject(layer.name()),
-                     [&] { return crema::IsSelected(layer, net.state()); }))
+    if (origin.WithErrorContext(crema::LayerSubject(layer.name()),
+                                [&] { return crema::IsSelected(layer, net.state()); }))
       layers.push_back({layer, origin});
   }
   return layers;

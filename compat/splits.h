@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 
 namespace caffe::detail {
 

@@ -17,5 +17,5 @@ foreach(file ${layer_files})
 endforeach()
 configure_file(built_in.cc.in built_in.cc @ONLY)
 
-crema_glob(sources *.cc */*.cc)
+crema_glob(sources */*.cc)
 target_sources(crema_library PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/built_in.cc)

@@ -1,2 +1,2 @@
-crema_glob(sources *.cc)
+crema_glob(sources *.cc */*.cc)
 target_sources(crema_library PRIVATE ${sources})

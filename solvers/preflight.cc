@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "runtime/weights_hdf5.h"
+#include "runtime/weights/weights_hdf5.h"
 
 namespace crema {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 const Weight* MatrixOf(const Node& node, const Model& model) {
   if (node.weights.empty() || model.layers[node.layer].settings->type() == "Bias") return nullptr;
   const Weight& first = model.weights[node.weights[0].id];
-  return first.blob->shape().rank() >= 2 ? &first : nullptr;
+  return first.blob->shape().num_axes() >= 2 ? &first : nullptr;
 }
 
 bool IsAllZeros(const Weight& weight) {

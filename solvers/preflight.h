@@ -1,7 +1,7 @@
 // What is found before training starts, and not hours into it.
 #pragma once
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "runtime/net.h"
 
 namespace crema {

@@ -6,12 +6,12 @@
 #include <filesystem>
 #include <map>
 
-#include "io/binary_proto.h"
 #include "io/files.h"
-#include "io/hdf5_file.h"
-#include "io/prototxt.h"
-#include "io/stored_blob.h"
-#include "runtime/weights_file.h"
+#include "io/formats/hdf5_file.h"
+#include "io/proto/binary_proto.h"
+#include "io/proto/prototxt.h"
+#include "io/proto/stored_blob.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema {
 namespace {
@@ -94,7 +94,7 @@ SolverState::SolverState(std::string path) : path_(std::move(path)) {
   Require(message_.format_version() <= kFormatVersion, path_, ": has format version ",
           message_.format_version(), ", which needs a newer crema");
   for (proto::BlobProto& blob : *message_.mutable_history())
-    Concerning(path_, [&] { UnpackRawData(blob); });
+    WithErrorContext(path_, [&] { UnpackRawData(blob); });
 }
 
 std::unique_ptr<SolverState> SolverState::Newest(const std::string& prefix) {
@@ -149,7 +149,7 @@ void SolverState::LoadHistory(const History& history, const Model& model) const 
   for (int i = 0; i < message_.history_size(); ++i) {
     if (!has_factors || !is_factor[i % is_factor.size()]) stored.push_back(&message_.history(i));
   }
-  Concerning(path_, [&] {
+  WithErrorContext(path_, [&] {
     Require(stored.size() == history.size(), "has ", stored.size(),
             " history blobs, but this net and solver type need ", history.size());
     for (size_t i = 0; i < stored.size(); ++i) history[i]->Load(*stored[i]);
@@ -178,7 +178,7 @@ void SolverState::LoadCarried(Net& net) const {
       if (next == message_.carried_size()) return;
       const proto::BlobProto& stored = message_.carried(next++);
       const Shape whole = OfAllRanks(carried.shape, net);
-      if (Concerning(path_, [&] { return ShapeOf(stored); }) != whole) continue;
+      if (WithErrorContext(path_, [&] { return ShapeOf(stored); }) != whole) continue;
       std::vector<std::byte> host(whole.count() * SizeOf(carried.dtype));
       LoadValues(stored, {host.data(), whole, carried.dtype});
       net.context().device->Upload(carried.data, &host[net.context().ranks().own * carried.bytes()],

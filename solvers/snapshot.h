@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "runtime/net.h"
 
 namespace crema {

@@ -6,11 +6,11 @@
 #include <numeric>
 
 #include "io/files.h"
-#include "runtime/debug_info.h"
-#include "runtime/non_finite.h"
-#include "runtime/weights_file.h"
-#include "solvers/agreement.h"
+#include "runtime/reports/debug_info.h"
+#include "runtime/reports/non_finite.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/preflight.h"
+#include "solvers/rank_consensus.h"
 
 namespace crema {
 namespace {
@@ -48,18 +48,18 @@ Solver::Solver(SolverDefinition definition, SolverNets nets, const SolverState* 
       snapshot_prefix_(SnapshotPrefix(definition_)),
       net_(std::move(nets.training)),
       test_nets_(std::move(nets.tests)) {
-  definition_.origin.Blame("", [&] {
+  definition_.origin.WithErrorContext("", [&] {
     CheckSettings(settings());
     schedule_.emplace(settings());
   });
 
   LOG_IF(WARNING, std::ranges::none_of(net_->model().graph.values, &Value::loss_weight))
       << training_.origin.Where() << ": the training net has no loss, so it learns nothing";
-  RequireSnapshotsFit(definition_, net_->model(), definition_.origin.Blame("", [&] {
+  RequireSnapshotsFit(definition_, net_->model(), definition_.origin.WithErrorContext("", [&] {
     return UpdateRule::From(settings()).histories;
   }));
-  definition_.origin.Blame("", [&] { updater_.emplace(settings(), *net_); });
-  if (group()) exchange_.emplace(*net_);
+  definition_.origin.WithErrorContext("", [&] { updater_.emplace(settings(), *net_); });
+  if (group()) all_reduce_.emplace(*net_);
   for (int i = 0; i < std::ssize(test_nets_); ++i) {
     Net& test = *test_nets_[i];
     test.ShareWeightsWith(*net_);
@@ -81,14 +81,14 @@ void Solver::Begin() {
     std::string nets = Fingerprint(net_->model());
     for (const std::shared_ptr<Net>& test : test_nets_) nets += Fingerprint(test->model());
     const Context& context = net_->context();
-    RequireAgreement(
+    RequireConsensus(
         *group(),
         {{"net", nets},
          {"solver", Fingerprint(settings())},
          {"kind of device or precision",
           Text(context.device->is_host(), SizeOf(context.dtype), context.dtype == DType::kFloat16)},
          {"snapshot to resume from", Text(iteration_, ' ', context.seed)}});
-    exchange_->ShareWeights();
+    all_reduce_->ShareWeights();
     LOG_IF(INFO, is_first_rank()) << "Training on " << group()->size()
                                   << " ranks, which add their gradients through "
                                   << context.reducer->name();
@@ -166,17 +166,17 @@ void Solver::ApplyUpdate() {
 
 bool Solver::Solve(SolverObserver& observer) {
   if (is_first_rank() && (settings().snapshot() > 0 || settings().snapshot_after_train())) {
-    Concerning(definition_.origin.Where("snapshot_prefix"),
-               [&] { PrepareToWrite(snapshot_prefix_); });
+    WithErrorContext(definition_.origin.Where("snapshot_prefix"),
+                     [&] { PrepareToWrite(snapshot_prefix_); });
   }
   const bool finished = Step(settings().max_iter() - iteration_, observer);
   if (settings().snapshot_after_train()) SnapshotUnlessTaken(observer);
   if (!finished) return false;
   if (IsDue(settings().display())) {
-    observer.OnPasses(1);
+    observer.OnRuns(1);
     observer.OnFinalLoss(iteration_,
                          MeanOfRecentLosses(MeanOverRanks(group(), {net_->Forward()}).loss));
-    if (exchange_) exchange_->AverageStatistics();
+    if (all_reduce_) all_reduce_->AverageStatistics();
   }
   return !IsDue(settings().test_interval()) || Test(observer);
 }
@@ -190,7 +190,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
     if (tests && !Test(observer)) return false;
     const bool displays = IsDue(settings().display());
     const int current = iteration_;
-    observer.OnPasses(settings().iter_size());
+    observer.OnRuns(settings().iter_size());
     TrainOnce(displays && settings().debug_info());
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
@@ -211,11 +211,11 @@ bool Solver::Step(int count, SolverObserver& observer) {
 }
 
 void Solver::TrainOnce(bool logs_magnitudes) {
-  const int passes = settings().iter_size();
+  const int runs = settings().iter_size();
   updater_->Stage(iteration_, schedule_->Rate(iteration_));
-  net_->set_pass(uint64_t(iteration_) * passes);
-  for (int pass = 0; pass < passes; ++pass) {
-    const bool first = pass == 0, last = pass == passes - 1;
+  net_->set_run(uint64_t(iteration_) * runs);
+  for (int run = 0; run < runs; ++run) {
+    const bool first = run == 0, last = run == runs - 1;
     net_->Stage();
     Plan& plan = net_->plan();
     plan.StageBackward();
@@ -223,8 +223,8 @@ void Solver::TrainOnce(bool logs_magnitudes) {
       if (first) updater_->ClearDiffs();
       plan.Forward();
       plan.AddLoss(updater_->loss());
-      last&& exchange_ ? exchange_->Backward(updater_->loss_scale(), updater_->loss())
-                       : plan.Backward(updater_->loss_scale());
+      last&& all_reduce_ ? all_reduce_->Backward(updater_->loss_scale(), updater_->loss())
+                         : plan.Backward(updater_->loss_scale());
       if (logs_magnitudes) {
         LogForwardMagnitudes(net_->model());
         LogBackwardMagnitudes(net_->model());
@@ -248,11 +248,11 @@ void Solver::CheckHealth() {
   if (diverged_at == StepState::kNever) return;
   // No update has been made since.
   std::string cause;
-  for (int pass = 0; cause.empty() && pass < settings().iter_size(); ++pass) {
-    cause = TraceNonFinite(training_, *net_, uint64_t(diverged_at) * settings().iter_size() + pass);
+  for (int run = 0; cause.empty() && run < settings().iter_size(); ++run) {
+    cause = TraceNonFinite(training_, *net_, uint64_t(diverged_at) * settings().iter_size() + run);
   }
   cause = FirstOverRanks(group(), cause);
-  throw AgreedError(
+  throw ConsensusError(
       Text(definition_.origin.file,
            ": training diverged: the loss or its gradient is not finite at iteration ", diverged_at,
            cause.empty() ? "" : " (" + cause + ")", "; try a lower base_lr, or clip_gradients"));
@@ -289,7 +289,7 @@ bool Solver::Test(SolverObserver& observer) {
     const Ranks ranks = net_->context().ranks();
     const int64_t batches = settings().test_iter(i), first = batches * ranks.own / ranks.count;
     const int own = static_cast<int>(batches * (ranks.own + 1) / ranks.count - first);
-    test_nets_[i]->set_pass(earlier_tests * batches + first);
+    test_nets_[i]->set_run(earlier_tests * batches + first);
     observer.OnTestBegin(iteration_, i);
     const Evaluation result = Evaluate(*test_nets_[i], own, [&](int, const auto&) {
       return group() || (goes_on = Obey(observer));
@@ -300,7 +300,7 @@ bool Solver::Test(SolverObserver& observer) {
 }
 
 bool Solver::Obey(SolverObserver& observer) {
-  const AgreedRequests requests = RequestsOverRanks(group(), observer.Poll());
+  const ConsensusRequests requests = RequestsOverRanks(group(), observer.Poll());
   if (requests.snapshot) SnapshotUnlessTaken(observer);
   return !requests.stop;
 }

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "runtime/net.h"
 #include "runtime/replayer.h"
-#include "solvers/exchange.h"
+#include "solvers/gradient_all_reduce.h"
 #include "solvers/rate_schedule.h"
 #include "solvers/snapshot.h"
 #include "solvers/solver_nets.h"
@@ -77,9 +77,9 @@ class Solver {
   std::vector<std::shared_ptr<Net>> test_nets_;
   std::optional<RateSchedule> schedule_;
   std::optional<Updater> updater_;
-  std::optional<Exchange> exchange_;
+  std::optional<GradientAllReduce> all_reduce_;
   bool has_begun_ = false;
-  // For a pass that is the first of its step or not, and the last or not.
+  // For a run that is the first of its step or not, and the last or not.
   std::array<std::array<Replayer, 2>, 2> replayers_;
   int iteration_ = 0;
   int first_iteration_ = 0;  // Whose loss is known.

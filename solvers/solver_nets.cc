@@ -5,7 +5,7 @@
 #include "io/files.h"
 #include "io/lists.h"
 #include "io/text_file.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/snapshot.h"
 
 namespace crema {
@@ -13,7 +13,8 @@ namespace {
 
 NetDefinition FromFile(const SolverDefinition& solver, const char* field, const std::string& name) {
   const std::string path = ResolvePath(name, solver.origin.file);
-  const std::string text = Concerning(solver.origin.Where(field), [&] { return ReadText(path); });
+  const std::string text =
+      WithErrorContext(solver.origin.Where(field), [&] { return ReadText(path); });
   return NetDefinition::Parse(text, path);
 }
 
@@ -52,7 +53,7 @@ NetDefinition TrainingNetOf(const SolverDefinition& solver) {
 std::vector<NetDefinition> TestNetsOf(const SolverDefinition& solver) {
   const proto::SolverParameter& s = solver.message;
   const int count = s.test_iter_size(), named = s.test_net_param_size() + s.test_net_size();
-  solver.origin.Blame("", [&] {
+  solver.origin.WithErrorContext("", [&] {
     RequireField(s.has_net() || s.has_net_param() ? count >= named : count == named, "test_iter",
                  "must be given once for each test net");
     RequireField(std::ranges::all_of(s.test_iter(), [](int batches) { return batches >= 0; }),

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 
 namespace crema {
 

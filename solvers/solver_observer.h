@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/evaluation.h"
+#include "runtime/reports/evaluation.h"
 
 namespace crema {
 
@@ -24,7 +24,7 @@ class SolverObserver {
   virtual Request Poll() { return Request::kNone; }
 
   // Comes just before a step's forward passes, and before the one for the final loss.
-  virtual void OnPasses(int /*passes*/) {}
+  virtual void OnRuns(int /*runs*/) {}
   virtual void OnStep(int /*finished*/) {}
   virtual void OnDisplay(const Display& /*display*/) {}
   virtual void OnFinalLoss(int /*iteration*/, double /*loss*/) {}

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "runtime/net.h"
-#include "solvers/update_kernel.h"
-#include "solvers/update_rules.h"
+#include "solvers/rules/update_kernel.h"
+#include "solvers/rules/update_rules.h"
 
 namespace crema {
 namespace proto {

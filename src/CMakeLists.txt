@@ -3,17 +3,18 @@ crema_glob(sources core/*.cc backend/device.cc)
 add_library(crema_core STATIC ${sources})
 target_link_libraries(crema_core PUBLIC crema_options)
 
-crema_glob(sources backend/*.cc backend/plain/*.cc backend/cpu/*.cc backend/cpu/*/*.cc)
+crema_glob(sources backend/*.cc backend/reference/*.cc backend/cpu/*.cc backend/cpu/*/*.cc
+  distributed/*.cc ops/*.cc)
 list(FILTER sources EXCLUDE REGEX "backend/device.cc$")
 add_library(crema_backend STATIC ${sources})
 target_link_libraries(crema_backend
   PUBLIC crema_core Threads::Threads
   PRIVATE PkgConfig::highway PkgConfig::openblas ${CMAKE_DL_LIBS})
-set_property(SOURCE backend/gpu_module.cc backend/mpi_job.cc
+set_property(SOURCE backend/gpu_module.cc distributed/mpi_job.cc
   PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(backend/cuda)
-add_subdirectory(backend/mpi)
+add_subdirectory(distributed/mpi)
 
 crema_glob(sources io/*.cc io/*/*.cc)
 add_library(crema_io STATIC ${sources})
@@ -24,7 +25,7 @@ target_link_libraries(crema_io
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.
-crema_glob(sources api/*.cc graph/*.cc onnx/*.cc runtime/*.cc)
+crema_glob(sources api/*.cc graph/*.cc graph/*/*.cc onnx/*.cc runtime/*.cc runtime/*/*.cc)
 add_library(crema_library SHARED ${sources})
 set_target_properties(crema_library PROPERTIES
   OUTPUT_NAME crema EXPORT_NAME crema LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,5 +1,5 @@
 # The Python package has the commands too.
-crema_glob(sources *.cc)
+crema_glob(sources *.cc */*.cc)
 list(FILTER sources EXCLUDE REGEX "/main.cc$")
 add_library(crema_commands STATIC ${sources})
 target_compile_definitions(crema_commands PRIVATE CREMA_VERSION="${PROJECT_VERSION}")

@@ -7,9 +7,9 @@
 #include <numeric>
 #include <set>
 
-#include "io/database.h"
-#include "io/record.h"
-#include "runtime/weights_file.h"
+#include "io/db/database.h"
+#include "io/db/record.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema::tools {
 namespace {
@@ -32,7 +32,7 @@ Shape StoredShape(const proto::LayerParameter& layer, const LayerConfig& config,
   const Colours colours = transform.force_gray()    ? Colours::kGrey
                           : transform.force_color() ? Colours::kColour
                                                     : Colours::kAsStored;
-  return Concerning(
+  return WithErrorContext(
       source, [&] { return Record::Parse(DatabaseReader::Open(source)->value(), colours).shape; });
 }
 
@@ -73,7 +73,7 @@ void RequireClassScores(const Model& model, const std::string& scores, const Sha
   for (auto node = model.graph.nodes.rbegin(); node != model.graph.nodes.rend(); ++node) {
     const auto is_source = [&](int id) { return sources.contains(model.graph.values[id].name); };
     if (std::ranges::none_of(node->tops, is_source)) continue;
-    model.layers[node->layer].Blame([&] {
+    model.layers[node->layer].WithErrorContext([&] {
       Require(!node->traits.chooses_shapes,
               "gives a row for each thing that it finds, and not a score for each class", kAdvice);
       Require(std::ranges::count_if(shape.sizes(), [](int64_t size) { return size > 1; }) <= 1,
@@ -101,7 +101,7 @@ Classifier::Classifier(NetDefinition definition, const std::string& weights, con
   if (const int data = FindDataLayer(definition.message); data >= 0) {
     const Origin& origin = *definition.origin.Entries("layer")[data];
     proto::LayerParameter& layer = *definition.message.mutable_layer(data);
-    origin.Blame(LayerSubject(layer.name()), [&] { ReplaceDataLayer(layer, origin); });
+    origin.WithErrorContext(LayerSubject(layer.name()), [&] { ReplaceDataLayer(layer, origin); });
   }
   ChooseScores(definition);
   net_ = LoadNet(definition, weights, context, {scores_});
@@ -120,7 +120,7 @@ Classifier::Classifier(NetDefinition definition, const std::string& weights, con
            "--mean_value or --scale, or --scale=1 if that is right";
   }
   const Shape shape = net_->input(input_).shape();
-  Require(shape.rank() == 4 && (shape[1] == 1 || shape[1] == 3 || shape[1] == 4),
+  Require(shape.num_axes() == 4 && (shape[1] == 1 || shape[1] == 3 || shape[1] == 4),
           definition.origin.file, ": its input is ", shape,
           ", and not a batch of grey or colour images");
   net_->input(input_).Reshape(shape.With(0, 1));

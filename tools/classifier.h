@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "layers/data/mean.h"
 #include "runtime/net.h"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "io/event_file.h"
+#include "io/formats/event_file.h"
 #include "solvers/solver.h"
 
 namespace crema::tools {

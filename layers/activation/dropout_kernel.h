@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/kernel.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 
@@ -11,7 +11,7 @@ template <class T>
 struct Drop {
   float ratio;
   bool scales_up;
-  PassHandle pass;
+  RunHandle run;
   int64_t length;     // Of a row.
   int64_t positions;  // The rows of a channels-last image; 1 for a planar one.
   const T* in;
@@ -19,7 +19,7 @@ struct Drop {
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
-    const Random random = pass.random();
+    const Random random = run.random();
     const int64_t first = row / positions * positions * length + row % positions;
     const Real<T> gain = scales_up ? 1 / (1 - Real<T>(ratio)) : 1;
     for (int64_t i = team.rank(); i < length; i += team.size()) {

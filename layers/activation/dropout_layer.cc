@@ -1,6 +1,6 @@
 #include "layers/activation/activation_layer.h"
 #include "layers/activation/dropout_kernel.h"
-#include "layers/arithmetic_kernel.h"
+#include "ops/arithmetic_kernel.h"
 #include "proto/activation.pb.h"
 
 namespace crema {
@@ -35,7 +35,7 @@ class DropoutLayer final : public MapLayer {
     const int64_t length = maps.channels * maps.positions / positions;
     VisitType(in.dtype, [&]<class T>() {
       ForEachRow(f.device, maps.batch * positions, length,
-                 Drop<T>{ratio_, scales_up_, f.pass, length, positions, in.as<T>(), out.as<T>()});
+                 Drop<T>{ratio_, scales_up_, f.run, length, positions, in.as<T>(), out.as<T>()});
     });
   }
 

@@ -1,6 +1,6 @@
 #include "graph/layer_registry.h"
 #include "layers/activation/prelu_kernel.h"
-#include "layers/channels.h"
+#include "ops/channels.h"
 #include "proto/activation.pb.h"
 
 namespace crema {
@@ -18,7 +18,7 @@ class PreluLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() > 1, "the bottom needs a channel axis, but is ", x);
+    Require(x.num_axes() > 1, "the bottom needs a channel axis, but is ", x);
     return {{x}, {{shared_ ? Shape() : Shape{x[1]}, filler_}}};
   }
 

@@ -1,5 +1,5 @@
 #include "core/shuffle.h"
-#include "io/database.h"
+#include "io/db/database.h"
 #include "layers/data/image_source.h"
 #include "proto/data.pb.h"
 

@@ -1,5 +1,5 @@
 #include "graph/layer_registry.h"
-#include "io/stored_blob.h"
+#include "io/proto/stored_blob.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -13,7 +13,7 @@ const auto& EntryFor(int top, int tops, const List& list, const char* field) {
   return list[top % list.size()];
 }
 
-// Tops made by fillers. A random one draws anew in each pass. A constant one fills once, so that
+// Tops made by fillers. A random one draws anew in each run. A constant one fills once, so that
 // the caller can write its top.
 class DummyDataLayer final : public Layer {
  public:
@@ -50,10 +50,10 @@ class DummyDataLayer final : public Layer {
  private:
   void Fill(const Frame& f, bool constants) const {
     for (size_t top = 0; top < f.tops.size(); ++top) {
-      PassHandle pass = f.pass;
-      pass.sequence = pass.sequence.Fork(top);
-      pass.skipped = f.ranks.own * f.tops[top].count();
-      if (fillers_[top].is_constant() == constants) fillers_[top].Fill(f.device, f.tops[top], pass);
+      RunHandle run = f.run;
+      run.sequence = run.sequence.Fork(top);
+      run.skipped = f.ranks.own * f.tops[top].count();
+      if (fillers_[top].is_constant() == constants) fillers_[top].Fill(f.device, f.tops[top], run);
     }
   }
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "core/shuffle.h"
-#include "io/hdf5_file.h"
-#include "io/hdf5_rows.h"
+#include "io/formats/hdf5_file.h"
+#include "io/formats/hdf5_rows.h"
 #include "io/lists.h"
-#include "layers/data/host_batch.h"
 #include "layers/data/source_layer.h"
+#include "ops/host_batch.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -44,7 +44,7 @@ class Hdf5DataLayer final : public SourceLayer {
 
   // Caffe too has read its first file by the time that the net is built.
   void Prepare(const Frame& f) override {
-    if (readers_.empty()) TurnTo(Locate(0, f.pass.sequence).part, f.tops[0].dtype);
+    if (readers_.empty()) TurnTo(Locate(0, f.run.sequence).part, f.tops[0].dtype);
   }
 
   void Forward(const Frame& f) override {
@@ -65,7 +65,7 @@ class Hdf5DataLayer final : public SourceLayer {
     const Shape first = file.ShapeOf(names_[0]);
     for (size_t i = 0; i < names_.size(); ++i) {
       const Shape shape = file.ShapeOf(names_[i]);
-      Require(shape.rank() > 0, path, ": ", Quoted(names_[i]), " has no axes");
+      Require(shape.num_axes() > 0, path, ": ", Quoted(names_[i]), " has no axes");
       Require(shape[0] == first[0], path, ": ", Quoted(names_[i]), " has ", shape[0], " rows, but ",
               Quoted(names_[0]), " has ", first[0]);
       if (parts_.empty()) shapes_.push_back(shape.With(0, batch_size()));
@@ -98,7 +98,7 @@ class Hdf5DataLayer final : public SourceLayer {
       ends.push_back(gathered_[i].data());
     }
     std::vector<Place> places(batch_size());
-    for (size_t i = 0; i < places.size(); ++i) places[i] = Locate(first + i, f.pass.sequence);
+    for (size_t i = 0; i < places.size(); ++i) places[i] = Locate(first + i, f.run.sequence);
     for (auto place = places.begin(); place != places.end();) {
       TurnTo(place->part, dtype);
       std::vector<int64_t> rows;

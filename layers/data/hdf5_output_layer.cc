@@ -2,7 +2,7 @@
 
 #include "graph/layer_registry.h"
 #include "io/files.h"
-#include "io/hdf5_file.h"
+#include "io/formats/hdf5_file.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -19,9 +19,10 @@ class Hdf5OutputLayer final : public Layer {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    Require(bottoms[0].rank() > 0 && bottoms[1].rank() > 0 && bottoms[0][0] == bottoms[1][0],
-            "its bottoms need the same number of samples, but have shapes ", bottoms[0], " and ",
-            bottoms[1]);
+    Require(
+        bottoms[0].num_axes() > 0 && bottoms[1].num_axes() > 0 && bottoms[0][0] == bottoms[1][0],
+        "its bottoms need the same number of samples, but have shapes ", bottoms[0], " and ",
+        bottoms[1]);
     return {};
   }
 
@@ -40,7 +41,7 @@ class Hdf5OutputLayer final : public Layer {
       std::vector<std::byte> host(rows.bytes());
       f.device.Download(host.data(), rows.data, host.size());
       rows.data = host.data();
-      while (rows.shape.rank() < 4) rows.shape = rows.shape.Append(1);
+      while (rows.shape.num_axes() < 4) rows.shape = rows.shape.Append(1);
       file_->Append(i == 0 ? "data" : "label", rows);
     }
     file_->Flush();

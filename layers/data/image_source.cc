@@ -23,7 +23,7 @@ void ImageLayer::ReadFrom(std::unique_ptr<ImageSource> source, const LayerConfig
                           const proto::TransformationParameter& transform) {
   source_ = std::move(source);
   const ImageSource::Job first = source_->Fetch(0, Random());
-  transformer_.emplace(config, transform, batch_size(), Concerning(first.name, first.decode));
+  transformer_.emplace(config, transform, batch_size(), WithErrorContext(first.name, first.decode));
 }
 
 Signature ImageLayer::Infer(std::span<const Shape> /*bottoms*/) const {
@@ -39,13 +39,13 @@ int64_t ImageLayer::CountRecords() {
 
 void ImageLayer::StageBatch(const Frame& f, uint64_t first) {
   const int64_t stride = batch_size() * f.ranks.count;
-  const bool is_reseeded = std::exchange(seed_, f.pass.sequence.Bits(0)) != f.pass.sequence.Bits(0);
+  const bool is_reseeded = std::exchange(seed_, f.run.sequence.Bits(0)) != f.run.sequence.Bits(0);
   if (!prefetcher_ || first != next_serial_ || is_reseeded) {
     prefetcher_.reset();
     source_->ShareAmong(f.ranks.count);
     prefetcher_.emplace(
         f.device, prefetch_, transformer_->batch_bytes(),
-        [this, stride, serial = first, random = f.pass.sequence](std::byte* batch) mutable {
+        [this, stride, serial = first, random = f.run.sequence](std::byte* batch) mutable {
           Fill(std::exchange(serial, serial + stride), random, batch);
         });
   }
@@ -65,7 +65,7 @@ void ImageLayer::Fill(uint64_t first, const Random& random, std::byte* batch) {
   }
   cpu::RunJobs(std::ssize(ends) - 1, [&](int64_t run) {
     for (int64_t index = ends[run]; index < ends[run + 1]; ++index) {
-      Concerning(jobs[index].name, [&] {
+      WithErrorContext(jobs[index].name, [&] {
         transformer_->Pack(jobs[index].decode(), random.Fork(first + index), index, batch);
       });
     }

@@ -1,5 +1,5 @@
 #include "graph/layer_registry.h"
-#include "io/stored_blob.h"
+#include "io/proto/stored_blob.h"
 #include "proto/data.pb.h"
 
 namespace crema {

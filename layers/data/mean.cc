@@ -1,9 +1,9 @@
 #include "layers/data/mean.h"
 
 #include "core/check.h"
-#include "io/binary_proto.h"
-#include "io/record.h"
-#include "io/stored_blob.h"
+#include "io/db/record.h"
+#include "io/proto/binary_proto.h"
+#include "io/proto/stored_blob.h"
 #include "proto/blob.pb.h"
 #include "proto/data.pb.h"
 
@@ -25,11 +25,11 @@ Mean::Mean(const LayerConfig& config, const proto::TransformationParameter& sett
   file = config.Resolve(settings.mean_file());
   proto::BlobProto stored;
   ReadBinaryProto(file, "a mean file", stored);
-  const Shape whole = Concerning(file, [&] {
+  const Shape whole = WithErrorContext(file, [&] {
     UnpackRawData(stored);
     return ShapeOf(stored);
   });
-  const int rank = whole.rank();
+  const int rank = whole.num_axes();
   Require(rank >= 3 && whole.count(0, rank - 3) == 1, file, ": has shape ", whole,
           ", which is not that of one image");
   shape = whole.Slice(rank - 3, rank);

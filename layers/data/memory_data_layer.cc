@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "graph/layer_registry.h"
-#include "layers/data/host_batch.h"
+#include "ops/host_batch.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -34,14 +34,14 @@ class MemoryDataLayer final : public Layer {
             labels.size() * shapes_[0].count(1), " values, not ", samples.size());
     arrays_[0].assign(samples.begin(), samples.end());
     arrays_[1].assign(labels.begin(), labels.end());
-    first_pass_.reset();
+    first_run_.reset();
     return true;
   }
 
-  void Stage(const Frame& f, uint64_t pass) override {
+  void Stage(const Frame& f, uint64_t run) override {
     Require(!arrays_[1].empty(), "has no data: a program must give it arrays first");
-    first_pass_ = std::min(first_pass_.value_or(pass), pass);
-    const uint64_t batch = ((pass - *first_pass_) * f.ranks.count + f.ranks.own) %
+    first_run_ = std::min(first_run_.value_or(run), run);
+    const uint64_t batch = ((run - *first_run_) * f.ranks.count + f.ranks.own) %
                            (arrays_[1].size() / shapes_[1].count());
     for (size_t i = 0; i < shapes_.size(); ++i) {
       batches_[i].Stage(f.device, shapes_[i], f.tops[i].dtype, [&](const Tensor& rows) {
@@ -60,7 +60,7 @@ class MemoryDataLayer final : public Layer {
   std::array<Shape, 2> shapes_;
   std::array<std::vector<float>, 2> arrays_;
   std::array<HostBatch, 2> batches_;
-  std::optional<uint64_t> first_pass_;  // That used these arrays.
+  std::optional<uint64_t> first_run_;  // That used these arrays.
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace crema {
 
-// The base of layers that go round and round a set of records. Pass number n always gets batch
+// The base of layers that go round and round a set of records. Run number n always gets batch
 // number n, so resuming needs no position. Each rank gets its own part of that.
 class SourceLayer : public Layer {
  public:
@@ -21,8 +21,8 @@ class SourceLayer : public Layer {
         std::clamp<int64_t>(last_record_ - static_cast<int64_t>(first_serial_), 0, batch_size_));
   }
 
-  void Stage(const Frame& f, uint64_t pass) final {
-    first_serial_ = (pass * f.ranks.count + f.ranks.own) * batch_size_;
+  void Stage(const Frame& f, uint64_t run) final {
+    first_serial_ = (run * f.ranks.count + f.ranks.own) * batch_size_;
     StageBatch(f, first_serial_);
   }
 

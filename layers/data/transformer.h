@@ -5,7 +5,7 @@
 
 #include "graph/layer_config.h"
 #include "graph/operation.h"
-#include "io/record.h"
+#include "io/db/record.h"
 #include "layers/data/mean.h"
 #include "layers/data/transformer_kernel.h"
 

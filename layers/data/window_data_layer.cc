@@ -2,9 +2,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "io/formats/window_file.h"
 #include "io/lists.h"
 #include "io/text_file.h"
-#include "io/window_file.h"
 #include "layers/data/image_source.h"
 #include "proto/data.pb.h"
 

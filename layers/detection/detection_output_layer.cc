@@ -3,7 +3,7 @@
 
 #include "graph/layer_registry.h"
 #include "layers/detection/boxes.h"
-#include "layers/host_values.h"
+#include "ops/host_values.h"
 #include "proto/detection.pb.h"
 
 namespace crema {
@@ -28,13 +28,13 @@ class DetectionOutputLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &offsets = bottoms[0], &scores = bottoms[1], &priors = bottoms[2];
-    Require(priors.rank() >= 3 && priors[1] == 2 && priors.count(2) % 4 == 0,
+    Require(priors.num_axes() >= 3 && priors[1] == 2 && priors.count(2) % 4 == 0,
             "the priors need the shape (1, 2, 4·boxes), not ", priors);
     const int64_t boxes = priors.count(2) / 4;
-    Require(offsets.rank() > 0 && offsets.count(1) == boxes * location_classes() * 4, boxes,
+    Require(offsets.num_axes() > 0 && offsets.count(1) == boxes * location_classes() * 4, boxes,
             " priors need ", boxes * location_classes() * 4,
             " offsets for each image, but the first bottom is ", offsets);
-    Require(scores.rank() > 0 && scores[0] == offsets[0] && scores.count(1) == boxes * classes_,
+    Require(scores.num_axes() > 0 && scores[0] == offsets[0] && scores.count(1) == boxes * classes_,
             boxes, " priors need ", boxes * classes_,
             " scores for each image, but the second bottom is ", scores);
     const int64_t most = std::min(image_limit_, classes_ * std::min(boxes, class_limit_));

@@ -1,6 +1,6 @@
 #include "graph/layer_registry.h"
 #include "layers/detection/prior_boxes.h"
-#include "layers/host_values.h"
+#include "ops/host_values.h"
 
 namespace crema {
 namespace {

@@ -57,7 +57,7 @@ PriorBoxes::PriorBoxes(proto::PriorBoxParameter settings) : settings_(std::move(
 }
 
 Shape PriorBoxes::ShapeFor(const Shape& map, const Shape& image) const {
-  Require(map.rank() == 4 && image.rank() == 4, "its bottoms need four axes, but are ", map,
+  Require(map.num_axes() == 4 && image.num_axes() == 4, "its bottoms need four axes, but are ", map,
           " and ", image);
   return {1, 2, map.count(2) * std::ssize(sizes_) * 4};
 }

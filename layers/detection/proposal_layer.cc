@@ -3,7 +3,7 @@
 
 #include "graph/layer_registry.h"
 #include "layers/detection/boxes.h"
-#include "layers/host_values.h"
+#include "ops/host_values.h"
 #include "proto/detection.pb.h"
 
 namespace crema {
@@ -35,7 +35,7 @@ class ProposalLayer final : public Layer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& scores = bottoms[0];
     const int64_t anchors = std::ssize(anchors_);
-    Require(scores.rank() == 4 && scores[0] == 1 && scores[1] == 2 * anchors, "with ", anchors,
+    Require(scores.num_axes() == 4 && scores[0] == 1 && scores[1] == 2 * anchors, "with ", anchors,
             " anchors, the scores need the shape (1, ", 2 * anchors, ", height, width), not ",
             scores);
     Require(bottoms[1] == scores.With(1, 4 * anchors), "the offsets need the shape ",

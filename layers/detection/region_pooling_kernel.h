@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "backend/kernel.h"
-#include "layers/loss/labels.h"
+#include "layers/classification/labels.h"
 
 namespace crema {
 
@@ -26,7 +26,7 @@ struct RegionBins {
   int64_t regions, bins_down, bins_across;
   float scale;
   bool is_position_sensitive;  // R-FCN's rule, in which each bin has a channel of its own.
-  PassHandle pass;
+  RunHandle run;
   const T* boxes;
 
   CREMA_HOST_DEVICE int64_t bins() const { return bins_down * bins_across; }
@@ -38,7 +38,7 @@ struct RegionBins {
   // The bin of the top's value number `index`. It is empty if the region's image is not there.
   CREMA_HOST_DEVICE Bin Locate(int64_t index) const {
     const T* box = boxes + 5 * (index / outputs());
-    const int64_t image = LabelRule{}.Read(boxes, box - boxes, images, pass);
+    const int64_t image = LabelRule{}.Read(boxes, box - boxes, images, run);
     if (image == LabelRule::kSkipped) return {};
     const int64_t channel = index % outputs() / (is_position_sensitive ? 1 : bins());
     return {(image * channels + channel) * height * width,

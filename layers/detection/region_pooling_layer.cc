@@ -23,9 +23,9 @@ class RegionPoolingLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &x = bottoms[0], &regions = bottoms[1];
-    Require(x.rank() == 4, "the first bottom needs four axes, but is ", x);
+    Require(x.num_axes() == 4, "the first bottom needs four axes, but is ", x);
     // Scripts declare the regions with any shape, and give the real one before the first pass.
-    if (regions.rank() == 0) RequireRegions(regions);
+    if (regions.num_axes() == 0) RequireRegions(regions);
     const Shape y{regions[0], settings_.outputs > 0 ? settings_.outputs : x[1], settings_.bins_down,
                   settings_.bins_across};
     RequireField(settings_.outputs == 0 || y.count(1) == x[1], "output_dim", "and group_size need ",
@@ -65,7 +65,7 @@ class RegionPoolingLayer final : public Layer {
   static constexpr int64_t kTypicalBin = 16;
 
   static void RequireRegions(const Shape& regions) {
-    Require(regions.rank() > 1 && regions.count(1) == 5,
+    Require(regions.num_axes() > 1 && regions.count(1) == 5,
             "the regions need the shape (regions, 5), not ", regions);
   }
 
@@ -81,7 +81,7 @@ class RegionPoolingLayer final : public Layer {
             settings_.bins_across,
             settings_.scale,
             settings_.outputs > 0,
-            f.pass,
+            f.run,
             f.bottoms[1].as<T>()};
   }
 

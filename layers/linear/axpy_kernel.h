@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/channel_kernel.h"
+#include "ops/channel_kernel.h"
 
 namespace crema {
 

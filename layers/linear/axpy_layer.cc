@@ -1,7 +1,7 @@
 #include "graph/layer_registry.h"
-#include "layers/channels.h"
-#include "layers/copy.h"
 #include "layers/linear/axpy_kernel.h"
+#include "ops/channels.h"
+#include "ops/copy.h"
 
 namespace crema {
 namespace {
@@ -17,13 +17,14 @@ class AxpyLayer final : public Layer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &a = bottoms[0], &x = bottoms[1];
     Require(x == bottoms[2], "its last two bottoms differ in shape: ", x, " and ", bottoms[2]);
-    Require(x.rank() > 1 && a.rank() > 1 && a.Slice(0, 2) == x.Slice(0, 2) && a.count(2) == 1,
-            "the first bottom needs one value for each image and channel of ", x, ", but is ", a);
+    Require(
+        x.num_axes() > 1 && a.num_axes() > 1 && a.Slice(0, 2) == x.Slice(0, 2) && a.count(2) == 1,
+        "the first bottom needs one value for each image and channel of ", x, ", but is ", a);
     return {{x}};
   }
 
   Traits traits(std::span<const Shape> bottoms) const override {
-    return {.layouts = bottoms[1].rank() > 2 ? Layouts::kAny : Layouts::kPlanar,
+    return {.layouts = bottoms[1].num_axes() > 2 ? Layouts::kAny : Layouts::kNchw,
             .backward_tops = Reads::kNone};
   }
 

@@ -1,7 +1,7 @@
 #include "graph/layer_registry.h"
-#include "layers/channels.h"
-#include "layers/copy.h"
 #include "layers/linear/broadcast.h"
+#include "ops/channels.h"
+#include "ops/copy.h"
 #include "proto/linear.pb.h"
 
 namespace crema {

@@ -13,19 +13,19 @@ struct Broadcast {
   static Broadcast Of(std::span<const Shape> bottoms, int axis, int num_axes) {
     const Shape& x = bottoms[0];
     const bool learned = bottoms.size() == 1;
-    const int axes = learned ? num_axes : bottoms[1].rank();
+    const int axes = learned ? num_axes : bottoms[1].num_axes();
     if (axes == 0) return {0, 0};
     const int first = x.Axis(axis);
-    RequireField(axes >= -1 && axes <= x.rank() - first, learned ? "num_axes" : "axis",
+    RequireField(axes >= -1 && axes <= x.num_axes() - first, learned ? "num_axes" : "axis",
                  "leaves no room for ", axes, " axes from axis ", first, " of ", x);
-    const int last = axes == -1 ? x.rank() : first + axes;
+    const int last = axes == -1 ? x.num_axes() : first + axes;
     Require(learned || x.Slice(first, last) == bottoms[1], "the second bottom has shape ",
             bottoms.back(), ", but the first has ", x.Slice(first, last), " from axis ", first);
     return {first, last};
   }
 
   // Channels-last serves an array for each channel, or for each image and channel.
-  Layouts layouts() const { return first < 2 && last == 2 ? Layouts::kAny : Layouts::kPlanar; }
+  Layouts layouts() const { return first < 2 && last == 2 ? Layouts::kAny : Layouts::kNchw; }
 
   int first, last;
 };

@@ -1,9 +1,9 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
-#include "layers/arithmetic_kernel.h"
 #include "layers/linear/eltwise_kernel.h"
-#include "layers/rounding_hint.h"
+#include "layers/shape/rounding_hint.h"
 #include "layers/spare.h"
+#include "ops/arithmetic_kernel.h"
 #include "proto/linear.pb.h"
 
 namespace crema {

@@ -1,7 +1,7 @@
 #include "backend/convert.h"
 #include "graph/layer_registry.h"
-#include "layers/channels.h"
 #include "layers/linear/dense.h"
+#include "ops/channels.h"
 #include "proto/linear.pb.h"
 
 namespace crema {

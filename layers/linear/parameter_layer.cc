@@ -1,6 +1,6 @@
 #include "graph/layer_registry.h"
-#include "io/stored_blob.h"
-#include "layers/copy.h"
+#include "io/proto/stored_blob.h"
+#include "ops/copy.h"
 #include "proto/linear.pb.h"
 
 namespace crema {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/loss/labels.h"
+#include "layers/classification/labels.h"
 #include "layers/loss/loss_kernel.h"
 
 namespace crema {
@@ -8,11 +8,11 @@ namespace crema {
 template <class T>
 struct CenterLoss {
   int64_t samples, classes, length;
-  PassHandle pass;
+  RunHandle run;
   const T *x, *labels, *centres;
 
   CREMA_HOST_DEVICE int64_t Label(int64_t sample) const {
-    return LabelRule{}.Read(labels, sample, classes, pass);
+    return LabelRule{}.Read(labels, sample, classes, run);
   }
   CREMA_HOST_DEVICE LossSum operator()(int64_t i) const { return {Slope(i) * Slope(i) / 2}; }
   CREMA_HOST_DEVICE T Slope(int64_t i) const {

@@ -51,7 +51,7 @@ class CenterLossLayer final : public LossLayer {
   template <class T>
   CenterLoss<T> TermOf(const Frame& f) const {
     return {f.bottoms[1].count(),  classes_,
-            f.weights[0].shape[1], f.pass,
+            f.weights[0].shape[1], f.run,
             f.bottoms[0].as<T>(),  f.bottoms[1].as<T>(),
             f.weights[0].as<T>()};
   }

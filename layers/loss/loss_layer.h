@@ -49,7 +49,7 @@ class LossLayer : public Layer {
 
 // For losses that compare two bottoms value by value.
 inline void RequireMatchingSamples(const Shape& a, const Shape& b) {
-  Require(a.rank() > 0 && b.rank() > 0 && a[0] == b[0] && a.count() == b.count(),
+  Require(a.num_axes() > 0 && b.num_axes() > 0 && a[0] == b[0] && a.count() == b.count(),
           "its bottoms need the same samples and values, but have shapes ", a, " and ", b);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/loss/labels.h"
+#include "layers/classification/labels.h"
 #include "proto/loss.pb.h"
 
 namespace crema {

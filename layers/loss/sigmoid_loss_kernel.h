@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/math.h"
-#include "layers/loss/labels.h"
+#include "layers/classification/labels.h"
 #include "layers/loss/loss_kernel.h"
 
 namespace crema {

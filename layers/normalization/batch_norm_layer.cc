@@ -3,8 +3,8 @@
 
 #include "core/origin.h"
 #include "graph/chain_layer.h"
+#include "graph/engine_setting.h"
 #include "graph/layer_registry.h"
-#include "layers/engine.h"
 #include "layers/normalization/stored_channels.h"
 #include "proto/normalization.pb.h"
 
@@ -28,7 +28,7 @@ bool IsZero(proto::BlobProto& blob) {
 bool HasScaleFirst(const StoredBlobs& stored) {
   if (stored.size() != 5 || ShapeOf(stored[4]).count() != 1) return false;
   const Shape first = ShapeOf(stored[0]);
-  return first.count() > 1 || first.rank() == 4;
+  return first.count() > 1 || first.num_axes() == 4;
 }
 
 // y = (x - mean) / sqrt(variance + eps), for each channel, and then perhaps a scale and a bias. The
@@ -64,7 +64,7 @@ class BatchNormLayer final : public ChainLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    const WeightSpec sums{{x.rank() > 1 ? x[1] : 1}, Filler(), /*learned=*/false};
+    const WeightSpec sums{{x.num_axes() > 1 ? x[1] : 1}, Filler(), /*learned=*/false};
     Signature signature{{x}, {sums, sums, {{1}, Filler(), /*learned=*/false}}};
     if (normalize_.scale) {
       signature.weights.push_back({sums.shape, scale_filler_, !normalize_.scale->ignores_factors});

@@ -22,7 +22,7 @@ bool IsSegNets(const proto::BNParameter& s) {
 }
 
 Shape ChannelShapeOf(const Shape& x) {
-  Require(x.rank() > 1, "the bottom needs a channel axis, but is ", x);
+  Require(x.num_axes() > 1, "the bottom needs a channel axis, but is ", x);
   return {1, x[1], 1, 1};
 }
 

@@ -1,8 +1,8 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
-#include "layers/copy.h"
 #include "layers/normalization/lrn_kernel.h"
 #include "layers/spare.h"
+#include "ops/copy.h"
 #include "proto/normalization.pb.h"
 
 namespace crema {
@@ -27,7 +27,7 @@ class LrnLayer final : public Layer {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    Require(bottoms[0].rank() == 4, "the bottom needs four axes, but is ", bottoms[0]);
+    Require(bottoms[0].num_axes() == 4, "the bottom needs four axes, but is ", bottoms[0]);
     return {{bottoms[0]}};
   }
 

@@ -20,7 +20,7 @@ class MvnLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     Shape y = bottoms[0];
-    while (y.rank() < 4) y = y.Append(1);
+    while (y.num_axes() < 4) y = y.Append(1);
     return {{y}};
   }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "backend/kernel.h"
-#include "layers/axis_rows.h"
+#include "ops/axis_rows.h"
 
 namespace crema {
 

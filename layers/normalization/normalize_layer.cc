@@ -1,7 +1,7 @@
 #include "graph/layer_registry.h"
-#include "layers/channels.h"
 #include "layers/normalization/normalize_kernel.h"
 #include "layers/spare.h"
+#include "ops/channels.h"
 #include "proto/layer.pb.h"
 
 namespace crema {
@@ -24,7 +24,7 @@ class NormalizeLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() > 1, "the bottom needs a channel axis, but is ", x);
+    Require(x.num_axes() > 1, "the bottom needs a channel axis, but is ", x);
     if (stored_factor) return {{x}};
     return {{x}, {{settings_.channel_shared() ? Shape() : Shape{x[1]}, filler_}}};
   }
@@ -36,16 +36,16 @@ class NormalizeLayer final : public Layer {
   void Prepare(const Frame& f) override {
     const Tensor& x = f.bottoms[0];
     const auto [batch, channels, positions, layout] = x.maps();
-    rows_ = settings_.across_spatial()  ? AxisRows{batch, channels * positions, 1}
-            : layout == Layout::kPlanar ? AxisRows{batch, channels, positions}
-                                        : AxisRows{batch * positions, channels, 1};
+    rows_ = settings_.across_spatial() ? AxisRows{batch, channels * positions, 1}
+            : layout == Layout::kNchw  ? AxisRows{batch, channels, positions}
+                                       : AxisRows{batch * positions, channels, 1};
     channels_ = ChannelsOf(x, settings_.channel_shared());
     gains_.Resize(f.device, {nullptr, {rows_.rows()}, x.dtype});
     if (f.backward) unit_.Resize(f.device, x);
     if (stored_factor) factor_.Resize(f.device, {nullptr, {}, x.dtype});
   }
 
-  void Stage(const Frame& f, uint64_t /*pass*/) override {
+  void Stage(const Frame& f, uint64_t /*run*/) override {
     if (!stored_factor || uploaded_ == stored_factor->value_or(1)) return;
     uploaded_ = stored_factor->value_or(1);
     VisitReal(factor_.dtype, [&]<class T>() {

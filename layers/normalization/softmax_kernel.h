@@ -2,7 +2,7 @@
 
 #include "backend/kernel.h"
 #include "core/math.h"
-#include "layers/axis_rows.h"
+#include "ops/axis_rows.h"
 
 namespace crema {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/shape.h"
-#include "io/stored_blob.h"
+#include "io/proto/stored_blob.h"
 #include "proto/blob.pb.h"
 
 namespace crema {

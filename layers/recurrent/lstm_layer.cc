@@ -1,7 +1,7 @@
 #include "backend/launch.h"
-#include "layers/copy.h"
 #include "layers/recurrent/lstm_kernel.h"
 #include "layers/recurrent/recurrence.h"
+#include "ops/copy.h"
 #include "proto/linear.pb.h"
 
 namespace crema {

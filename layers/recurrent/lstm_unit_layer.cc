@@ -15,8 +15,8 @@ class LstmUnitLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& c = bottoms[0];
-    Require(c.rank() == 3 && c[0] == 1, "the cell state needs the shape (1, streams, size), not ",
-            c);
+    Require(c.num_axes() == 3 && c[0] == 1,
+            "the cell state needs the shape (1, streams, size), not ", c);
     const Shape gates = c.With(2, 4 * c[2]), cont = c.Slice(0, 2);
     Require(bottoms[1] == gates, "the gates need the shape ", gates, ", not ", bottoms[1]);
     Require(bottoms[2] == cont, "cont needs the shape ", cont, ", not ", bottoms[2]);

@@ -1,8 +1,8 @@
 #include "layers/recurrent/recurrence.h"
 
 #include "layers/activation/clip_kernel.h"
-#include "layers/channels.h"
-#include "layers/copy.h"
+#include "ops/channels.h"
+#include "ops/copy.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
@@ -47,7 +47,7 @@ Tensor RecurrentLayer::Steps(const Tensor& sequence, int64_t first, int64_t coun
 
 Signature RecurrentLayer::Infer(std::span<const Shape> bottoms) const {
   const Shape& x = bottoms[0];
-  Require(x.rank() > 2, "the first bottom needs the shape (steps, streams, ...), not ", x);
+  Require(x.num_axes() > 2, "the first bottom needs the shape (steps, streams, ...), not ", x);
   if (has_cont_)
     Require(bottoms[1] == x.Slice(0, 2), "cont needs the shape ", x.Slice(0, 2), ", not ",
             bottoms[1]);
@@ -55,7 +55,7 @@ Signature RecurrentLayer::Infer(std::span<const Shape> bottoms) const {
                       {{{gate_count_, x.count(2)}, weight_filler_}, {{gate_count_}, bias_filler_}}};
   if (has_static_) {
     const Shape& fixed = bottoms[2];
-    Require(fixed.rank() > 0 && fixed[0] == x[1], "the static input needs ", x[1],
+    Require(fixed.num_axes() > 0 && fixed[0] == x[1], "the static input needs ", x[1],
             " streams in its first axis, but has shape ", fixed);
     signature.weights.push_back({{gate_count_, fixed.count(1)}, weight_filler_});
   }

@@ -1,6 +1,6 @@
 #include "layers/activation/tanh_kernel.h"
-#include "layers/channels.h"
 #include "layers/recurrent/recurrence.h"
+#include "ops/channels.h"
 
 namespace crema {
 namespace {

@@ -1,6 +1,6 @@
 #include "graph/layer_registry.h"
-#include "layers/rounding_hint.h"
 #include "layers/shape/parts.h"
+#include "layers/shape/rounding_hint.h"
 #include "proto/shape.pb.h"
 
 namespace crema {
@@ -23,7 +23,7 @@ class ConcatLayer final : public Layer {
     const int axis = first.Axis(axis_);
     int64_t total = 0;
     for (const Shape& other : bottoms) {
-      Require(other.rank() == first.rank() && other.With(axis, first[axis]) == first,
+      Require(other.num_axes() == first.num_axes() && other.With(axis, first[axis]) == first,
               "its bottoms may differ only in axis ", axis, ", but have shapes ", first, " and ",
               other, RoundingHint(first, other));
       total += other[axis];

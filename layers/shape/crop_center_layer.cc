@@ -16,9 +16,9 @@ class CropCenterLayer final : public RearrangingLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     Shape y = bottoms[0];
-    RequireField(std::ssize(margins_) == y.rank(), "crop_size",
+    RequireField(std::ssize(margins_) == y.num_axes(), "crop_size",
                  "must be given once for each axis of ", y);
-    for (int axis = 0; axis < y.rank(); ++axis) {
+    for (int axis = 0; axis < y.num_axes(); ++axis) {
       RequireField(margins_[axis] == 0 || 2 * margins_[axis] < y[axis], "crop_size", margins_[axis],
                    " leaves nothing of axis ", axis, " of ", bottoms[0]);
       y = y.With(axis, y[axis] - 2 * margins_[axis]);
@@ -29,7 +29,7 @@ class CropCenterLayer final : public RearrangingLayer {
  private:
   Views Match(const Tensor& bottom, const Tensor& top) const override {
     View kept(bottom);
-    for (int axis = 0; axis < top.shape.rank(); ++axis)
+    for (int axis = 0; axis < top.shape.num_axes(); ++axis)
       kept.Narrow(axis, margins_[axis], top.shape[axis]);
     return {kept, View(top)};
   }

@@ -15,7 +15,7 @@ class FlattenLayer final : public ReshapingLayer {
     const Shape& x = bottoms[0];
     const int first = x.Axis(settings_.axis()), end = x.Axis(settings_.end_axis(), "end_axis") + 1;
     RequireField(first <= end, "end_axis", settings_.end_axis(), " comes before axis ", first);
-    return {{x.Slice(0, first).Append(x.count(first, end)).Append(x.Slice(end, x.rank()))}};
+    return {{x.Slice(0, first).Append(x.count(first, end)).Append(x.Slice(end, x.num_axes()))}};
   }
 
  private:

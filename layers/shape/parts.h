@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "layers/copy.h"
+#include "ops/copy.h"
 
 namespace crema {
 

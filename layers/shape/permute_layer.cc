@@ -28,16 +28,16 @@ class PermuteLayer final : public RearrangingLayer {
 
   // The top's second axis is seldom its channels.
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kPlanar, Types::kAny, Reads::kNone, Reads::kNone};
+    return {Layouts::kNchw, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
  private:
   std::vector<int> Order(const Shape& x) const {
     for (const int axis : listed_) x.Axis(axis, field_);
-    RequireField(!lists_all_ || std::ssize(listed_) == x.rank(), field_,
+    RequireField(!lists_all_ || std::ssize(listed_) == x.num_axes(), field_,
                  "must be given once for each axis of ", x);
     std::vector<int> order = listed_;
-    for (int axis = 0; axis < x.rank(); ++axis) {
+    for (int axis = 0; axis < x.num_axes(); ++axis) {
       if (std::ranges::count(listed_, axis) == 0) order.push_back(axis);
     }
     return order;

@@ -4,7 +4,7 @@
 
 #include "backend/launch.h"
 #include "graph/layer.h"
-#include "layers/copy.h"
+#include "ops/copy.h"
 
 namespace crema {
 

@@ -20,7 +20,7 @@ class ReorgLayer final : public RearrangingLayer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
     const int64_t s = stride_;
-    Require(x.rank() == 4, "the bottom needs four axes, but is ", x);
+    Require(x.num_axes() == 4, "the bottom needs four axes, but is ", x);
     RequireField(x[1] % (s * s) == 0 && (reverses_ || (x[2] % s == 0 && x[3] % s == 0)), "stride",
                  s, " does not divide the bottom, which is ", x);
     if (reverses_) return {{{x[0], x[1] / (s * s), x[2] * s, x[3] * s}}};
@@ -28,7 +28,7 @@ class ReorgLayer final : public RearrangingLayer {
   }
 
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kPlanar, Types::kAny, Reads::kNone, Reads::kNone};
+    return {Layouts::kNchw, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
  private:

@@ -20,18 +20,18 @@ class ReshapeLayer final : public ReshapingLayer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
     // An axis here is a gap between two, so -1 is after the last.
-    const int axis = FieldInRange("axis", settings_.axis(), -x.rank() - 1, x.rank());
-    const int first = axis < 0 ? x.rank() + axis + 1 : axis;
-    const int replaced = FieldInRange("num_axes", settings_.num_axes(), -1, x.rank() - first);
+    const int axis = FieldInRange("axis", settings_.axis(), -x.num_axes() - 1, x.num_axes());
+    const int first = axis < 0 ? x.num_axes() + axis + 1 : axis;
+    const int replaced = FieldInRange("num_axes", settings_.num_axes(), -1, x.num_axes() - first);
     Shape y = x.Slice(0, first);
     std::optional<int> inferred;
     for (const int64_t size : settings_.shape().dim()) {
-      RequireField(size != 0 || y.rank() < x.rank(), "dim", "0 copies axis ", y.rank(), ", which ",
-                   x, " lacks");
-      if (size == -1) inferred = y.rank();
-      y = y.Append(size == 0 ? x[y.rank()] : std::abs(size));
+      RequireField(size != 0 || y.num_axes() < x.num_axes(), "dim", "0 copies axis ", y.num_axes(),
+                   ", which ", x, " lacks");
+      if (size == -1) inferred = y.num_axes();
+      y = y.Append(size == 0 ? x[y.num_axes()] : std::abs(size));
     }
-    if (replaced >= 0) y = y.Append(x.Slice(first + replaced, x.rank()));
+    if (replaced >= 0) y = y.Append(x.Slice(first + replaced, x.num_axes()));
     if (inferred && y.count() > 0) y = y.With(*inferred, x.count() / y.count());
     RequireField(y.count() == x.count(), "shape", "gives ", y, ", which does not fit the ",
                  x.count(), " values of ", x);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/layer.h"
-#include "layers/copy.h"
+#include "ops/copy.h"
 
 namespace crema {
 
@@ -9,7 +9,7 @@ namespace crema {
 class ReshapingLayer : public Layer {
  public:
   Traits traits(std::span<const Shape> /*bottoms*/) const override {
-    return {Layouts::kPlanar, Types::kAny, Reads::kNone, Reads::kNone};
+    return {Layouts::kNchw, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
   void Forward(const Frame& f) override { Copy(f.device, f.bottoms[0], f.tops[0]); }

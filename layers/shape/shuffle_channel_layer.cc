@@ -16,7 +16,7 @@ class ShuffleChannelLayer final : public RearrangingLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() > 1, "the bottom needs a channel axis, but is ", x);
+    Require(x.num_axes() > 1, "the bottom needs a channel axis, but is ", x);
     RequireField(x[1] % groups_ == 0, "group", groups_, " does not divide the bottom's ", x[1],
                  " channels");
     return {{x}};

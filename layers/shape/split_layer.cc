@@ -1,5 +1,5 @@
 #include "graph/layer_registry.h"
-#include "layers/copy.h"
+#include "ops/copy.h"
 
 namespace crema {
 namespace {

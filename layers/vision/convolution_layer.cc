@@ -31,7 +31,7 @@ class ConvolutionLayer : public ChainLayer {
   Traits traits(std::span<const Shape> bottoms) const override {
     Traits traits = ChainLayer::traits(bottoms);
     traits.layouts = settings_.traits(bottoms[0]).layouts;
-    if (traits.layouts == Layouts::kPlanar || bottoms.size() > 1) traits.role = {};
+    if (traits.layouts == Layouts::kNchw || bottoms.size() > 1) traits.role = {};
     return traits;
   }
 

@@ -1,6 +1,6 @@
 #include "layers/vision/convolution_settings.h"
 
-#include "layers/engine.h"
+#include "graph/engine_setting.h"
 
 namespace crema {
 namespace {
@@ -69,7 +69,7 @@ ConvolutionSpec ConvolutionSettings::Deconvolving(const Tensor& bottom) const {
 
 WeightSpec ConvolutionSettings::FilterOf(const ConvolutionSpec& spec, const Images& images) const {
   return {AppendAxes({spec.out_channels, spec.in_channels / spec.groups}, spec.window,
-                     images.size().rank(), &WindowAxis::kernel),
+                     images.size().num_axes(), &WindowAxis::kernel),
           weight_filler_};
 }
 
@@ -78,7 +78,7 @@ void ConvolutionSettings::AddBias(int channels, std::vector<WeightSpec>& weights
 }
 
 Traits ConvolutionSettings::traits(const Shape& bottom) const {
-  return {ImagesOf(bottom).has_usual_axes() ? Layouts::kChannelsLast : Layouts::kPlanar,
+  return {ImagesOf(bottom).has_usual_axes() ? Layouts::kChannelsLast : Layouts::kNchw,
           Types::kNarrow, Reads::kAll, Reads::kNone};
 }
 

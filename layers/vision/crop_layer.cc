@@ -15,16 +15,16 @@ class CropLayer final : public RearrangingLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &x = bottoms[0], &wanted = bottoms[1];
-    Require(x.rank() == wanted.rank(), "its bottoms differ in their number of axes: ", x, " and ",
-            wanted);
+    Require(x.num_axes() == wanted.num_axes(), "its bottoms differ in their number of axes: ", x,
+            " and ", wanted);
     const int first = x.Axis(settings_.axis()), offsets = settings_.offset_size();
-    RequireField(offsets <= 1 || offsets == x.rank() - first, "offset", "has ", offsets,
-                 " values, but ", x.rank() - first, " axes are cropped");
-    for (int axis = first; axis < x.rank(); ++axis) {
+    RequireField(offsets <= 1 || offsets == x.num_axes() - first, "offset", "has ", offsets,
+                 " values, but ", x.num_axes() - first, " axes are cropped");
+    for (int axis = first; axis < x.num_axes(); ++axis) {
       RequireField(Offset(axis - first) + wanted[axis] <= x[axis], "offset", Offset(axis - first),
                    " leaves no room for ", wanted[axis], " in axis ", axis, " of ", x);
     }
-    return {{x.Slice(0, first).Append(wanted.Slice(first, x.rank()))}};
+    return {{x.Slice(0, first).Append(wanted.Slice(first, x.num_axes()))}};
   }
 
  private:
@@ -36,7 +36,7 @@ class CropLayer final : public RearrangingLayer {
   Views Match(const Tensor& bottom, const Tensor& top) const override {
     View kept(bottom);
     const int first = bottom.shape.Axis(settings_.axis());
-    for (int axis = first; axis < top.shape.rank(); ++axis) {
+    for (int axis = first; axis < top.shape.num_axes(); ++axis) {
       kept.Narrow(axis, Offset(axis - first), top.shape[axis]);
     }
     return {kept, View(top)};

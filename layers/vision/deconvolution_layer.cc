@@ -1,8 +1,8 @@
 #include "graph/layer_registry.h"
-#include "layers/channels.h"
-#include "layers/copy.h"
 #include "layers/spare.h"
 #include "layers/vision/convolution_settings.h"
+#include "ops/channels.h"
+#include "ops/copy.h"
 
 namespace crema {
 namespace {

@@ -1,5 +1,5 @@
 #include "backend/launch.h"
-#include "backend/plain/convolution_kernel.h"
+#include "backend/reference/convolution_kernel.h"
 #include "graph/layer_registry.h"
 #include "layers/vision/convolution_settings.h"
 
@@ -17,7 +17,7 @@ class Im2colLayer final : public Layer {
   }
 
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kPlanar, Types::kReal, Reads::kNone, Reads::kNone};
+    return {Layouts::kNchw, Types::kReal, Reads::kNone, Reads::kNone};
   }
 
   void Prepare(const Frame& f) override {

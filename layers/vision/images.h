@@ -24,7 +24,7 @@ class Images {
     return {tensor.dtype, channels_last_ ? Layout::kChannelsLast : tensor.layout};
   }
   // Whether a plan's idea of channels, the second axis, is this one.
-  bool has_usual_axes() const { return batch_.rank() == 1 && !channels_last_; }
+  bool has_usual_axes() const { return batch_.num_axes() == 1 && !channels_last_; }
 
  private:
   Shape batch_, size_;

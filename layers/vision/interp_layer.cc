@@ -34,7 +34,7 @@ class InterpLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() == 4, "the bottom needs four axes, but is ", x);
+    Require(x.num_axes() == 4, "the bottom needs four axes, but is ", x);
     return {{{x[0], x[1], AxisOf(x, 2).output, AxisOf(x, 3).output}}};
   }
 

@@ -50,7 +50,7 @@ void Pooler::Forward(const Frame& frame, const void* x, void* y, void* mask) {
     T *out = static_cast<T*>(y), *notes = static_cast<T*>(mask ? mask : notes_.data);
     if (kind_ == Kind::kNorm) return run(WindowNorm<T>{windows, p_, out});
     if (kind_ == Kind::kExpectedPick) return run(ExpectedPick<T>{windows, out, notes});
-    run(PickFromWindows<T>{windows, kind_ == Kind::kRandomPick, frame.pass, out, notes});
+    run(PickFromWindows<T>{windows, kind_ == Kind::kRandomPick, frame.run, out, notes});
   });
 }
 

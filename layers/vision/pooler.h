@@ -41,7 +41,7 @@ class Pooler {
   void Backward(const Frame& frame, const void* x, const void* y, const void* dy, Destination dx,
                 const void* mask = nullptr);
 
-  std::string name() const { return op_ ? op_->name() : "plain"; }
+  std::string name() const { return op_ ? op_->name() : "reference"; }
 
  private:
   PoolingSpec spec_;

@@ -7,7 +7,7 @@
 #include "backend/kernel.h"
 #include "core/math.h"
 #include "core/window.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 
@@ -45,7 +45,7 @@ template <class T>
 struct PickFromWindows {
   Windows<T> windows;
   bool at_random;
-  PassHandle pass;
+  RunHandle run;
   T *y, *positions;
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
@@ -53,8 +53,8 @@ struct PickFromWindows {
     if (at_random) {
       windows.ForEachTap(index, [&](int64_t, T value) { threshold += value; });
       FeatureMaps planar = windows.output;  // So that the draw is the same in any layout.
-      planar.layout = Layout::kPlanar;
-      threshold *= 1 - pass.random().Uniform(planar.Offset(windows.output.Locate(index)));
+      planar.layout = Layout::kNchw;
+      threshold *= 1 - run.random().Uniform(planar.Offset(windows.output.Locate(index)));
     }
     int64_t where = -1;
     windows.ForEachTap(index, [&](int64_t position, T value) {

@@ -47,7 +47,7 @@ class PoolingLayer final : public Layer {
   Traits traits(std::span<const Shape> bottoms) const override {
     Traits traits = Pooler::TraitsOf(kind_);
     traits.shows_ties = kind_ == Kind::kMaxWithMask;
-    if (!ImagesOf(bottoms[0]).has_usual_axes()) traits.layouts = Layouts::kPlanar;
+    if (!ImagesOf(bottoms[0]).has_usual_axes()) traits.layouts = Layouts::kNchw;
     return traits;
   }
 
@@ -74,8 +74,8 @@ class PoolingLayer final : public Layer {
   static void* Mask(const Frame& f) { return f.tops.size() == 2 ? f.tops[1].data : nullptr; }
 
   Images ImagesOf(const Shape& x) const {
-    Require(x.rank() > 2, "the bottom needs a spatial axis beside its batch and channels, but is ",
-            x);
+    Require(x.num_axes() > 2,
+            "the bottom needs a spatial axis beside its batch and channels, but is ", x);
     return {x, 1, settings_.data_format() == proto::NHWC};
   }
 

@@ -1,8 +1,8 @@
 
 #include "graph/layer_registry.h"
-#include "layers/copy.h"
 #include "layers/vision/pooler.h"
 #include "layers/vision/window_settings.h"
+#include "ops/copy.h"
 #include "proto/vision.pb.h"
 
 namespace crema {
@@ -21,7 +21,7 @@ class SppLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() == 4, "the bottom needs four axes, but is ", x);
+    Require(x.num_axes() == 4, "the bottom needs four axes, but is ", x);
     if (height_ == 1) return {{{x[0], x[1], 1, 1}}};
     int64_t bins = 0;
     for (uint32_t level = 0; level < height_; ++level) bins += WindowOf(x, level).outputs();

@@ -24,8 +24,8 @@ class UnpoolingLayer final : public Layer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.rank() == 4 && bottoms[1] == x, "its bottoms need one shape of four axes, but are ",
-            x, " and ", bottoms[1]);
+    Require(x.num_axes() == 4 && bottoms[1] == x,
+            "its bottoms need one shape of four axes, but are ", x, " and ", bottoms[1]);
     const proto::UpsampleParameter& s = settings_;
     if (s.has_upsample_h()) return {{{x[0], x[1], s.upsample_h(), s.upsample_w()}}};
     const auto side = [&](int64_t size, uint32_t own_scale, bool is_odd) {
@@ -65,7 +65,7 @@ class UnpoolingLayer final : public Layer {
  private:
   template <class T>
   static Unpooling<T> Places(const Frame& f) {
-    return {f.bottoms[0].shape.count(2), f.tops[0].shape.count(2), f.pass, f.bottoms[1].as<T>()};
+    return {f.bottoms[0].shape.count(2), f.tops[0].shape.count(2), f.run, f.bottoms[1].as<T>()};
   }
 
   proto::UpsampleParameter settings_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/kernel.h"
-#include "layers/loss/labels.h"
+#include "layers/classification/labels.h"
 
 namespace crema {
 
@@ -9,11 +9,11 @@ namespace crema {
 template <class T>
 struct Unpooling {
   int64_t inputs, outputs;  // Of one plane.
-  PassHandle pass;
+  RunHandle run;
   const T* mask;
 
   CREMA_HOST_DEVICE int64_t Target(int64_t index) const {
-    const int64_t place = LabelRule{}.Read(mask, index, outputs, pass);
+    const int64_t place = LabelRule{}.Read(mask, index, outputs, run);
     return place == LabelRule::kSkipped ? place : index / inputs * outputs + place;
   }
 };

@@ -22,7 +22,7 @@ class UpsampleLayer final : public RearrangingLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     Shape y = bottoms[0];
-    const int axes = y.rank() - 2;
+    const int axes = y.num_axes() - 2;
     Require(axes >= 1 && axes <= Window::kMaxAxes, "the bottom needs 1 to ", Window::kMaxAxes,
             " spatial axes beside its batch and channels, but is ", y);
     for (int i = 0; i < axes; ++i) y = y.With(first_ + i, y[first_ + i] * scale_.at(i, axes));
@@ -30,8 +30,7 @@ class UpsampleLayer final : public RearrangingLayer {
   }
 
   Traits traits(std::span<const Shape>) const override {
-    return {first_ == 2 ? Layouts::kAny : Layouts::kPlanar, Types::kAny, Reads::kNone,
-            Reads::kNone};
+    return {first_ == 2 ? Layouts::kAny : Layouts::kNchw, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
  private:
@@ -41,7 +40,7 @@ class UpsampleLayer final : public RearrangingLayer {
 
   Views Match(const Tensor& bottom, const Tensor& top) const override {
     Views views{View(bottom), View(top)};
-    const int axes = bottom.shape.rank() - 2;
+    const int axes = bottom.shape.num_axes() - 2;
     for (int i = axes - 1; i >= 0; --i) {
       views.bottom.Repeat(first_ + i + 1, scale_.at(i, axes));
       views.top.Split(first_ + i, bottom.shape[first_ + i]);

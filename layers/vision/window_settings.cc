@@ -30,7 +30,7 @@ int OutputSize(const WindowAxis& axis, Rounding rounding, bool padded) {
 
 // The window's settings along each axis of `image`, which is taken as its input.
 Window Describe(const WindowSettings& s, const Shape& image) {
-  const int axes = image.rank();
+  const int axes = image.num_axes();
   Require(axes <= Window::kMaxAxes, "a window has at most ", Window::kMaxAxes,
           " spatial axes, not the ", axes, " of ", image);
   Window window;

@@ -8,7 +8,7 @@
 #include "graph/layer_registry.h"
 #include "io/images/bitmap.h"
 #include "python/native/bindings.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema::python {
 namespace {

@@ -4,7 +4,7 @@
 #include "compat/blob_state.h"
 #include "compat/mode.h"
 #include "graph/layer_registry.h"
-#include "layers/host_values.h"
+#include "ops/host_values.h"
 #include "proto/layer.pb.h"
 #include "python/native/bindings.h"
 

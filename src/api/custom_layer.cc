@@ -6,7 +6,7 @@
 
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
-#include "layers/host_values.h"
+#include "ops/host_values.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -150,7 +150,7 @@ void LoadPlugin(const std::string& path) {
   if (!library) Fail(path, ": cannot load the plugin: ", dlerror());
   void* entry = dlsym(library, "CremaRegisterLayers");
   Require(entry != nullptr, path, ": is not a plugin: it does not define CremaRegisterLayers");
-  Concerning(path, [&] { CallUser(reinterpret_cast<void (*)()>(entry)); });
+  WithErrorContext(path, [&] { CallUser(reinterpret_cast<void (*)()>(entry)); });
 }
 
 }  // namespace crema

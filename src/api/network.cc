@@ -6,9 +6,9 @@
 
 #include "api/conversions.h"
 #include "backend/weight_cache.h"
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "io/text_file.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "api/conversions.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/solver.h"
 
 namespace crema {

@@ -58,7 +58,7 @@ class ConvolutionOp {
   virtual void BackwardBias(const void* dy, void* db) = 0;
 };
 
-// The device's tuned operation if it has one, and else the plain one.
+// The device's tuned operation if it has one, and else the reference one.
 std::unique_ptr<ConvolutionOp> PrepareConvolution(Device& device, const ConvolutionSpec& spec);
 
 }  // namespace crema

@@ -108,7 +108,7 @@ class Device {
   virtual std::string name() const = 0;
   // Whether its memory is the host's and its work is done by the time a call returns.
   virtual bool is_host() const = 0;
-  // False on the plain path, the reference that every tuned operation is tested against.
+  // False on the reference path, the reference that every tuned operation is tested against.
   bool tuned() const { return tuned_; }
 
   // `host` may be reused as soon as Upload returns.
@@ -124,12 +124,12 @@ class Device {
   virtual void Multiply(const MatrixProduct& product) = 0;
 
   // The work that `queue` queues follows all earlier work, but may run beside later work, until the
-  // next Aside, Rejoin or wait. It has scratch memory of its own.
-  virtual void Aside(const std::function<void()>& queue) { queue(); }
-  virtual void Rejoin() {}
+  // next OnSideStream, JoinSideStream or wait. It has scratch memory of its own.
+  virtual void OnSideStream(const std::function<void()>& queue) { queue(); }
+  virtual void JoinSideStream() {}
 
-  // The device's own fast operations. Null or false declines, and the plain one is used instead:
-  // call PrepareConvolution and its like, which make that choice.
+  // The device's own fast operations. Null or false declines, and the reference one is used
+  // instead: call PrepareConvolution and its like, which make that choice.
   virtual std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) = 0;
   virtual std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) = 0;
   virtual std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) = 0;

@@ -16,7 +16,7 @@ struct DeviceOptions {
   std::optional<int> gpu;  // The CPU if there is none.
   int threads = 0;         // 0 is one for each CPU in the process's affinity.
   Precision precision = Precision::kFloat32;
-  bool optimize = true;        // False selects the plain kernels, and turns every pass off.
+  bool optimize = true;        // False selects the reference kernels, and turns every pass off.
   bool deterministic = false;  // A GPU gives up speed to repeat bit for bit. The CPU always does.
   bool keep_ties = false;      // Every convolution gives equal outputs for equal windows.
 };

@@ -61,7 +61,7 @@ class NormalizationOp {
   virtual void Forward(const void* x, const NormalizationWeights& weights, const void* residual,
                        void* y) = 0;
   // Forward again with the same statistics, and no residual. Only the CPU's plans ask for it.
-  virtual void Repeat(const void* /*x*/, const NormalizationWeights& /*weights*/, void* /*y*/) {
+  virtual void Recompute(const void* /*x*/, const NormalizationWeights& /*weights*/, void* /*y*/) {
     Fail("this device cannot repeat a normalization");
   }
   // `y` is needed only if there is a rectifier, and either a residual or cuDNN's engine.
@@ -70,7 +70,7 @@ class NormalizationOp {
                         const NormalizationGradients& gradients) = 0;
 };
 
-// The device's tuned operation if it has one, and else the plain one.
+// The device's tuned operation if it has one, and else the reference one.
 std::unique_ptr<NormalizationOp> PrepareNormalization(Device& device,
                                                       const NormalizationSpec& spec);
 

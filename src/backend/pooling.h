@@ -11,7 +11,7 @@ namespace crema {
 enum class PoolMethod {
   kMax,      // The first of equal maxima wins. A window with no tap in the image gives -FLT_MAX.
   kAverage,  // Divides by the taps in the image or its padding, but not those overhanging that.
-  kAverageInside,  // Divides by the taps in the image. Only the plain operation has it.
+  kAverageInside,  // Divides by the taps in the image. Only the reference operation has it.
 };
 
 struct PoolingSpec {
@@ -42,7 +42,7 @@ class PoolingOp {
   virtual void Backward(const void* dy, Destination dx) = 0;
 };
 
-// The device's tuned operation if it has one, and else the plain one.
+// The device's tuned operation if it has one, and else the reference one.
 std::unique_ptr<PoolingOp> PreparePooling(Device& device, const PoolingSpec& spec);
 
 }  // namespace crema

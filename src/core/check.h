@@ -63,7 +63,7 @@ T FieldInRange(std::string_view field, T value, Least least, Most most) {
 
 // Runs `body`, and puts "`subject`: " before the message of any Error that it throws.
 template <class Body>
-decltype(auto) Concerning(std::string_view subject, Body&& body) {
+decltype(auto) WithErrorContext(std::string_view subject, Body&& body) {
   try {
     return body();
   } catch (const Error& error) {

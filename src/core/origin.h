@@ -23,7 +23,7 @@ struct Origin {
 
   // Runs `body`, and puts "file:line: " and `subject` before the message of any Error it throws.
   template <class Body>
-  decltype(auto) Blame(std::string_view subject, Body&& body) const {
+  decltype(auto) WithErrorContext(std::string_view subject, Body&& body) const {
     try {
       return body();
     } catch (const FieldError& error) {

@@ -25,9 +25,9 @@ int64_t Shape::count(int first, int last) const {
 }
 
 int Shape::Axis(int64_t axis, std::string_view field) const {
-  RequireField(axis >= -rank() && axis < rank(), field, axis, " is not an axis of the shape ",
-               *this);
-  return static_cast<int>(axis < 0 ? axis + rank() : axis);
+  RequireField(axis >= -num_axes() && axis < num_axes(), field, axis,
+               " is not an axis of the shape ", *this);
+  return static_cast<int>(axis < 0 ? axis + num_axes() : axis);
 }
 
 Shape Shape::Slice(int first, int last) const {
@@ -54,7 +54,7 @@ Shape Shape::Append(int64_t size) const {
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) {
   out << '(';
-  for (int axis = 0; axis < shape.rank(); ++axis) out << (axis ? ", " : "") << shape[axis];
+  for (int axis = 0; axis < shape.num_axes(); ++axis) out << (axis ? ", " : "") << shape[axis];
   return out << ')';
 }
 

@@ -19,13 +19,13 @@ class Shape {
   Shape(std::initializer_list<int64_t> sizes) : Shape(std::vector(sizes)) {}
   explicit Shape(std::vector<int64_t> sizes);
 
-  int rank() const { return static_cast<int>(sizes_.size()); }
+  int num_axes() const { return static_cast<int>(sizes_.size()); }
   const std::vector<int64_t>& sizes() const { return sizes_; }
   int64_t operator[](int axis) const { return sizes_[axis]; }
 
   // The number of values in the axes [first, last).
   int64_t count(int first, int last) const;
-  int64_t count(int first = 0) const { return count(first, rank()); }
+  int64_t count(int first = 0) const { return count(first, num_axes()); }
 
   // The axis that a prototxt means by `axis`, where -1 is the last. Blames `field` if there is
   // none.

@@ -10,14 +10,14 @@
 namespace crema {
 
 enum class Layout {
-  kPlanar,        // Caffe's order: N, C, then the other axes.
+  kNchw,          // Caffe's order: N, C, then the other axes.
   kChannelsLast,  // N, the other axes, then C. It exists only inside a plan.
 };
 
 // How the values of a tensor lie in memory.
 struct Format {
   DType dtype = DType::kFloat32;
-  Layout layout = Layout::kPlanar;
+  Layout layout = Layout::kNchw;
   bool operator==(const Format&) const = default;
 };
 
@@ -56,8 +56,8 @@ struct FeatureMaps {
   CREMA_HOST_DEVICE int64_t count() const { return batch * channels * positions; }
 
   CREMA_HOST_DEVICE int64_t Offset(int64_t image, int64_t channel, int64_t position) const {
-    return layout == Layout::kPlanar ? (image * channels + channel) * positions + position
-                                     : (image * positions + position) * channels + channel;
+    return layout == Layout::kNchw ? (image * channels + channel) * positions + position
+                                   : (image * positions + position) * channels + channel;
   }
   CREMA_HOST_DEVICE int64_t Offset(const Place& at) const {
     return Offset(at.image, at.channel, at.position);
@@ -71,7 +71,7 @@ struct FeatureMaps {
 
   // The inverse of Offset.
   CREMA_HOST_DEVICE Place Locate(int64_t offset) const {
-    if (layout == Layout::kPlanar) {
+    if (layout == Layout::kNchw) {
       return {offset / positions / channels, offset / positions % channels, offset % positions};
     }
     return {offset / channels / positions, offset % channels, offset / channels % positions};
@@ -82,7 +82,7 @@ struct Tensor {
   void* data = nullptr;
   Shape shape;  // In Caffe's order, whatever the layout.
   DType dtype = DType::kFloat32;
-  Layout layout = Layout::kPlanar;
+  Layout layout = Layout::kNchw;
 
   template <class T>
   T* as() const {
@@ -93,7 +93,7 @@ struct Tensor {
 
   // With fewer than two axes there is one channel.
   FeatureMaps maps() const {
-    if (shape.rank() < 2) return {count(), 1, 1, layout};
+    if (shape.num_axes() < 2) return {count(), 1, 1, layout};
     return {shape[0], shape[1], shape.count(2), layout};
   }
 

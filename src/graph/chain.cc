@@ -33,8 +33,8 @@ Traits Chain::traits() const {
           .updates_weights = normalize && normalize->statistics == Statistics::kBatch,
           .spans_ranks =
               normalize && normalize->spans_ranks && normalize->statistics == Statistics::kBatch,
-          .is_repeatable = !convolve && !residual && !reads_top(),
-          .finishes_late = convolve.has_value()};
+          .is_recomputable = !convolve && !residual && !reads_top(),
+          .uses_side_stream = convolve.has_value()};
 }
 
 std::unique_ptr<Operation> Chain::MakeOperation() const {
@@ -79,8 +79,8 @@ void NormalizationChain::Forward(const Frame& frame) {
                frame.tops[0].data);
 }
 
-void NormalizationChain::Repeat(const Frame& frame) {
-  op_->Repeat(frame.bottoms[0].data, chain_.normalization_weights(frame), frame.tops[0].data);
+void NormalizationChain::Recompute(const Frame& frame) {
+  op_->Recompute(frame.bottoms[0].data, chain_.normalization_weights(frame), frame.tops[0].data);
 }
 
 void NormalizationChain::Backward(const Frame& frame) {
@@ -146,7 +146,7 @@ void ConvolutionChain::Backward(const Frame& frame) {
 
     if (frame.bottom_diffs[i]) op_->BackwardData(dy.data, filter, frame.bottom_diffs[i]);
 
-    frame.finishes_late ? frame.device.Aside(learn) : learn();
+    frame.uses_side_stream ? frame.device.OnSideStream(learn) : learn();
   }
 }
 

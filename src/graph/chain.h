@@ -36,7 +36,7 @@ class NormalizationChain final : public Operation {
   void Prepare(const Frame& frame) override;
   void Forward(const Frame& frame) override;
   void Backward(const Frame& frame) override;
-  void Repeat(const Frame& frame) override;
+  void Recompute(const Frame& frame) override;
   std::string method() const override { return op_->name(); }
 
  private:

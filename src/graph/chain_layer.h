@@ -13,7 +13,7 @@ class ChainLayer : public Layer {
   void Prepare(const Frame& frame) override { operation_->Prepare(frame); }
   void Forward(const Frame& frame) override { operation_->Forward(frame); }
   void Backward(const Frame& frame) override { operation_->Backward(frame); }
-  void Repeat(const Frame& frame) override { operation_->Repeat(frame); }
+  void Recompute(const Frame& frame) override { operation_->Recompute(frame); }
   std::string method() const override { return operation_->method(); }
   int64_t multiply_adds() const override { return operation_->multiply_adds(); }
   Traits traits(std::span<const Shape> /*bottoms*/) const override { return traits_; }

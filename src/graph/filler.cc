@@ -45,22 +45,23 @@ Filler::Filler(const proto::FillerParameter& settings, const char* field)
 
 double Filler::Fan(const Shape& shape) const {
   const auto per_entry_of = [&](int axis) {
-    return static_cast<double>(axis < shape.rank() ? shape.count() / shape[axis] : shape.count());
+    return static_cast<double>(axis < shape.num_axes() ? shape.count() / shape[axis]
+                                                       : shape.count());
   };
   return (1 - fan_out_share_) * per_entry_of(0) + fan_out_share_ * per_entry_of(1);
 }
 
-void Filler::Fill(Device& device, const Tensor& tensor, const PassHandle& pass) const {
+void Filler::Fill(Device& device, const Tensor& tensor, const RunHandle& run) const {
   const Shape& shape = tensor.shape;
   const int64_t count = shape.count();
   if (count == 0) return;
-  const int64_t rows = shape.rank() > 0 ? shape[0] : 1;
+  const int64_t rows = shape.num_axes() > 0 ? shape[0] : 1;
   VisitReal(tensor.dtype, [&]<class T>() {
     T* out = tensor.as<T>();
     const auto draw = [&]<class Draw>(const Draw& distribution) {
       using Kernel = FillRandom<Draw, T>;
       ForEachRow(device, DivideUp(count, Kernel::kRun), Kernel::kRun,
-                 Kernel{distribution, {pass}, count, out});
+                 Kernel{distribution, {run}, count, out});
     };
     switch (kind_) {
       case Kind::kConstant:
@@ -79,7 +80,7 @@ void Filler::Fill(Device& device, const Tensor& tensor, const PassHandle& pass) 
       case Kind::kMsra:
         return draw(DrawGaussian{0, static_cast<float>(std::sqrt(2 / Fan(shape)))});
       case Kind::kBilinear:
-        Require(shape.rank() == 4 && shape[2] == shape[3],
+        Require(shape.num_axes() == 4 && shape[2] == shape[3],
                 "a bilinear filler needs four axes and a square kernel, not ", shape);
         return ForEach(device, count, FillBilinear<T>{shape[3], out});
       case Kind::kBinomial:

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/device.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 namespace proto {
@@ -21,7 +21,7 @@ class Filler {
   bool is_left_out() const { return is_left_out_; }
 
   // With no `pass.state`, the numbers are those of `pass.sequence` itself.
-  void Fill(Device& device, const Tensor& tensor, const PassHandle& pass) const;
+  void Fill(Device& device, const Tensor& tensor, const RunHandle& run) const;
 
  private:
   enum class Kind {

@@ -3,15 +3,15 @@
 #include <cmath>
 
 #include "backend/kernel.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 
 // Random numbers for filling: fixed ones for weights, and new ones in each pass for data.
 struct FillSource {
-  PassHandle pass;
+  RunHandle run;
   CREMA_HOST_DEVICE Random get() const {
-    return pass.state ? pass.sequence.Fork(pass.state->pass) : pass.sequence;
+    return run.state ? run.sequence.Fork(run.state->run) : run.sequence;
   }
 };
 
@@ -39,7 +39,7 @@ struct FillRandom {
     const Random random = source.get();
     const int64_t end = count < (run + 1) * kRun ? count : (run + 1) * kRun;
     for (int64_t i = run * kRun + team.rank(); i < end; i += team.size())
-      out[i] = draw(random, source.pass.skipped + i);
+      out[i] = draw(random, source.run.skipped + i);
   }
 };
 

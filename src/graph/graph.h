@@ -39,7 +39,7 @@ struct Node {
   bool is_conversion = false;
   bool keep_ties = false;  // It must give equal outputs for equal inputs.
   // An earlier node, whose top is this one's bottom. It is not kept, but repeated before Backward.
-  std::optional<int> repeats;
+  std::optional<int> recomputes;
 
   bool backward() const {
     for (const auto* operands : {&bottoms, &weights}) {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "core/suggest.h"
-#include "io/fork_fields.h"
+#include "io/proto/fork_fields.h"
 
 namespace crema {
 namespace {

@@ -8,7 +8,7 @@
 #include "backend/group.h"
 #include "core/check.h"
 #include "core/tensor.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 
@@ -25,12 +25,12 @@ struct Frame {
   std::vector<Destination> bottom_diffs;
   // Null where not needed. They are added to.
   std::vector<void*> weight_diffs;
-  bool finishes_late = false;  // See Traits. If so, Backward must call Device::Aside.
-  bool keep_ties = false;      // For ConvolutionSpec.
+  bool uses_side_stream = false;  // See Traits. If so, Backward must call Device::OnSideStream.
+  bool keep_ties = false;         // For ConvolutionSpec.
 
   // It stands for this step's weights as they are now, and for no others.
   uint64_t weights_version = 0;
-  PassHandle pass;
+  RunHandle run;
   Ranks ranks;
 
   Destination weight_diff(size_t index) const { return {weight_diffs[index], true}; }
@@ -61,7 +61,7 @@ class Operation {
   virtual void Prepare(const Frame& /*frame*/) {}
 
   // Host work before forward pass number `pass`, such as sending a batch.
-  virtual void Stage(const Frame& /*frame*/, uint64_t /*pass*/) {}
+  virtual void Stage(const Frame& /*frame*/, uint64_t /*run*/) {}
 
   // The tops' shapes. If the traits ask for it, this comes before each Forward, and may wait for
   // the device.
@@ -73,7 +73,7 @@ class Operation {
   virtual void Backward(const Frame& /*frame*/) {}
 
   // Writes the tops of the last Forward again, and changes nothing else.
-  virtual void Repeat(const Frame& frame) { Forward(frame); }
+  virtual void Recompute(const Frame& frame) { Forward(frame); }
 
   // The message for a fault that one of its kernels reported.
   virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {

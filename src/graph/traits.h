@@ -46,7 +46,7 @@ using Role = std::variant<std::monostate, role::Convolve, role::Normalize, role:
                           role::Add, role::Rectify>;
 
 enum class Layouts {
-  kPlanar,
+  kNchw,
   kAny,           // It takes what its bottoms come in.
   kChannelsLast,  // It takes any, but this is worth a conversion.
 };
@@ -61,7 +61,7 @@ enum class Reads { kNone, kFirst, kAll };
 
 // The defaults are right for any layer. Each departure lets the plan save time or memory.
 struct Traits {
-  Layouts layouts = Layouts::kPlanar;
+  Layouts layouts = Layouts::kNchw;
   Types types = Types::kReal;
 
   // What must be kept for Backward.
@@ -83,17 +83,17 @@ struct Traits {
   // A top tells which of several equal values in a bottom was chosen, as a pooling mask does.
   bool shows_ties = false;
 
-  // Operation::Repeat is cheap, and needs only what Backward keeps anyway.
-  bool is_repeatable = false;
+  // Operation::Recompute is cheap, and needs only what Backward keeps anyway.
+  bool is_recomputable = false;
 
   // The values of the bottoms decide the tops' shapes, through ChooseShapes. Infer gives the most
   // that they can be, unless they may grow.
   bool chooses_shapes = false;
   bool may_grow = false;
 
-  // Backward may leave the weights' gradients to Device::Aside, if its frame allows. The bottoms
-  // and the tops' diffs then live on until the next such step.
-  bool finishes_late = false;
+  // Backward may leave the weights' gradients to Device::OnSideStream, if its frame allows. The
+  // bottoms and the tops' diffs then live on until the next such step.
+  bool uses_side_stream = false;
 
   Role role;
 };

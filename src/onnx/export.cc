@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/binary_proto.h"
-#include "io/definitions.h"
 #include "io/files.h"
-#include "onnx/forms.h"
+#include "io/proto/binary_proto.h"
+#include "io/proto/definitions.h"
+#include "onnx/exporters.h"
 
 namespace crema::onnx {
 namespace {
@@ -13,18 +13,18 @@ namespace {
 // The oldest versions that have Softmax along one axis, so that older runtimes read the file.
 constexpr int kIrVersion = 7, kOpset = 13;
 
-const Forms& AllForms() {
-  static const Forms forms = [] {
-    Forms all;
-    AddActivationForms(all);
-    AddLinearForms(all);
-    AddNormalizationForms(all);
-    AddResizingForms(all);
-    AddShapeForms(all);
-    AddWindowForms(all);
+const Exporters& AllExporters() {
+  static const Exporters exporters = [] {
+    Exporters all;
+    AddActivationExporters(all);
+    AddLinearExporters(all);
+    AddNormalizationExporters(all);
+    AddResizingExporters(all);
+    AddShapeExporters(all);
+    AddWindowExporters(all);
     return all;
   }();
-  return forms;
+  return exporters;
 }
 
 std::vector<int> InputsOf(const Model& model) {
@@ -74,13 +74,13 @@ std::vector<Shape> Probe(Model& model, const std::function<Shape(const Shape&)>&
 // Sides grow by a multiple of 64, so that a net's strides divide them as they did.
 Shape WithLargerImages(const Shape& shape) {
   Shape larger = shape;
-  for (int axis = 2; axis < shape.rank() && shape.count(2) > 1; ++axis)
+  for (int axis = 2; axis < shape.num_axes() && shape.count(2) > 1; ++axis)
     larger = larger.With(axis, shape[axis] + RoundUp(shape[axis], 64));
   return larger;
 }
 
 Shape WithLargerBatch(const Shape& shape) {
-  return shape.rank() > 0 ? shape.With(0, 2 * shape[0]) : shape;
+  return shape.num_axes() > 0 ? shape.With(0, 2 * shape[0]) : shape;
 }
 
 // Describes the inputs and outputs. An axis is free if it is the first, or if a probe changed it.
@@ -116,7 +116,7 @@ class Interface {
     tensor.set_elem_type(TensorProto::FLOAT);
     ValueInfoProto::Shape& dims = *tensor.mutable_shape();
     const Shape& shape = values_[id].shape;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
+    for (int axis = 0; axis < shape.num_axes(); ++axis) {
       if (!IsFree(id, axis)) {
         dims.add_dim()->set_dim_value(shape[axis]);
       } else {
@@ -141,7 +141,7 @@ class Interface {
     const auto agree = [&](const std::vector<Shape>& probed) {
       return probed[id][0] == probed[inputs_[0]][0];
     };
-    return inputs_.size() == 1 && values_[inputs_[0]].shape.rank() > 0 && !by_batch_.empty() &&
+    return inputs_.size() == 1 && values_[inputs_[0]].shape.num_axes() > 0 && !by_batch_.empty() &&
            agree(by_batch_) && (by_size_.empty() || agree(by_size_));
   }
 
@@ -153,14 +153,15 @@ class Interface {
 
 }  // namespace
 
-void RequireForms(const NetDefinition& definition) {
+void RequireExporters(const NetDefinition& definition) {
   for (const ModelLayer& layer : Model::Outline(definition, {.backward = false}).layers) {
     const std::string& type = layer.settings->type();
-    layer.Blame([&] {
-      RequireField(
-          type == "Input" || AllForms().contains(type), "type", Quoted(type), " has no ONNX form",
-          layer.settings->bottom().empty() ? "; export a deploy net, which has an Input layer"
-                                           : "");
+    layer.WithErrorContext([&] {
+      RequireField(type == "Input" || AllExporters().contains(type), "type", Quoted(type),
+                   " has no ONNX form",
+                   layer.settings->bottom().empty()
+                       ? "; export a deploy net, which has an Input layer"
+                       : "");
     });
   }
 }
@@ -180,9 +181,9 @@ bool Export(Model& model, const std::string& path, bool has_fixed_shapes) {
     graph.fixed_sizes[names[id]] = interface.FixedSizes(id);
   for (const Node& node : model.graph.nodes) {
     if (node.traits.is_reshapable) continue;
-    model.layers[node.layer].Blame([&] {
+    model.layers[node.layer].WithErrorContext([&] {
       LayerWriter layer(graph, model, node, names);
-      layer.Finish(AllForms().at(layer.settings().type())(layer));
+      layer.Finish(AllExporters().at(layer.settings().type())(layer));
       if (layer.needs_fixed_size) interface.FixImageSize();
     });
   }

@@ -57,7 +57,7 @@ class LayerWriter {
   Names all_bottoms() const;
   const Shape& shape(int i = 0) const { return model_.graph.values[node_.bottoms[i].id].shape; }
   const Shape& top_shape(int i = 0) const { return model_.graph.values[node_.tops[i]].shape; }
-  int rank() const { return shape().rank(); }
+  int num_axes() const { return shape().num_axes(); }
   const Shape& weight_shape(int i) const { return model_.layers[node_.layer].weight_shapes[i]; }
   std::vector<float> weight_values(int i) const;
   std::optional<double> stored_factor() const { return model_.layers[node_.layer].factor(); }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/check.h"
-#include "io/stored_blob.h"
+#include "io/proto/stored_blob.h"
 
 namespace crema {
 

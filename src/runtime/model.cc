@@ -8,8 +8,8 @@
 
 #include "core/suggest.h"
 #include "graph/layer_registry.h"
-#include "io/definitions.h"
-#include "runtime/weight_table.h"
+#include "io/proto/definitions.h"
+#include "runtime/weights/weight_table.h"
 
 namespace crema {
 namespace {
@@ -42,11 +42,11 @@ class ModelBuilder {
     const std::vector<const Origin*> origins = definition_.origin.Entries("layer");
     for (int i = 0; i < net.layer_size(); ++i) {
       const Origin& origin = i < std::ssize(origins) ? *origins[i] : definition_.origin;
-      origin.Blame(LayerSubject(net.layer(i).name()), [&] {
+      origin.WithErrorContext(LayerSubject(net.layer(i).name()), [&] {
         if (IsSelected(net.layer(i), net.state())) AddLayer(net.layer(i), origin);
       });
     }
-    definition_.origin.Blame("", [&] {
+    definition_.origin.WithErrorContext("", [&] {
       Require(!model_.layers.empty(), "the net has no layers in the ",
               proto::Phase_Name(net.state().phase()), " phase");
       model_.keeps_all = options_.keep_all || net.debug_info();
@@ -244,10 +244,10 @@ void Model::Expose(int value, const Context& context) {
 }
 
 bool Model::Reshape(const ChosenShapes& chosen) {
-  bool ranks_changed = false;
+  bool axes_changed = false;
   for (Node& node : graph.nodes) {
     const ModelLayer& declared = layers[node.layer];
-    declared.Blame([&] {
+    declared.WithErrorContext([&] {
       const std::vector<Shape> bottoms = BottomShapes(graph, node, !chosen.empty());
       Signature signature = declared.layer->Infer(bottoms);
       if (chosen.contains(node.layer)) signature.tops = chosen.at(node.layer);
@@ -260,14 +260,14 @@ bool Model::Reshape(const ChosenShapes& chosen) {
       for (size_t i = 0; i < node.tops.size(); ++i) {
         const std::shared_ptr<Blob>& blob = blobs[node.tops[i]];
         const Shape shape = node.traits.is_reshapable ? blob->shape() : signature.tops[i];
-        ranks_changed |=
-            std::exchange(graph.values[node.tops[i]].shape, shape).rank() != shape.rank();
+        axes_changed |=
+            std::exchange(graph.values[node.tops[i]].shape, shape).num_axes() != shape.num_axes();
         if (blob) blob->Reshape(shape);
       }
     });
     if (!chosen.empty() && node.traits.chooses_shapes && !chosen.contains(node.layer)) break;
   }
-  return ranks_changed;
+  return axes_changed;
 }
 
 }  // namespace crema

@@ -19,7 +19,7 @@ class LayerParameter;
 struct NetDefinition;
 struct Model;
 
-// The shapes that layers have chosen for their tops in this pass, by layer.
+// The shapes that layers have chosen for their tops in this run, by layer.
 using ChosenShapes = std::map<int, std::vector<Shape>>;
 
 struct NetOptions {
@@ -63,8 +63,8 @@ struct ModelLayer {
 
   // Runs `body`, and names this layer, with its file and line, in any Error that it throws.
   template <class Body>
-  decltype(auto) Blame(Body&& body) const {
-    return origin.Blame(LayerSubject(name), body);
+  decltype(auto) WithErrorContext(Body&& body) const {
+    return origin.WithErrorContext(LayerSubject(name), body);
   }
 };
 

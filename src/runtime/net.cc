@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/suggest.h"
-#include "io/definitions.h"
-#include "runtime/debug_info.h"
+#include "io/proto/definitions.h"
+#include "runtime/reports/debug_info.h"
 
 namespace crema {
 namespace {
@@ -94,13 +94,13 @@ std::vector<std::shared_ptr<Blob>> Net::weights(const std::string& layer) const 
 void Net::SetArrays(const std::string& layer, std::span<const float> samples,
                     std::span<const float> labels) {
   const ModelLayer& declared = model_.layers[FindLayer(layer).layer];
-  declared.Blame(
+  declared.WithErrorContext(
       [&] { Require(declared.layer->TakeArrays(samples, labels), "is not a MemoryData layer"); });
 }
 
 void Net::EndAfterOneEpoch() {
   for (const ModelLayer& declared : model_.layers) declared.layer->EndAfterOneEpoch();
-  pass_ = 0;
+  run_ = 0;
   Rebind(/*from_scratch=*/true);
 }
 
@@ -154,7 +154,7 @@ void Net::Stage() {
   next_layer_ = 0;
   FollowShapes();
   has_run_.assign(has_run_.size(), model_.keeps_all);
-  plan_->Stage(pass_++);
+  plan_->Stage(run_++);
 }
 
 double Net::Forward(const std::string& first, const std::string& last) {
@@ -171,8 +171,8 @@ double Net::Forward(LayerRange layers) {
   const uint64_t version = LearnedVersion(model_);
   const bool is_stale = std::exchange(version_run_, version) != version && !model_.keeps_all;
   std::fill(has_run_.begin() + (is_stale ? 0 : layers.first), has_run_.end(), false);
-  const bool continues_pass = next_layer_ > 0 && layers.first >= next_layer_;
-  plan_->Stage(continues_pass ? pass_ - 1 : pass_++, layers);
+  const bool continues_run = next_layer_ > 0 && layers.first >= next_layer_;
+  plan_->Stage(continues_run ? run_ - 1 : run_++, layers);
   next_layer_ = std::min(layers.last, nodes.back().layer) + 1;
 
   Device& device = *context_.device;
@@ -218,7 +218,7 @@ void Net::ShareWeightsWith(const Net& other) {
     if (node.weights.empty() || source == end) continue;
     const std::vector<std::shared_ptr<Blob>> blobs = BlobsOf(*source->second, other.model_);
     sources.erase(source);
-    model_.layers[node.layer].Blame([&] {
+    model_.layers[node.layer].WithErrorContext([&] {
       Require(blobs.size() == node.weights.size(), "has ", node.weights.size(),
               " weight blobs here, but ", blobs.size(), " in the training net");
       for (size_t i = 0; i < blobs.size(); ++i) {

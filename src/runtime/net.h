@@ -29,7 +29,7 @@ class Net {
   const Context& context() const { return context_; }
   const Model& model() const { return model_; }
 
-  // A top of an Input or DummyData layer. Reshaping an Input's reshapes the net at the next pass.
+  // A top of an Input or DummyData layer. Reshaping an Input's reshapes the net at the next run.
   Blob& input(const std::string& name);
   // The last blob with this name. Throws unless it is an input, an output, a loss or kept.
   Blob& blob(const std::string& name);
@@ -41,7 +41,7 @@ class Net {
   // Runs the net, and returns the sum of its weighted losses.
   double Forward() { return Forward(LayerRange{}); }
   // Runs the layers from `first` to `last`; an empty name is that end of the net. The blobs that
-  // enter or leave that part must be kept. Parts that follow each other make up one pass.
+  // enter or leave that part must be kept. Parts that follow each other make up one run.
   double Forward(const std::string& first, const std::string& last);
   // The same, by the layers' numbers.
   double Forward(LayerRange layers);
@@ -54,7 +54,7 @@ class Net {
   // run alone too, starting from the diffs that the later ones have left.
   void Backward(LayerRange layers = {});
 
-  // Makes the shapes follow those of the inputs now, and not at the next pass.
+  // Makes the shapes follow those of the inputs now, and not at the next run.
   void FollowShapes();
   // Keeps more of the model's values from now on.
   void Keep(std::span<const int> values);
@@ -77,7 +77,7 @@ class Net {
   void ShareWeightsWith(const Net& other);
 
   // The number of the next forward pass, which decides its random numbers and its data.
-  void set_pass(uint64_t pass) { pass_ = pass; }
+  void set_run(uint64_t run) { run_ = run; }
   void set_seed(uint64_t seed);
 
   // For callers that drive the plan themselves: Stage takes the place of Plan::Stage.
@@ -101,7 +101,7 @@ class Net {
   std::vector<bool> has_run_;  // Whether each layer has what Backward needs.
   uint64_t version_run_ = 0;   // Of the weights that they ran with.
   bool needs_new_plan_ = false;
-  uint64_t pass_ = 0;
+  uint64_t run_ = 0;
   uint64_t bindings_ = 0;
 };
 

@@ -27,8 +27,8 @@ bool IsIdle(const Node& node, const Frame& frame) {
 Graph Optimized(Graph graph, DType dtype, bool tuned, bool on_host) {
   if (tuned && IsEnabled(SpeedUp::kFusion)) FuseChains(graph);
   ChooseFormats(graph, dtype, tuned);
-  ChooseLateFinishers(graph, tuned && !on_host && IsEnabled(SpeedUp::kSideStream));
-  if (tuned && on_host) ChooseRepeats(graph);
+  ChooseSideStream(graph, tuned && !on_host && IsEnabled(SpeedUp::kSideStream));
+  if (tuned && on_host) ChooseRecomputes(graph);
   return graph;
 }
 
@@ -61,17 +61,17 @@ Plan::Plan(Model& model, const Context& context)
       context_(context),
       device_(*context.device),
       graph_(Optimized(model.graph, context.dtype, device_.tuned(), device_.is_host())),
-      state_(device_, sizeof(PassState)),
+      state_(device_, sizeof(RunState)),
       has_diff_(FindDiffs(graph_)) {
   device_.Zero(state_.data(), state_.bytes());
   KeepTies(graph_, context.keep_ties);
   for (const Node& node : graph_.nodes) {
     Frame frame{.device = device_,
                 .backward = node.backward(),
-                .finishes_late = node.traits.finishes_late,
+                .uses_side_stream = node.traits.uses_side_stream,
                 .keep_ties = node.keep_ties};
-    frame.pass = {state_.as<PassState>(), Random(context.seed).Fork(node.layer),
-                  static_cast<int>(steps_.size()) + 1};
+    frame.run = {state_.as<RunState>(), Random(context.seed).Fork(node.layer),
+                 static_cast<int>(steps_.size()) + 1};
     frame.ranks = context.ranks();
     steps_.push_back({node, std::move(frame)});
     if (node.traits.may_grow) separate_.resize(2 * graph_.values.size());
@@ -82,13 +82,13 @@ Plan::Plan(Model& model, const Context& context)
   Bind();
 }
 
-// Builds no text unless `body` throws, which ModelLayer::Blame alone would.
+// Builds no text unless `body` throws, which ModelLayer::WithErrorContext alone would.
 template <class Body>
-void Plan::Blame(const Node& node, Body&& body) const {
+void Plan::WithErrorContext(const Node& node, Body&& body) const {
   try {
     body();
   } catch (const Error&) {
-    model_.layers[node.layer].Blame([] { throw; });
+    model_.layers[node.layer].WithErrorContext([] { throw; });
   }
 }
 
@@ -109,7 +109,7 @@ void Plan::Bind() {
 }
 
 void Plan::Prepare(Step& step) {
-  Blame(step.node, [&] { step.node.operation->Prepare(step.frame); });
+  WithErrorContext(step.node, [&] { step.node.operation->Prepare(step.frame); });
   step.prepared_for = step.frame.bottom_shapes();
 }
 
@@ -117,7 +117,7 @@ void Plan::Prepare(Step& step) {
 void Plan::ChooseShapes(size_t index) {
   const Step& chooser = steps_[index];
   std::vector<Shape> shapes;
-  Blame(chooser.node, [&] {
+  WithErrorContext(chooser.node, [&] {
     shapes = chooser.is_idle ? chooser.frame.TopsWithRows(0)
                              : chooser.node.operation->ChooseShapes(chooser.frame);
   });
@@ -150,8 +150,8 @@ void Plan::AllocateArena() {
     for (const int top : node.tops) count = std::max(count, graph_.values[top].shape.count());
     return count;
   };
-  Blame(*std::ranges::max_element(graph_.nodes, {}, largest_top),
-        [&] { arena_.Reserve(device_, layout_.bytes); });
+  WithErrorContext(*std::ranges::max_element(graph_.nodes, {}, largest_top),
+                   [&] { arena_.Reserve(device_, layout_.bytes); });
 }
 
 size_t Plan::value_bytes() const { return layout_.bytes + ExposedBytes(graph_); }
@@ -185,7 +185,7 @@ void Plan::Connect() {
     for (const int top : node.tops) {
       const Value& value = graph_.values[top];
       written[top] = value.loss_weight != 0 || value.is_output;
-      Blame(node, [&] {
+      WithErrorContext(node, [&] {
         data_[top] = value.exposed ? model_.blobs[top]->data().WriteDevice()
                                    : Unexposed(top, /*diff=*/false);
         if (has_diff_[top]) Diff(top);
@@ -203,7 +203,7 @@ void Plan::Connect() {
       frame.tops.push_back(View(top, data_[top]));
       frame.top_diffs.push_back(View(top, frame.backward ? Diff(top) : nullptr));
     }
-    if (!frame.tops.empty()) frame.pass.skipped = frame.ranks.own * frame.tops[0].count();
+    if (!frame.tops.empty()) frame.run.skipped = frame.ranks.own * frame.tops[0].count();
     frame.bottoms.clear();
     frame.bottom_diffs.clear();
     for (const auto [id, gradient] : node.bottoms) {
@@ -216,7 +216,7 @@ void Plan::Connect() {
     frame.weight_diffs.clear();
     for (size_t i = 0; i < node.weights.size(); ++i) {
       Blob& blob = *model_.weights[node.weights[i].id].blob;
-      Blame(node, [&] {
+      WithErrorContext(node, [&] {
         frame.weights.push_back(
             {const_cast<void*>(blob.data().ReadDevice()), blob.shape(), blob.dtype()});
         frame.weight_diffs.push_back(node.weights[i].gradient ? blob.diff().WriteDevice()
@@ -226,15 +226,15 @@ void Plan::Connect() {
   }
 }
 
-void Plan::Stage(uint64_t pass, LayerRange layers) {
-  ForEach(device_, 1, BeginPass{state_.as<PassState>(), pass});
+void Plan::Stage(uint64_t run, LayerRange layers) {
+  ForEach(device_, 1, BeginRun{state_.as<RunState>(), run});
   bool moved = false;  // A blob that grew and shrank again has a new address.
   for (const int id : exposed_) moved |= model_.blobs[id]->data().WriteDevice() != data_[id];
   if (moved) Connect();
   StageWeights(layers);
   for (Step& step : steps_) {
     if (layers.contains(step.node.layer))
-      Blame(step.node, [&] { step.node.operation->Stage(step.frame, pass); });
+      WithErrorContext(step.node, [&] { step.node.operation->Stage(step.frame, run); });
   }
 }
 
@@ -270,14 +270,14 @@ void Plan::ForwardStep(size_t index) {
   const Step& step = steps_[index];
   if (step.node.traits.chooses_shapes) ChooseShapes(index);
   if (step.is_idle) {
-    Blame(step.node, [&] {
+    WithErrorContext(step.node, [&] {
       Require(!step.node.traits.spans_ranks || step.frame.ranks.count == 1,
               "has no samples, but the other ranks wait for it");
     });
     for (const Tensor& top : step.frame.tops) Cleared(device_, top, top.bytes());
     return;
   }
-  Blame(step.node, [&] { step.node.operation->Forward(step.frame); });
+  WithErrorContext(step.node, [&] { step.node.operation->Forward(step.frame); });
 }
 
 void Plan::BackwardStep(size_t index) {
@@ -290,11 +290,11 @@ void Plan::BackwardStep(size_t index) {
     return;
   }
   for (const int top : step.unwritten_diffs) device_.Zero(Diff(top), View(top, nullptr).bytes());
-  if (step.node.repeats) {
-    const Step& earlier = steps_[*step.node.repeats];
-    earlier.node.operation->Repeat(earlier.frame);
+  if (step.node.recomputes) {
+    const Step& earlier = steps_[*step.node.recomputes];
+    earlier.node.operation->Recompute(earlier.frame);
   }
-  Blame(step.node, [&] { step.node.operation->Backward(step.frame); });
+  WithErrorContext(step.node, [&] { step.node.operation->Backward(step.frame); });
 }
 
 void Plan::Forward(LayerRange layers) {
@@ -320,7 +320,7 @@ void Plan::Backward(const float* loss_scale, LayerRange layers,
     BackwardStep(index);
     if (after) after(index);
   }
-  device_.Rejoin();
+  device_.JoinSideStream();
 }
 
 void Plan::SeedLosses(const float* loss_scale) {
@@ -349,7 +349,7 @@ void Plan::AddLoss(double* total, LayerRange layers) {
 }
 
 void Plan::CheckFaults() {
-  PassState state;
+  RunState state;
   device_.Download(&state, state_.data(), sizeof state);
   if (const Fault& cut = state.fraction; cut.reporter != 0 && !std::exchange(has_warned_, true)) {
     const ModelLayer& layer = model_.layers[steps_[cut.reporter - 1].node.layer];
@@ -359,9 +359,9 @@ void Plan::CheckFaults() {
   }
   const Fault& fault = state.fault;
   if (fault.reporter == 0) return;
-  device_.Zero(&state_.as<PassState>()->fault, sizeof fault);
+  device_.Zero(&state_.as<RunState>()->fault, sizeof fault);
   const Step& step = steps_[fault.reporter - 1];
-  Blame(step.node, [&] { Fail(step.node.operation->Explain(step.frame, fault)); });
+  WithErrorContext(step.node, [&] { Fail(step.node.operation->Explain(step.frame, fault)); });
 }
 
 }  // namespace crema

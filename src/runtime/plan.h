@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/passes.h"
+#include "graph/passes/passes.h"
 #include "runtime/model.h"
 
 namespace crema {
@@ -18,7 +18,7 @@ struct LayerRange {
 
 // A disposable, optimised way to run a model.
 //
-// A pass is Stage, which does all of the host's work, and then Forward and Backward, which only
+// A run is Stage, which does all of the host's work, and then Forward and Backward, which only
 // queue work on the device. So a GPU can record those two once, and replay them after each Stage.
 class Plan {
  public:
@@ -42,11 +42,11 @@ class Plan {
   // Takes the model's current shapes: lays out memory and prepares each step.
   void Bind();
 
-  // False if Forward waits for the device, or queues different work from pass to pass.
+  // False if Forward waits for the device, or queues different work from run to run.
   bool is_recordable() const;
 
   // Every value that enters or leaves the range must be exposed.
-  void Stage(uint64_t pass, LayerRange layers = {});
+  void Stage(uint64_t run, LayerRange layers = {});
   void Forward(LayerRange layers = {});
   // Adds the weighted losses to a total in device memory.
   void AddLoss(double* total, LayerRange layers = {});
@@ -82,7 +82,7 @@ class Plan {
   void* Diff(int value);
   Tensor View(int value, void* data) const;
   template <class Body>
-  void Blame(const Node& node, Body&& body) const;
+  void WithErrorContext(const Node& node, Body&& body) const;
 
   Model& model_;
   Context context_;
@@ -91,7 +91,7 @@ class Plan {
   std::vector<Step> steps_;
   MemoryLayout layout_;
   Buffer arena_, state_;
-  // If a value may grow in the middle of a pass, there is no arena. Each has two of these instead.
+  // If a value may grow in the middle of a run, there is no arena. Each has two of these instead.
   std::vector<Buffer> separate_;
   std::vector<int> exposed_;
   std::vector<void*> data_;  // For each value, as the frames have it.

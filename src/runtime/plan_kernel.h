@@ -1,17 +1,17 @@
 #pragma once
 
 #include "backend/kernel.h"
-#include "graph/pass_state.h"
+#include "graph/run_state.h"
 
 namespace crema {
 
 // A kernel's arguments travel with the launch, so this sets the counter with no wait.
-struct BeginPass {
-  PassState* state;
-  uint64_t pass;
-  CREMA_HOST_DEVICE void operator()(int64_t) const { state->pass = pass; }
+struct BeginRun {
+  RunState* state;
+  uint64_t run;
+  CREMA_HOST_DEVICE void operator()(int64_t) const { state->run = run; }
 };
-CREMA_KERNEL_INSTANCE(BeginPass);
+CREMA_KERNEL_INSTANCE(BeginRun);
 
 // *total += weight·Σ values, as one row.
 template <class T>

@@ -4,7 +4,7 @@
 #include "backend/weight_cache.h"
 #include "crema/crema.h"
 #include "io/files.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/expect.h"
 #include "tests/support/nets.h"
 #include "tests/support/scratch_folder.h"

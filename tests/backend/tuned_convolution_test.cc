@@ -101,7 +101,7 @@ class TunedConvolution : public TunedTest {
   bool merges_groups_ = false;
 };
 
-TEST_P(TunedConvolution, GemmMatchesPlain) {
+TEST_P(TunedConvolution, GemmMatchesReference) {
   for (int i = 0; i < 100 && !HasFailure(); ++i) {
     const int batch = Between(1, 3), groups = OneOf({1, 1, 2, 3});
     const int inputs = OneOf({1, 3, 8, 17}), filters = OneOf({2, 5, 16, 35});
@@ -109,7 +109,7 @@ TEST_P(TunedConvolution, GemmMatchesPlain) {
   }
 }
 
-TEST_P(TunedConvolution, GemmOfManyBlocksMatchesPlain) {
+TEST_P(TunedConvolution, GemmOfManyBlocksMatchesReference) {
   for (int i = 0; i < 2; ++i) {
     Check(Spec(2, 1, 530, 141, Square(9, 7, 1, 1)));
     Check(Spec(1, 1, 131, 70, Square(11, 13, 3, 2)));
@@ -118,7 +118,7 @@ TEST_P(TunedConvolution, GemmOfManyBlocksMatchesPlain) {
   }
 }
 
-TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
+TEST_P(TunedConvolution, DepthwiseMatchesReference) {
   for (int i = 0; i < 80 && !HasFailure(); ++i) {
     const int batch = Between(1, 3), channels = OneOf({1, 3, 16, 21, 40});
     EXPECT_GE(Check(Spec(batch, channels, 1, 1, RandomWindow())), 2);
@@ -127,7 +127,7 @@ TEST_P(TunedConvolution, DepthwiseMatchesPlain) {
   Check(Spec(1, 163, 1, 1, Square(90, 61, 3, 2)), {Method::Kind::kDepthwise});  // It prefetches.
 }
 
-TEST_P(TunedConvolution, DepthwiseOverLongRowsMatchesPlain) {
+TEST_P(TunedConvolution, DepthwiseOverLongRowsMatchesReference) {
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
     const int kernel = OneOf({3, 5}), channels = OneOf({1, 3, 16, 21, 40});
     const Window window{
@@ -136,7 +136,7 @@ TEST_P(TunedConvolution, DepthwiseOverLongRowsMatchesPlain) {
   }
 }
 
-TEST_P(TunedConvolution, MergedGroupsMatchPlain) {
+TEST_P(TunedConvolution, MergedGroupsMatchReference) {
   merges_groups_ = true;
   for (int i = 0; i < 30 && !HasFailure(); ++i) {
     const int groups = OneOf({2, 6, 8}), inputs = Between(1, 4), filters = Between(2, 4);
@@ -145,7 +145,7 @@ TEST_P(TunedConvolution, MergedGroupsMatchPlain) {
   }
 }
 
-TEST_P(TunedConvolution, WinogradMatchesPlain) {
+TEST_P(TunedConvolution, WinogradMatchesReference) {
   for (int i = 0; i < 30 && !HasFailure(); ++i) {
     const int batch = Between(1, 3), groups = OneOf({1, 1, 2}), kernel = OneOf({3, 3, 5});
     const int inputs = OneOf({1, 3, 16, 21}), filters = OneOf({2, 16, 35});
@@ -154,7 +154,7 @@ TEST_P(TunedConvolution, WinogradMatchesPlain) {
   }
 }
 
-TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesPlain) {
+TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesReference) {
   for (const bool learning : {false, true}) {
     for (ConvolutionSpec spec :
          {Spec(1, 1, 133, 70, Square(6, 7, 3, 1)), Spec(3, 1, 9, 18, Square(37, 38, 3, 1))}) {

@@ -62,7 +62,7 @@ TEST_P(TunedMatrices, ConvertsBetweenLayouts) {
     Values from = Random(shape.count());
     const bool planar = Coin(), accumulate = Coin();
     const Tensor tensor{from.data(), shape, DType::kFloat32,
-                        planar ? Layout::kPlanar : Layout::kChannelsLast};
+                        planar ? Layout::kNchw : Layout::kChannelsLast};
     const Format format = planar ? kChannelsLast : Format{};
     Values want = Prior(shape.count(), accumulate), got = want;
     CpuDevice device(AnyThreads(), true);

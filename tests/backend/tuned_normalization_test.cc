@@ -66,7 +66,7 @@ class TunedNormalization : public TunedTest {
   }
 };
 
-TEST_P(TunedNormalization, MatchesPlain) {
+TEST_P(TunedNormalization, MatchesReference) {
   for (int i = 0; i < 200; ++i) {
     Check({.maps = {Between(1, 3), OneOf({1, 3, 16, 21, 70}), OneOf({1, 7, 50, 333}),
                     Layout::kChannelsLast},

@@ -38,7 +38,7 @@ class TunedPooling : public TunedTest {
   }
 };
 
-TEST_P(TunedPooling, MatchesPlain) {
+TEST_P(TunedPooling, MatchesReference) {
   for (int i = 0; i < 200; ++i) {
     Window window = RandomWindow();
     window.width.output += Between(0, 1);  // Caffe rounds up, so a window may overhang.
@@ -46,7 +46,7 @@ TEST_P(TunedPooling, MatchesPlain) {
   }
 }
 
-TEST_P(TunedPooling, GlobalMatchesPlain) {
+TEST_P(TunedPooling, GlobalMatchesReference) {
   for (int i = 0; i < 20; ++i) {
     const int height = Between(1, 20), width = Between(1, 20);
     Check({.height = {height, 1, height}, .width = {width, 1, width}});

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/binary_proto.h"
-#include "io/stored_blob.h"
-#include "runtime/weights_file.h"
+#include "io/proto/binary_proto.h"
+#include "io/proto/stored_blob.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/solver.h"
 
 namespace crema::testing {
@@ -74,7 +74,7 @@ class Answers {
   void ForEach(std::string_view role, Net& net, Visit visit) const {
     for (const proto::LayerParameter& record : records_.layer()) {
       if (record.type() != role) continue;
-      Concerning(Text(role, ' ', record.name()), [&] {
+      WithErrorContext(Text(role, ' ', record.name()), [&] {
         if (role == "input") return visit(record.blobs(0), net.input(record.name()));
         if (role == "output") return visit(record.blobs(0), net.blob(record.name()));
         const std::vector<std::shared_ptr<Blob>> weights = net.weights(record.name());

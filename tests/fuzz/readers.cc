@@ -7,19 +7,19 @@
 #include <cstdlib>
 #include <map>
 
-#include "io/chart.h"
 #include "io/class_names.h"
-#include "io/definitions.h"
+#include "io/db/record.h"
 #include "io/files.h"
-#include "io/hdf5_rows.h"
-#include "io/idx_file.h"
+#include "io/formats/chart.h"
+#include "io/formats/hdf5_rows.h"
+#include "io/formats/idx_file.h"
+#include "io/formats/numpy_files.h"
+#include "io/formats/window_file.h"
 #include "io/image_list.h"
 #include "io/lists.h"
-#include "io/numpy_files.h"
-#include "io/record.h"
+#include "io/proto/definitions.h"
 #include "io/text_file.h"
-#include "io/window_file.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "solvers/solver.h"
 #include "tests/fuzz/described_hdf5.h"
 

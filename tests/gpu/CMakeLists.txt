@@ -48,8 +48,8 @@ if(CREMA_HAS_CUDA)
     COMMAND python3 -B ${generator} mobilenet 64 mobilenet.prototxt
     DEPENDS ${generator})
   add_executable(cudnn_plan_tests cudnn_plans_test.cc resnet50.prototxt
-    ${PROJECT_SOURCE_DIR}/src/backend/cuda/convolution_plan.cc
-    ${PROJECT_SOURCE_DIR}/src/backend/cuda/unfolding.cc)
+    ${PROJECT_SOURCE_DIR}/src/backend/cuda/convolution/convolution_plan.cc
+    ${PROJECT_SOURCE_DIR}/src/backend/cuda/convolution/unfolding.cc)
   set_property(SOURCE cudnn_plans_test.cc
     PROPERTY COMPILE_DEFINITIONS CREMA_TESTS_BINARY_DIR="${PROJECT_BINARY_DIR}/tests")
   target_compile_options(cudnn_plan_tests PRIVATE -O0)

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <map>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "tests/support/nets.h"
 
 namespace crema::testing {
@@ -27,7 +27,7 @@ Values Jittered(Values values, double jitter, uint64_t seed) {
 // Filters keep the signal's size. Scales and biases are positive, which keeps most rectifiers open
 // and so the net far from chaos.
 Values StartingWeights(const Shape& shape, uint64_t seed) {
-  if (shape.rank() < 2) return RandomValues(shape.count(), seed, 0.5, 1);
+  if (shape.num_axes() < 2) return RandomValues(shape.count(), seed, 0.5, 1);
   const double bound = std::sqrt(3.0 / static_cast<double>(shape.count(1)));
   return RandomValues(shape.count(), seed, -bound, bound);
 }

@@ -4,11 +4,11 @@
 #include <fstream>
 #include <set>
 
+#include "backend/cuda/convolution/unfolding.h"
 #include "backend/cuda/cudnn/cudnn.h"
-#include "backend/cuda/unfolding.h"
 #include "backend/normalization.h"
 #include "backend/pooling.h"
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "io/text_file.h"
 #include "runtime/net.h"
 #include "solvers/solver_nets.h"
@@ -71,12 +71,12 @@ class CudnnPlans : public ::testing::TestWithParam<Mode>, protected RandomChoice
     EXPECT_EQ(cudnn_->Plans(problem, options_, 1).size(), 1) << problem.key();
   }
 
-  void ExpectPlansForEveryPass(const ConvolutionSpec& spec) {
+  void ExpectPlansForEveryProduct(const ConvolutionSpec& spec) {
     const ConvolutionSpec unfolded = Unfolding::For(spec, options_.precision).unfolded;
-    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionPass::kForward));
-    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionPass::kFilter));
-    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionPass::kData, /*accumulate=*/false));
-    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionPass::kData, /*accumulate=*/true));
+    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionProduct::kForward));
+    ExpectPlan(ConvolutionProblem::Bare(unfolded, ConvolutionProduct::kFilter));
+    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionProduct::kData, /*accumulate=*/false));
+    ExpectPlan(ConvolutionProblem::Bare(spec, ConvolutionProduct::kData, /*accumulate=*/true));
   }
 
   static NetDefinition Generated(const std::string& name) {
@@ -98,7 +98,7 @@ TEST_P(CudnnPlans, ExistForTheConformanceCases) {
     const bool is_solver = name.find("solver/") != std::string::npos;
     const NetDefinition net =
         is_solver ? NetsOf(SolverDefinition::Read(path), {})[0] : NetDefinition::Read(path);
-    for (const ConvolutionSpec& spec : ConvolutionsOf(net, true)) ExpectPlansForEveryPass(spec);
+    for (const ConvolutionSpec& spec : ConvolutionsOf(net, true)) ExpectPlansForEveryProduct(spec);
   }
   EXPECT_GT(seen_.size(), 80);
 }
@@ -106,7 +106,7 @@ TEST_P(CudnnPlans, ExistForTheConformanceCases) {
 TEST_P(CudnnPlans, ExistForResNet50AndMobileNet) {
   for (const char* name : {"resnet50", "mobilenet"}) {
     for (const ConvolutionSpec& spec : ConvolutionsOf(Generated(name), true))
-      ExpectPlansForEveryPass(spec);
+      ExpectPlansForEveryProduct(spec);
   }
   EXPECT_GT(seen_.size(), 120);
 }
@@ -114,7 +114,7 @@ TEST_P(CudnnPlans, ExistForResNet50AndMobileNet) {
 TEST_P(CudnnPlans, ExistWhenDeterministic) {
   options_.deterministic = true;
   for (const ConvolutionSpec& spec : ConvolutionsOf(Generated("resnet50"), true))
-    ExpectPlansForEveryPass(spec);
+    ExpectPlansForEveryProduct(spec);
   EXPECT_GT(seen_.size(), 80);
 }
 
@@ -123,7 +123,7 @@ TEST_P(CudnnPlans, FuseBiasAddAndReluForInference) {
   net.message.mutable_state()->set_phase(proto::TEST);
   for (const ConvolutionSpec& spec : ConvolutionsOf(net, false)) {
     if (spec.relu_slope)
-      ExpectPlan({Unfolding::For(spec, options_.precision).unfolded, ConvolutionPass::kForward});
+      ExpectPlan({Unfolding::For(spec, options_.precision).unfolded, ConvolutionProduct::kForward});
   }
   EXPECT_GT(seen_.size(), 15);
 }
@@ -138,7 +138,7 @@ TEST_P(CudnnPlans, ExistForEveryOrdinaryWindow) {
                                .groups = groups,
                                .window = RandomWindow(),
                                .format = {GetParam().dtype, Layout::kChannelsLast}};
-    if (testing::IsOrdinary(spec)) ExpectPlansForEveryPass(spec);
+    if (testing::IsOrdinary(spec)) ExpectPlansForEveryProduct(spec);
   }
 }
 
@@ -149,7 +149,7 @@ TEST(CudnnEngines, AreCompiledForLargeDepthwiseConvolutionsOnly) {
     const ConvolutionSpec spec{
         batch, 128, 128, 128, {{}, axis, axis}, {DType::kBFloat16, Layout::kChannelsLast}};
     const auto plans =
-        cudnn->Plans({spec, ConvolutionPass::kForward}, {.precision = Precision::kBFloat16}, 1);
+        cudnn->Plans({spec, ConvolutionProduct::kForward}, {.precision = Precision::kBFloat16}, 1);
     return plans.at(0)->name().find("compiled") != std::string::npos;
   };
   EXPECT_TRUE(first_is_compiled(64));

@@ -1,4 +1,4 @@
-// The GPU's operations, in each precision, against the CPU's plain ones in float64. Each also
+// The GPU's operations, in each precision, against the CPU's reference ones in float64. Each also
 // checks which kernel ran, since a fallback would give the same numbers.
 #include <gtest/gtest.h>
 
@@ -108,7 +108,7 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
       op->Backward(x, spec.relu_slope ? y : nullptr, dy, weights, gradients);
       return op->name();
     });
-    const char* own = gpu_.dtype == DType::kFloat64 ? "plain" : "fused";
+    const char* own = gpu_.dtype == DType::kFloat64 ? "reference" : "fused";
     EXPECT_EQ(method, spec.engine == Engine::kCudnn ? "cuDNN" : own);
   }
 
@@ -212,7 +212,7 @@ TEST_P(GpuOperation, Pools) {
       op->Backward(dy, t.Result("dx", inputs, t.dtype(), accumulate));
       return op->name();
     });
-    EXPECT_EQ(method, spec.window.depth == WindowAxis{} ? "packed" : "plain");
+    EXPECT_EQ(method, spec.window.depth == WindowAxis{} ? "packed" : "reference");
   }
 }
 
@@ -228,9 +228,9 @@ TEST_P(GpuOperation, ConvertsFormats) {
       const Destination result = t.Result("to", shape.count(), to.dtype, accumulate);
       if (t.device().TunedConvert(source, to, result)) return "tiled";
       Convert(t.device(), source, to, result);
-      return "plain";
+      return "reference";
     });
-    EXPECT_EQ(method, shape[1] > 1 && shape[2] > 1 ? "tiled" : "plain");
+    EXPECT_EQ(method, shape[1] > 1 && shape[2] > 1 ? "tiled" : "reference");
   }
 }
 

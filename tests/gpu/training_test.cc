@@ -6,8 +6,8 @@
 #include <future>
 
 #include "backend/gpu_module.h"
-#include "backend/thread_group.h"
-#include "io/database.h"
+#include "distributed/thread_group.h"
+#include "io/db/database.h"
 #include "solvers/solver.h"
 #include "tests/gpu/machine.h"
 #include "tests/gpu/trial.h"

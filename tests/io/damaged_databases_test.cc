@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "core/check.h"
-#include "io/database.h"
+#include "io/db/database.h"
+#include "io/db/mapping_faults.h"
 #include "io/files.h"
-#include "io/mapping_faults.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

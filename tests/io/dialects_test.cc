@@ -1,5 +1,5 @@
-#include "io/definitions.h"
 #include "io/files.h"
+#include "io/proto/definitions.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <map>
 
-#include "io/database.h"
+#include "io/db/database.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

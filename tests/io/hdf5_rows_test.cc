@@ -1,4 +1,4 @@
-#include "io/hdf5_rows.h"
+#include "io/formats/hdf5_rows.h"
 
 #include <sys/file.h>
 
@@ -8,7 +8,7 @@
 
 #include "core/check.h"
 #include "core/shuffle.h"
-#include "io/hdf5_file.h"
+#include "io/formats/hdf5_file.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

@@ -1,5 +1,5 @@
 // Older syntax reads as what one would write today.
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "tests/support/expect.h"
 #include "tests/support/nets.h"
 

@@ -2,9 +2,9 @@
 
 #include "core/check.h"
 #include "io/class_names.h"
+#include "io/formats/training_log.h"
+#include "io/formats/window_file.h"
 #include "io/image_list.h"
-#include "io/training_log.h"
-#include "io/window_file.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

@@ -1,7 +1,7 @@
 // The manual names every layer and solver type.
 #include "graph/layer_registry.h"
 #include "io/text_file.h"
-#include "solvers/update_rules.h"
+#include "solvers/rules/update_rules.h"
 #include "tests/support/expect.h"
 
 namespace crema::testing {

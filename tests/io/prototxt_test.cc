@@ -1,4 +1,4 @@
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_folder.h"
 

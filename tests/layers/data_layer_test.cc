@@ -50,7 +50,7 @@ class DataLayer : public ::testing::Test {
 
   std::set<Values> DistinctBatches(int passes) {
     std::set<Values> batches;
-    for (int pass = 0; pass < passes; ++pass) batches.insert(Next());
+    for (int run = 0; run < passes; ++run) batches.insert(Next());
     return batches;
   }
 
@@ -77,9 +77,9 @@ TEST_F(DataLayer, RepeatsRecordsInABatchLargerThanTheDatabase) {
 TEST_F(DataLayer, ThePassDecidesTheBatch) {
   StoreNumbered(5);
   Net& net = Open(2);
-  for (const int pass : {7, 1, 1, 0}) {
-    net.set_pass(pass);
-    EXPECT_EQ(Next("label")[0], 2 * pass % 5);
+  for (const int run : {7, 1, 1, 0}) {
+    net.set_run(run);
+    EXPECT_EQ(Next("label")[0], 2 * run % 5);
   }
 }
 

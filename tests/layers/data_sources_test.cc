@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "io/database.h"
-#include "io/hdf5_file.h"
-#include "io/record.h"
+#include "io/db/database.h"
+#include "io/db/record.h"
+#include "io/formats/hdf5_file.h"
 #include "proto/blob.pb.h"
-#include "runtime/evaluation.h"
+#include "runtime/reports/evaluation.h"
 #include "tests/support/expect.h"
 #include "tests/support/nets.h"
 #include "tests/support/scratch_folder.h"
@@ -60,7 +60,7 @@ class DataSources : public ::testing::Test {
 
   static Values Labels(Net& net, int passes) {
     Values all;
-    for (int pass = 0; pass < passes; ++pass) {
+    for (int run = 0; run < passes; ++run) {
       net.Forward();
       const Values labels = net.blob("label").GetData(), data = net.blob("data").GetData();
       for (size_t i = 0; i < labels.size(); ++i) EXPECT_EQ(data[i], 10 * labels[i]);
@@ -76,7 +76,7 @@ TEST_F(DataSources, GoRoundInOrder) {
   for (const std::string& layer : Layers()) {
     const auto net = MakeNet(layer), second_reader = MakeNet(layer);
     EXPECT_EQ(Labels(*net, 3), Values({0, 1, 2, 3, 4, 5, 6, 0, 1})) << layer;
-    second_reader->set_pass(1000);
+    second_reader->set_run(1000);
     EXPECT_EQ(Labels(*second_reader, 1), Values({4, 5, 6})) << layer;
   }
 }
@@ -91,7 +91,7 @@ TEST_F(DataSources, ShuffleEachEpochByTheSeedAlone) {
     }
     EXPECT_FALSE(std::equal(order.begin(), order.begin() + kRecords, order.begin() + kRecords));
     const auto resumed = MakeNet(layer);
-    resumed->set_pass(4);
+    resumed->set_run(4);
     EXPECT_EQ(Labels(*resumed, 3), Values(order.begin() + 12, order.end()));
     Context other = TestContext();
     ++other.seed;

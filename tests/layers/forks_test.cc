@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "io/definitions.h"
-#include "runtime/weights_file.h"
+#include "io/proto/definitions.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/expect.h"
 #include "tests/support/nets.h"
 #include "tests/support/scratch_folder.h"

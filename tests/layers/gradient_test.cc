@@ -14,7 +14,7 @@ namespace {
 
 // The losses, plus the other outputs weighted by their diffs: what Backward differentiates.
 double Objective(Net& net) {
-  net.set_pass(0);  // Dropout then draws the same mask each time.
+  net.set_run(0);  // Dropout then draws the same mask each time.
   double sum = net.Forward();
   for (const Net::Output& output : net.outputs()) {
     if (output.loss_weight != 0) continue;

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "io/files.h"
-#include "runtime/weights_file.h"
+#include "runtime/weights/weights_file.h"
 #include "tests/support/expect.h"
 #include "tests/support/nets.h"
 #include "tests/support/scratch_folder.h"
@@ -190,7 +190,7 @@ TEST(Net, ShowsAHiddenBlobOnlyIfItIsKept) {
   EXPECT_EQ(net->blob("y").GetData(), Values({10}));
 }
 
-TEST(Net, FollowsAnInputToAnotherRank) {
+TEST(Net, FollowsAnInputToAnotherNumberOfAxes) {
   const auto net =
       MakeNet(InputText("x", {1, 2, 2, 2}) +
               LayerText("scale", "Scale", "x", "y", "scale_param { filler { value: 2 } }"));
@@ -231,7 +231,7 @@ TEST(Net, NetsOnSeparateThreadsAreIndependent) {
     const auto net =
         MakeNet(kTraining + InputText("x", {64, 64}) + LayerText("drop", "Dropout", "x", "y"));
     net->input("x").SetData(RandomValues(64 * 64, 0));
-    for (int pass = 0; pass < 50; ++pass) net->Forward();
+    for (int run = 0; run < 50; ++run) net->Forward();
     *result = net->blob("y").GetData();
   };
   Values alone, first, second;

@@ -1,4 +1,4 @@
-// No pass may change a result: on random graphs, the tuned plan must agree with the plain one.
+// No pass may change a result: on random graphs, the tuned plan must agree with the reference one.
 #include <algorithm>
 #include <map>
 
@@ -41,22 +41,22 @@ void ExpectAlike(Net& net, Net& reference, const NetOptions& options, const Shap
                  double tolerance) {
   const Shape larger{input[0] + 1, input[1], input[2] + 3, input[3] + 1};
   const Shape smaller{2, input[1], 2, 3};
-  uint64_t pass = 0;
+  uint64_t run = 0;
   for (const Shape& shape : {input, input, input, larger, smaller}) {
-    if (pass % 2 == 0) {
-      RandomizeWeights(net, pass);
-      RandomizeWeights(reference, pass);
+    if (run % 2 == 0) {
+      RandomizeWeights(net, run);
+      RandomizeWeights(reference, run);
     }
-    const Observations got = Observe(net, options, shape, pass);
-    for (const auto& [what, want] : Observe(reference, options, shape, pass)) {
-      ASSERT_TRUE(Close(got.at(what), want, tolerance)) << what << " in pass " << pass;
+    const Observations got = Observe(net, options, shape, run);
+    for (const auto& [what, want] : Observe(reference, options, shape, run)) {
+      ASSERT_TRUE(Close(got.at(what), want, tolerance)) << what << " in pass " << run;
     }
-    ++pass;
+    ++run;
   }
 }
 
-void ExpectTunedEqualsPlain(Precision precision, int nets, bool training, NetOptions options,
-                            bool keeps_blobs = false) {
+void ExpectTunedEqualsReference(Precision precision, int nets, bool training, NetOptions options,
+                                bool keeps_blobs = false) {
   const Context tuned = TestContext({.precision = precision});
   const Context plain = TestContext({.precision = precision, .optimize = false});
   for (int seed = 0; seed < nets && !::testing::Test::HasFailure(); ++seed) {
@@ -68,25 +68,27 @@ void ExpectTunedEqualsPlain(Precision precision, int nets, bool training, NetOpt
   }
 }
 
-TEST(TunedEqualsPlain, InTraining) { ExpectTunedEqualsPlain(Precision::kFloat64, 150, true, {}); }
-
-TEST(TunedEqualsPlain, InInference) {
-  ExpectTunedEqualsPlain(Precision::kFloat64, 100, false, {.backward = false});
+TEST(TunedEqualsReference, InTraining) {
+  ExpectTunedEqualsReference(Precision::kFloat64, 150, true, {});
 }
 
-TEST(TunedEqualsPlain, BackwardInTheTestPhase) {
-  ExpectTunedEqualsPlain(Precision::kFloat64, 50, false, {});
+TEST(TunedEqualsReference, InInference) {
+  ExpectTunedEqualsReference(Precision::kFloat64, 100, false, {.backward = false});
 }
 
-TEST(TunedEqualsPlain, WithKeptBlobs) {
-  ExpectTunedEqualsPlain(Precision::kFloat64, 100, true, {}, /*keeps_blobs=*/true);
+TEST(TunedEqualsReference, BackwardInTheTestPhase) {
+  ExpectTunedEqualsReference(Precision::kFloat64, 50, false, {});
+}
+
+TEST(TunedEqualsReference, WithKeptBlobs) {
+  ExpectTunedEqualsReference(Precision::kFloat64, 100, true, {}, /*keeps_blobs=*/true);
 }
 
 // Float32 has kernels of its own. Its rounding could flip a ReLU or a maximum, and with it a
 // gradient, so few nets run backward.
-TEST(TunedEqualsPlain, InFloat32) {
-  ExpectTunedEqualsPlain(Precision::kFloat32, 60, false, {.backward = false});
-  ExpectTunedEqualsPlain(Precision::kFloat32, 20, true, {});
+TEST(TunedEqualsReference, InFloat32) {
+  ExpectTunedEqualsReference(Precision::kFloat32, 60, false, {.backward = false});
+  ExpectTunedEqualsReference(Precision::kFloat32, 20, true, {});
 }
 
 TEST(InPlace, EqualsSeparateBlobs) {
@@ -141,7 +143,7 @@ std::pair<Values, std::string> Call(Net& net, const Random& random, const Shape&
   return {seen, error};
 }
 
-TEST(TunedEqualsPlain, OverRandomSequencesOfCalls) {
+TEST(TunedEqualsReference, OverRandomSequencesOfCalls) {
   const Context tuned = TestContext({.precision = Precision::kFloat64});
   const Context plain = TestContext({.precision = Precision::kFloat64, .optimize = false});
   for (int seed = 0; seed < 60; ++seed) {
@@ -249,7 +251,7 @@ TEST(MemoryReuse, RepeatsANormalizationForAHeavyConvolutionAndChangesNothing) {
   }
   for (const Precision precision : {Precision::kFloat32, Precision::kFloat64}) {
     const auto net = MakeNet(text, TestContext({.precision = precision}));
-    const auto repeats = [](const Plan::Step& step) { return step.node.repeats.has_value(); };
+    const auto repeats = [](const Plan::Step& step) { return step.node.recomputes.has_value(); };
     EXPECT_EQ(std::ranges::count_if(net->plan().steps(), repeats),
               net->context().device->is_host() ? 4 : 0);
     ExpectAlike(*net, *MakeNet(text, TestContext({.precision = precision, .optimize = false})), {},

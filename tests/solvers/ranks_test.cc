@@ -1,9 +1,9 @@
 // Jobs whose ranks are threads. tests/tools/test_mpi.py has those whose ranks are processes.
 #include <thread>
 
-#include "backend/thread_group.h"
 #include "crema/custom_layer.h"
-#include "io/hdf5_file.h"
+#include "distributed/thread_group.h"
+#include "io/formats/hdf5_file.h"
 #include "io/images/bitmap.h"
 #include "solvers/solver.h"
 #include "tests/support/expect.h"
@@ -123,10 +123,10 @@ TEST_F(RankThreads, TogetherReadTheWholeBatchOfEveryDataLayer) {
         Net net(NetDefinition::Parse(kTraining + Source(type, kWholeBatch / ranks),
                                      folder_.Path("net")),
                 context);
-        for (int pass = 0; pass < 2; ++pass) {
+        for (int run = 0; run < 2; ++run) {
           net.Forward();
-          parts[2 * pass * ranks + rank] = net.blob("x").GetData();
-          parts[(2 * pass + 1) * ranks + rank] = net.blob("label").GetData();
+          parts[2 * run * ranks + rank] = net.blob("x").GetData();
+          parts[(2 * run + 1) * ranks + rank] = net.blob("label").GetData();
         }
       });
       Values all;

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "io/definitions.h"
+#include "io/proto/definitions.h"
 
 namespace crema::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "core/check.h"
-#include "io/database.h"
+#include "io/db/database.h"
 #include "proto/blob.pb.h"
 
 namespace crema::testing {

@@ -115,7 +115,7 @@ bool CpuDevice::TunedConvert(const Tensor& from, Format format, Destination to) 
   const FeatureMaps maps = from.maps();
   if (from.dtype != DType::kFloat32 || format.dtype != DType::kFloat32) return false;
   if (from.layout == format.layout || maps.channels == 1 || maps.positions == 1) return false;
-  const bool planar = from.layout == Layout::kPlanar;
+  const bool planar = from.layout == Layout::kNchw;
   TransposeMatrices(pool_, maps.batch, planar ? maps.channels : maps.positions,
                     planar ? maps.positions : maps.channels, from.as<float>(), to.as<float>());
   return true;

@@ -5,7 +5,8 @@
 
 namespace crema::cpu {
 
-// The host's cores. Tuned operations are float32 and channels-last; the rest run the plain ones.
+// The host's cores. Tuned operations are float32 and channels-last; the rest run the reference
+// ones.
 class CpuDevice final : public Device {
  public:
   // With `threads` 0 there is one for each CPU in the process's affinity.

@@ -1,11 +1,11 @@
 # Writes a .cu for each folder that has portable kernels. The test device compiles them too.
 crema_glob(headers
-  ${PROJECT_SOURCE_DIR}/src/*/*_kernel.h ${PROJECT_SOURCE_DIR}/src/backend/plain/*_kernel.h
-  ${PROJECT_SOURCE_DIR}/layers/*_kernel.h ${PROJECT_SOURCE_DIR}/layers/*/*_kernel.h
-  ${PROJECT_SOURCE_DIR}/solvers/*_kernel.h)
+  ${PROJECT_SOURCE_DIR}/src/*/*_kernel.h ${PROJECT_SOURCE_DIR}/src/*/*/*_kernel.h
+  ${PROJECT_SOURCE_DIR}/layers/*/*_kernel.h
+  ${PROJECT_SOURCE_DIR}/solvers/*_kernel.h ${PROJECT_SOURCE_DIR}/solvers/*/*_kernel.h)
 list(TRANSFORM headers REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-crema_glob(sources *.cc *.cu)
+crema_glob(sources *.cc convolution/*.cc convolution/*.cu kernels/*.cu)
 foreach(path ${folders})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${path})
   file(GLOB includes RELATIVE ${PROJECT_SOURCE_DIR} ${path}/*_kernel.h)

@@ -1,10 +1,10 @@
 #include "backend/cuda/cuda_device.h"
 
 #include "backend/cuda/blas.h"
+#include "backend/cuda/convolution/plan_chooser.h"
 #include "backend/cuda/cudnn/cudnn.h"
-#include "backend/cuda/kernel_table.h"
+#include "backend/cuda/kernels/kernel_table.h"
 #include "backend/cuda/operations.h"
-#include "backend/cuda/plan_chooser.h"
 #include "backend/cuda/uploader.h"
 #include "core/speed_ups.h"
 
@@ -26,18 +26,18 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
   Check(cudaGetDeviceProperties(&properties, *options.gpu), "read the GPU's properties");
   name_ = Text("GPU ", *options.gpu, " (", properties.name, ')');
   multiprocessors_ = properties.multiProcessorCount;
-  Concerning("no usable GPU: " + name_, [&] {
+  WithErrorContext("no usable GPU: " + name_, [&] {
     RequireCapable(properties, options.precision);
     launches_early_ = LoadKernels() >= 90;
   });
   launches_early_ &= IsEnabled(SpeedUp::kEarlyLaunch);
   // What is aside fills the gaps that the main stream leaves.
   main_stream_ = MakeStream(/*priority=*/-1);
-  aside_stream_ = MakeStream();
+  side_stream_ = MakeStream();
   main_ = {main_stream_.get(), std::make_unique<Blas>(*this, main_stream_.get())};
-  aside_ = {aside_stream_.get(), std::make_unique<Blas>(*this, aside_stream_.get())};
+  side_ = {side_stream_.get(), std::make_unique<Blas>(*this, side_stream_.get())};
   forked_ = MakeEvent();
-  finished_aside_ = MakeEvent();
+  side_finished_ = MakeEvent();
   uploader_ = std::make_unique<Uploader>();
   cudnn_ = Cudnn::Create();
   Use(main_);
@@ -48,7 +48,7 @@ CudaDevice::~CudaDevice() { Drain(); }
 
 void CudaDevice::Drain() {
   cudaStreamSynchronize(main_stream_.get());
-  cudaStreamSynchronize(aside_stream_.get());
+  cudaStreamSynchronize(side_stream_.get());
 }
 
 void CudaDevice::MakeCurrent() const { Check(cudaSetDevice(*options_.gpu), "use the GPU"); }
@@ -63,24 +63,24 @@ void CudaDevice::Use(Lane& lane) {
   cudnn_->UseStream(stream());
 }
 
-void CudaDevice::Aside(const std::function<void()>& queue) {
-  Rejoin();
+void CudaDevice::OnSideStream(const std::function<void()>& queue) {
+  JoinSideStream();
   cuda::Record(forked_, stream());
-  Await(forked_, aside_.stream);
-  Use(aside_);
+  Await(forked_, side_.stream);
+  Use(side_);
   try {
     queue();
   } catch (...) {
     Use(main_);
     throw;
   }
-  cuda::Record(finished_aside_, stream());
-  has_work_aside_ = true;
+  cuda::Record(side_finished_, stream());
+  has_side_work_ = true;
   Use(main_);
 }
 
-void CudaDevice::Rejoin() {
-  if (std::exchange(has_work_aside_, false)) Await(finished_aside_, stream());
+void CudaDevice::JoinSideStream() {
+  if (std::exchange(has_side_work_, false)) Await(side_finished_, stream());
 }
 
 void* CudaDevice::Allocate(size_t bytes) {
@@ -127,7 +127,7 @@ void CudaDevice::Upload(void* to, const void* host, size_t bytes) {
 }
 
 void CudaDevice::Download(void* host, const void* from, size_t bytes) {
-  Rejoin();
+  JoinSideStream();
   Check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, stream()), "copy from the GPU");
   Synchronize();
 }
@@ -137,7 +137,7 @@ void CudaDevice::Zero(void* data, size_t bytes) {
 }
 
 void CudaDevice::Synchronize() {
-  Rejoin();
+  JoinSideStream();
   Check(cudaStreamSynchronize(stream()), "finish its work");
   RequireNotFailed();
 }

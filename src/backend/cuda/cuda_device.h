@@ -47,8 +47,8 @@ class CudaDevice final : public Device {
 
   void Launch(const KernelCall& call) override;
   void Multiply(const MatrixProduct& product) override;
-  void Aside(const std::function<void()>& queue) override;
-  void Rejoin() override;
+  void OnSideStream(const std::function<void()>& queue) override;
+  void JoinSideStream() override;
 
   std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) override;
   std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) override;
@@ -81,11 +81,11 @@ class CudaDevice final : public Device {
   std::mutex recording_mutex_;  // Any thread may free a buffer.
   bool is_recording_ = false;
   std::vector<void*> unfreed_;
-  Stream main_stream_, aside_stream_;  // Before all buffers, since freeing one waits for them.
-  Lane main_, aside_;
+  Stream main_stream_, side_stream_;  // Before all buffers, since freeing one waits for them.
+  Lane main_, side_;
   Lane* lane_ = &main_;
-  Event forked_, finished_aside_;
-  bool has_work_aside_ = false;
+  Event forked_, side_finished_;
+  bool has_side_work_ = false;
   std::unique_ptr<Uploader> uploader_;
   std::unique_ptr<Cudnn> cudnn_;
   std::unique_ptr<PlanChooser> plans_;

@@ -1,4 +1,4 @@
-// The GPU's tuned operations. Each returns null, or false, for what it leaves to the plain one.
+// The GPU's tuned operations. Each returns null, or false, for what it leaves to the reference one.
 #pragma once
 
 #include <memory>

@@ -137,7 +137,7 @@ void WarnOfSixteenBits(std::string_view format) {
 
 Bitmap ReadImage(const std::string& path, Colours colours) {
   const std::string bytes = ReadFile(path, kMaxImageBytes);
-  return Concerning(path, [&] { return DecodeImage(bytes, colours); });
+  return WithErrorContext(path, [&] { return DecodeImage(bytes, colours); });
 }
 
 std::string EncodeImage(const Bitmap& image, std::string_view type) {

@@ -38,11 +38,11 @@ void Solve(const ConvolutionProblem& problem, ConvolutionOperands operands) {
   const Values x{operands.x, dtype}, filter{operands.filter, dtype}, y{operands.y, dtype};
   std::vector<double> sums(problem.result_bytes() / SizeOf(dtype));
   ForEachProduct(spec, [&](int64_t i, int64_t w, int64_t o) {
-    if (problem.pass == ConvolutionPass::kForward) sums[o] += x[i] * filter[w];
-    if (problem.pass == ConvolutionPass::kData) sums[i] += y[o] * filter[w];
-    if (problem.pass == ConvolutionPass::kFilter) sums[w] += y[o] * x[i];
+    if (problem.product == ConvolutionProduct::kForward) sums[o] += x[i] * filter[w];
+    if (problem.product == ConvolutionProduct::kData) sums[i] += y[o] * filter[w];
+    if (problem.product == ConvolutionProduct::kFilter) sums[w] += y[o] * x[i];
   });
-  const Values result{operands.result(problem.pass), dtype};
+  const Values result{operands.result(problem.product), dtype};
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
     if (problem.accumulate) sums[i] += result[i];
     if (spec.residual) sums[i] += Values{operands.residual, dtype}[i];

@@ -16,9 +16,9 @@ std::optional<SlidingRows> SlidingRowsFor(const ConvolutionSpec& spec, Direction
   return SlidingRows(spec, direction);
 }
 
-class DepthwisePass final : public DataPass {
+class DepthwiseProduct final : public DataProduct {
  public:
-  DepthwisePass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
+  DepthwiseProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
         spec_(spec),
         stencil_(spec.window, direction, spec.batch, spec.groups, device.pool().size()),
@@ -64,9 +64,9 @@ class DepthwisePass final : public DataPass {
   ArrangedWeights weights_;
 };
 
-class DepthwiseFilterPass final : public FilterPass {
+class DepthwiseFilterProduct final : public FilterProduct {
  public:
-  DepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
+  DepthwiseFilterProduct(CpuDevice& device, const ConvolutionSpec& spec)
       : device_(device),
         spec_(spec),
         stencil_(spec.window, Direction::kForward, spec.batch, spec.groups, device.pool().size()),
@@ -104,14 +104,14 @@ class DepthwiseFilterPass final : public FilterPass {
 
 }  // namespace
 
-std::unique_ptr<DataPass> MakeDepthwisePass(CpuDevice& device, const ConvolutionSpec& spec,
-                                            Direction direction) {
-  return std::make_unique<DepthwisePass>(device, spec, direction);
+std::unique_ptr<DataProduct> MakeDepthwiseProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                                  Direction direction) {
+  return std::make_unique<DepthwiseProduct>(device, spec, direction);
 }
 
-std::unique_ptr<FilterPass> MakeDepthwiseFilterPass(CpuDevice& device,
-                                                    const ConvolutionSpec& spec) {
-  return std::make_unique<DepthwiseFilterPass>(device, spec);
+std::unique_ptr<FilterProduct> MakeDepthwiseFilterProduct(CpuDevice& device,
+                                                          const ConvolutionSpec& spec) {
+  return std::make_unique<DepthwiseFilterProduct>(device, spec);
 }
 
 }  // namespace crema::cpu

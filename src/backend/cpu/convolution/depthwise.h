@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "backend/cpu/convolution/pass.h"
+#include "backend/cpu/convolution/products.h"
 
 namespace crema::cpu {
 
@@ -11,8 +11,9 @@ inline bool IsDepthwise(const ConvolutionSpec& spec) {
   return spec.groups == spec.in_channels && spec.groups == spec.out_channels;
 }
 
-std::unique_ptr<DataPass> MakeDepthwisePass(CpuDevice& device, const ConvolutionSpec& spec,
-                                            Direction direction);
-std::unique_ptr<FilterPass> MakeDepthwiseFilterPass(CpuDevice& device, const ConvolutionSpec& spec);
+std::unique_ptr<DataProduct> MakeDepthwiseProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                                  Direction direction);
+std::unique_ptr<FilterProduct> MakeDepthwiseFilterProduct(CpuDevice& device,
+                                                          const ConvolutionSpec& spec);
 
 }  // namespace crema::cpu

@@ -24,9 +24,9 @@ std::vector<Sweep3> Phases(const Window& window, Direction direction) {
 
 // For each phase and group:
 //   target (pixels × channels) = unfolded source (pixels × taps·channels) · weights.
-class GemmPass final : public DataPass {
+class GemmProduct final : public DataProduct {
  public:
-  GemmPass(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
+  GemmProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
         images_(spec.window, direction, spec.batch, SourceChannels(spec, direction)) {
     int64_t packed_size = 0;
@@ -72,13 +72,13 @@ class GemmPass final : public DataPass {
     const int64_t pixel = TargetChannels(spec, direction);
     const int64_t row = pixel * TargetCount(window.width, direction);
     const int64_t slice = row * TargetCount(window.height, direction);
-    const Lattice targets{{spec.batch, slice * TargetCount(window.depth, direction)},
-                          {z.count, z.target_step * slice},
-                          {y.count, y.target_step * row},
-                          {x.count, x.target_step * pixel}};
+    const StridedIndex targets{{spec.batch, slice * TargetCount(window.depth, direction)},
+                               {z.count, z.target_step * slice},
+                               {y.count, y.target_step * row},
+                               {x.count, x.target_step * pixel}};
 
-    Lattice::Axis from{spec.in_channels / spec.groups, window.taps()};
-    Lattice::Axis to{spec.out_channels / spec.groups, spec.fan_in()};
+    StridedIndex::Axis from{spec.in_channels / spec.groups, window.taps()};
+    StridedIndex::Axis to{spec.out_channels / spec.groups, spec.fan_in()};
     const int64_t group_stride = to.size * to.stride;
     if (direction == Direction::kBackward) std::swap(from, to);
     const int64_t line = window.width.kernel, plane = line * window.height.kernel;
@@ -107,9 +107,9 @@ class GemmPass final : public DataPass {
 // For each group: dwᵀ (taps·channels × filters) = unfolded xᵀ · dy. This way round x is read in
 // place and only dy is packed. A 1×1 filter has nothing to unfold, so dw = dyᵀ·x goes straight
 // home.
-class GemmFilterPass final : public FilterPass {
+class GemmFilterProduct final : public FilterProduct {
  public:
-  GemmFilterPass(CpuDevice& device, const ConvolutionSpec& spec)
+  GemmFilterProduct(CpuDevice& device, const ConvolutionSpec& spec)
       : device_(device),
         spec_(spec),
         pointwise_(spec.window.taps() == 1 && spec.fan_in() >= kFloatsPerLine),
@@ -133,12 +133,13 @@ class GemmFilterPass final : public FilterPass {
     const int64_t filters = spec_.out_channels / spec_.groups, taps = spec_.window.taps();
     const int64_t fan_in = spec_.fan_in();
     const MatrixLayout x = images_.Unfolded(sweeps_, spec_.groups);
-    const MatrixLayout dy{Lattice::Line(x.rows.size(), spec_.out_channels),
-                          Lattice::Line(filters, 1), filters};
+    const MatrixLayout dy{StridedIndex::Line(x.rows.size(), spec_.out_channels),
+                          StridedIndex::Line(filters, 1), filters};
     if (pointwise_) {
-      return {dy.Transposed(), x, Lattice::Line(filters, fan_in), filters * fan_in, spec_.groups};
+      return {dy.Transposed(), x, StridedIndex::Line(filters, fan_in), filters * fan_in,
+              spec_.groups};
     }
-    const Lattice caffe_order{{taps, filters}, {fan_in / taps, taps * filters}};
+    const StridedIndex caffe_order{{taps, filters}, {fan_in / taps, taps * filters}};
     return {x.Transposed(), dy, caffe_order, filters * fan_in, spec_.groups};
   }
 
@@ -152,13 +153,14 @@ class GemmFilterPass final : public FilterPass {
 
 }  // namespace
 
-std::unique_ptr<DataPass> MakeGemmPass(CpuDevice& device, const ConvolutionSpec& spec,
-                                       Direction direction) {
-  return std::make_unique<GemmPass>(device, spec, direction);
+std::unique_ptr<DataProduct> MakeGemmProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                             Direction direction) {
+  return std::make_unique<GemmProduct>(device, spec, direction);
 }
 
-std::unique_ptr<FilterPass> MakeGemmFilterPass(CpuDevice& device, const ConvolutionSpec& spec) {
-  return std::make_unique<GemmFilterPass>(device, spec);
+std::unique_ptr<FilterProduct> MakeGemmFilterProduct(CpuDevice& device,
+                                                     const ConvolutionSpec& spec) {
+  return std::make_unique<GemmFilterProduct>(device, spec);
 }
 
 }  // namespace crema::cpu

@@ -3,12 +3,13 @@
 
 #include <memory>
 
-#include "backend/cpu/convolution/pass.h"
+#include "backend/cpu/convolution/products.h"
 
 namespace crema::cpu {
 
-std::unique_ptr<DataPass> MakeGemmPass(CpuDevice& device, const ConvolutionSpec& spec,
-                                       Direction direction);
-std::unique_ptr<FilterPass> MakeGemmFilterPass(CpuDevice& device, const ConvolutionSpec& spec);
+std::unique_ptr<DataProduct> MakeGemmProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                             Direction direction);
+std::unique_ptr<FilterProduct> MakeGemmFilterProduct(CpuDevice& device,
+                                                     const ConvolutionSpec& spec);
 
 }  // namespace crema::cpu

@@ -45,10 +45,10 @@ const float* PaddedImages::Pad(ThreadPool& pool, const float* images, float* cop
 }
 
 MatrixLayout PaddedImages::Unfolded(const Sweep3& sweeps, int64_t groups) const {
-  const auto pixels = [&](int axis) -> Lattice::Axis {
+  const auto pixels = [&](int axis) -> StridedIndex::Axis {
     return {sweeps[axis].count, sweeps[axis].source_step * strides_[axis]};
   };
-  const auto taps = [&](int axis) -> Lattice::Axis {
+  const auto taps = [&](int axis) -> StridedIndex::Axis {
     return {sweeps[axis].taps, sweeps[axis].reach * strides_[axis]};
   };
   return {{{batch_, strides_[0] * padded_[0]}, pixels(0), pixels(1), pixels(2)},

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/cpu/matrix/lattice.h"
+#include "backend/cpu/matrix/strided_index.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/cpu/window/sweep.h"
 

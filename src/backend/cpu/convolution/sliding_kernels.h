@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/cpu/backlog.h"
 #include "backend/cpu/epilogue.h"
+#include "backend/cpu/prefetch_queue.h"
 
 namespace crema::cpu {
 
@@ -17,7 +17,7 @@ struct SlidingRow {
   int64_t pad, sources, targets;  // In pixels.
   int64_t channels;
   std::array<const float*, kLargestKernel> rows;  // Of the source. One in the padding is all zeros.
-  Backlog ahead;                                  // Advanced once for each vector of each target.
+  PrefetchQueue ahead;                            // Advanced once for each vector of each target.
 };
 
 // Tap t's weights begin at t·tap_stride, and are read in whole vectors.

@@ -10,29 +10,29 @@
 namespace crema::cpu {
 namespace {
 
-std::unique_ptr<DataPass> MakePass(CpuDevice& device, const ConvolutionSpec& spec,
-                                   Direction direction, const Method& method) {
-  if (method.kind == Method::Kind::kGemm) return MakeGemmPass(device, spec, direction);
-  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwisePass(device, spec, direction);
-  return MakeWinogradPass(device, spec, direction, method.plan);
+std::unique_ptr<DataProduct> MakeProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                         Direction direction, const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmProduct(device, spec, direction);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwiseProduct(device, spec, direction);
+  return MakeWinogradProduct(device, spec, direction, method.plan);
 }
 
-std::unique_ptr<FilterPass> MakeFilterPass(CpuDevice& device, const ConvolutionSpec& spec,
-                                           const Method& method) {
-  if (method.kind == Method::Kind::kGemm) return MakeGemmFilterPass(device, spec);
-  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwiseFilterPass(device, spec);
-  return MakeWinogradFilterPass(device, spec, method.plan);
+std::unique_ptr<FilterProduct> MakeFilterProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                                 const Method& method) {
+  if (method.kind == Method::Kind::kGemm) return MakeGemmFilterProduct(device, spec);
+  if (method.kind == Method::Kind::kDepthwise) return MakeDepthwiseFilterProduct(device, spec);
+  return MakeWinogradFilterProduct(device, spec, method.plan);
 }
 
 class TunedConvolution final : public ConvolutionOp {
  public:
   TunedConvolution(CpuDevice& device, const ConvolutionSpec& spec, const Methods& methods)
       : device_(device), spec_(spec), methods_(methods) {
-    forward_ = MakePass(device, spec, Direction::kForward, methods.forward);
+    forward_ = MakeProduct(device, spec, Direction::kForward, methods.forward);
     if (spec.data_gradient) {
-      backward_ = MakePass(device, spec, Direction::kBackward, methods.data_gradient);
+      backward_ = MakeProduct(device, spec, Direction::kBackward, methods.data_gradient);
     }
-    if (spec.filter_gradient) filter_ = MakeFilterPass(device, spec, methods.filter_gradient);
+    if (spec.filter_gradient) filter_ = MakeFilterProduct(device, spec, methods.filter_gradient);
   }
 
   // One name if the products agree, and else each one's.
@@ -84,8 +84,8 @@ class TunedConvolution final : public ConvolutionOp {
   CpuDevice& device_;
   ConvolutionSpec spec_;
   Methods methods_;
-  std::unique_ptr<DataPass> forward_, backward_;
-  std::unique_ptr<FilterPass> filter_;
+  std::unique_ptr<DataProduct> forward_, backward_;
+  std::unique_ptr<FilterProduct> filter_;
 };
 
 }  // namespace

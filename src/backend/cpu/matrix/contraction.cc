@@ -134,7 +134,7 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
   if (rows_ == 0 || columns_ == 0) return;
   float* const partials = workspace;
   const CpuDevice::Workspaces own = device_.ThreadScratch(thread_size());
-  const Lattice partial_rows = Lattice::Line(rows_, columns_);
+  const StridedIndex partial_rows = StridedIndex::Line(rows_, columns_);
   const int64_t b_stride = prepacked_ ? panels_ * depth_ * width_ : layouts_.b.batch_stride;
   const int64_t area_parts = row_parts_ * column_parts_;
   pool_.Run(layouts_.batch * depth_parts_ * area_parts, [&](int64_t index, int thread) {
@@ -176,25 +176,27 @@ Contraction::Panels Contraction::PanelsOf(const Task& task, Range columns, Range
 }
 
 // With weights for b, the large operands are a and c, and they go by a strip at a time.
-Backlog Contraction::NextStrip(const Task& task, Range rows, Range columns, Range depth) const {
-  const MatrixLayout c{task.c_rows, Lattice::Line(columns_, 1)};
+PrefetchQueue Contraction::NextStrip(const Task& task, Range rows, Range columns,
+                                     Range depth) const {
+  const MatrixLayout c{task.c_rows, StridedIndex::Line(columns_, 1)};
   const Range next_c = Following(c, rows, task.rows.end, columns);
-  Backlog backlog;
-  backlog.Add(task.c, next_c);
-  if (task.epilogue.addend != task.c) backlog.Add(task.epilogue.addend, next_c);
-  backlog.Add(task.a, Following(layouts_.a, rows, task.rows.end, depth));
-  backlog.SpreadOver(DivideUp(columns.size(), width_) * AdvancesInPanel(rows.size(), depth.size()));
-  return backlog;
+  PrefetchQueue prefetches;
+  prefetches.Add(task.c, next_c);
+  if (task.epilogue.addend != task.c) prefetches.Add(task.epilogue.addend, next_c);
+  prefetches.Add(task.a, Following(layouts_.a, rows, task.rows.end, depth));
+  prefetches.SpreadOver(DivideUp(columns.size(), width_) *
+                        AdvancesInPanel(rows.size(), depth.size()));
+  return prefetches;
 }
 
 // In a filter's gradient they are a and b, and they go by a block of the depth at a time.
-Backlog Contraction::NextBlock(const Task& task, Range columns, Range depth) const {
-  Backlog backlog;
-  backlog.Add(task.a, Following(layouts_.a.Transposed(), depth, task.depth.end, task.rows));
-  backlog.Add(task.b, Following(layouts_.b, depth, task.depth.end, columns));
-  backlog.SpreadOver(DivideUp(columns.size(), width_) *
-                     AdvancesInPanel(task.rows.size(), depth.size()));
-  return backlog;
+PrefetchQueue Contraction::NextBlock(const Task& task, Range columns, Range depth) const {
+  PrefetchQueue prefetches;
+  prefetches.Add(task.a, Following(layouts_.a.Transposed(), depth, task.depth.end, task.rows));
+  prefetches.Add(task.b, Following(layouts_.b, depth, task.depth.end, columns));
+  prefetches.SpreadOver(DivideUp(columns.size(), width_) *
+                        AdvancesInPanel(task.rows.size(), depth.size()));
+  return prefetches;
 }
 
 // The prepacked panel that is multiplied after the one at `column` of this block, if any.
@@ -213,7 +215,7 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
   if (depth.end < task.depth.end) epilogue.slope = 1;
 
   const Panels b = PanelsOf(task, columns, depth);
-  Backlog backlog = prepacked_ ? Backlog() : NextBlock(task, columns, depth);
+  PrefetchQueue prefetches = prepacked_ ? PrefetchQueue() : NextBlock(task, columns, depth);
   int64_t a_rows[kStripRows], a_depth[kBlockDepth], c_rows[kStripRows];
   layouts_.a.columns.List(depth, a_depth);
   PanelProduct product{.depth = depth.size(),
@@ -223,15 +225,15 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
                        .b_stride = b.row_stride,
                        .c_rows = c_rows,
                        .upcoming_count = depth.size() * width_,
-                       .backlog = &backlog};
+                       .prefetches = &prefetches};
 
   // A strip of a is packed as panels of its transpose.
   const int64_t a_width = std::max(VectorLanes(), 8), a_panel = depth.size() * a_width;
   int64_t packed_rows[kStripRows], packed_depth[kBlockDepth];
   float* packed_a = task.workspace + packed_b_size();
   if (packs_a_) {
-    Lattice{{kStripRows / a_width, a_panel}, {a_width, 1}}.List({0, kStripRows}, packed_rows);
-    Lattice::Line(depth.size(), a_width).List({0, depth.size()}, packed_depth);
+    StridedIndex{{kStripRows / a_width, a_panel}, {a_width, 1}}.List({0, kStripRows}, packed_rows);
+    StridedIndex::Line(depth.size(), a_width).List({0, depth.size()}, packed_depth);
     product.a = packed_a;
     product.a_rows = packed_rows;
     product.a_depth = packed_depth;
@@ -243,7 +245,7 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
     if (packs_a_) {
       PackPanels({depth.size(), rows.size(), task.a, a_depth, a_rows, packed_a, a_width, a_panel});
     }
-    if (prepacked_) backlog = NextStrip(task, rows, columns, depth);
+    if (prepacked_) prefetches = NextStrip(task, rows, columns, depth);
     product.rows = rows.size();
     product.b = b.data;
     for (int64_t column = columns.begin; column < columns.end; column += width_) {

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "backend/cpu/backlog.h"
 #include "backend/cpu/cpu_device.h"
 #include "backend/cpu/epilogue.h"
-#include "backend/cpu/matrix/lattice.h"
+#include "backend/cpu/matrix/strided_index.h"
+#include "backend/cpu/prefetch_queue.h"
 
 namespace crema::cpu {
 
@@ -16,7 +16,7 @@ class Contraction {
  public:
   struct Layouts {
     MatrixLayout a, b;
-    Lattice c_rows;  // The columns of c are adjacent.
+    StridedIndex c_rows;  // The columns of c are adjacent.
     int64_t c_batch_stride = 0;
     int64_t batch = 1;
   };
@@ -40,7 +40,7 @@ class Contraction {
     Range rows, columns, depth;
     const float *a, *b;
     float* c;
-    const Lattice& c_rows;
+    const StridedIndex& c_rows;
     Epilogue epilogue;
     float* workspace;
   };
@@ -53,8 +53,8 @@ class Contraction {
   void ChooseParts();
   Panels PanelsOf(const Task& task, Range columns, Range depth) const;
   const float* PanelAfter(const Task& task, int64_t column, Range columns, Range depth) const;
-  Backlog NextStrip(const Task& task, Range rows, Range columns, Range depth) const;
-  Backlog NextBlock(const Task& task, Range columns, Range depth) const;
+  PrefetchQueue NextStrip(const Task& task, Range rows, Range columns, Range depth) const;
+  PrefetchQueue NextBlock(const Task& task, Range columns, Range depth) const;
   void MultiplyBlock(const Task& task, Range columns, Range depth) const;
   void AddPartials(const float* partials, const Epilogue& epilogue, float* c) const;
 

@@ -9,8 +9,8 @@ namespace {
 constexpr int64_t kMostDotRows = 12;
 
 MatrixLayout LayoutOf(const MatrixView& view, int64_t rows, int64_t columns) {
-  return {Lattice::Line(rows, view.transposed ? 1 : view.stride),
-          Lattice::Line(columns, view.transposed ? view.stride : 1), view.batch_stride};
+  return {StridedIndex::Line(rows, view.transposed ? 1 : view.stride),
+          StridedIndex::Line(columns, view.transposed ? view.stride : 1), view.batch_stride};
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ void TunedMultiply(CpuDevice& device, const MatrixProduct& product, Buffer& work
 
   const Contraction contraction(device,
                                 {LayoutOf(p.a, p.rows, p.depth), LayoutOf(p.b, p.depth, p.columns),
-                                 Lattice::Line(p.rows, p.c_stride), p.c_batch_stride, p.batch},
+                                 StridedIndex::Line(p.rows, p.c_stride), p.c_batch_stride, p.batch},
                                 /*prepacked=*/false);
   workspace.Reserve(device, contraction.workspace_size() * sizeof(float));
   contraction.Run(a, b, {.addend = p.c.accumulate ? c : nullptr}, c, workspace.as<float>());

@@ -32,7 +32,7 @@ HWY_NOINLINE HWY_FLATTEN void FinishTail(const PanelProduct& p, const int64_t* c
 // Multiplies `tiles` tiles of kRows rows, starting at `row`.
 template <int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, int64_t tiles,
-                                            Backlog& next) {
+                                            PrefetchQueue& next) {
   const bool whole = p.columns == kVectors * kLanes;
   const bool plain = whole && p.epilogue.empty();
   for (; tiles > 0; --tiles, row += kRows) {
@@ -64,7 +64,7 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& p, int64_t row, 
     };
     for (int64_t runs = p.depth / kStepsPerAdvance; runs > 0; --runs, offset += kStepsPerAdvance) {
       next.Advance();
-      if (p.backlog) p.backlog->Advance();
+      if (p.prefetches) p.prefetches->Advance();
         // Left to the compiler, unrolling keeps each sum in one register. By hand, GCC spills one.
 #pragma GCC unroll 4
       for (int k = 0; k < kStepsPerAdvance; ++k) step(offset[k]);
@@ -122,7 +122,7 @@ int PanelWidth(int64_t columns) {
 
 void MultiplyPanel(const PanelProduct& p) {
   const int64_t tiles = DivideUp(p.rows, kTileRows);
-  Backlog next;
+  PrefetchQueue next;
   if (p.upcoming) {
     next.Add(p.upcoming, {0, p.upcoming_count});
     next.SpreadOver(AdvancesInPanel(p.rows, p.depth));

@@ -3,15 +3,15 @@
 
 #include <cstdint>
 
-#include "backend/cpu/backlog.h"
 #include "backend/cpu/epilogue.h"
+#include "backend/cpu/prefetch_queue.h"
 
 namespace crema::cpu {
 
 // The register tile is this many rows by one panel of columns.
 inline constexpr int kTileRows = 6;
 
-// The kernel advances its backlogs once in this many steps through the depth.
+// The kernel advances its prefetches once in this many steps through the depth.
 inline constexpr int kStepsPerAdvance = 16;
 constexpr int64_t AdvancesInPanel(int64_t rows, int64_t depth) {
   return DivideUp(rows, kTileRows) * (depth / kStepsPerAdvance);
@@ -36,7 +36,7 @@ struct PanelProduct {
   // To be prefetched: what the very next product reads, and what later work does.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
-  Backlog* backlog = nullptr;
+  PrefetchQueue* prefetches = nullptr;
 };
 void MultiplyPanel(const PanelProduct& product);
 

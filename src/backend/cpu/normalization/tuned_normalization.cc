@@ -49,7 +49,7 @@ class TunedNormalization final : public NormalizationOp {
     });
   }
 
-  void Repeat(const void* x, const NormalizationWeights&, void* y) override {
+  void Recompute(const void* x, const NormalizationWeights&, void* y) override {
     Write([&](Range rows) {
       Normalize(rows, Map(), static_cast<const float*>(x), nullptr, static_cast<float*>(y));
     });

@@ -45,8 +45,8 @@ Stencil::Row Stencil::Locate(int64_t row) const {
 }
 
 // The next row of targets, and the rows of sources that only it will read.
-Backlog Stencil::Ahead(const Row& row, const float* source, const float* target) const {
-  Backlog ahead;
+PrefetchQueue Stencil::Ahead(const Row& row, const float* source, const float* target) const {
+  PrefetchQueue ahead;
   if (!prefetches_) return ahead;
   const int64_t targets = TargetCount(window_.width, direction_) * channels_;
   const int64_t sources = SourceCount(window_.width, direction_) * channels_;
@@ -59,7 +59,7 @@ Backlog Stencil::Ahead(const Row& row, const float* source, const float* target)
   return ahead;
 }
 
-PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread, Backlog& ahead) {
+PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread, PrefetchQueue& ahead) {
   const Sweep &z = row.z, &y = row.y;
   const int64_t height = SourceCount(window_.height, direction_);
   const int64_t width = SourceCount(window_.width, direction_);

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/backlog.h"
 #include "backend/cpu/partition.h"
+#include "backend/cpu/prefetch_queue.h"
 #include "backend/cpu/window/sweep.h"
 
 namespace crema::cpu {
@@ -24,7 +24,7 @@ struct PixelRun {
   int64_t target, target_step;
   int64_t source, source_step;
   std::span<const Tap> taps;
-  Backlog*
+  PrefetchQueue*
       ahead;  // The next row's memory. Advance it at least once in every kValuesPerAdvance targets.
 };
 
@@ -43,7 +43,7 @@ class Stencil {
                   const Visit& visit) {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const Row place = Locate(row);
-      Backlog ahead = Ahead(place, source, target);
+      PrefetchQueue ahead = Ahead(place, source, target);
       for (const Sweep& x : width_) visit(Run(place, x, thread, ahead));
     }
   }
@@ -55,8 +55,8 @@ class Stencil {
   };
 
   Row Locate(int64_t row) const;
-  PixelRun Run(const Row& row, const Sweep& x, int thread, Backlog& ahead);
-  Backlog Ahead(const Row& row, const float* source, const float* target) const;
+  PixelRun Run(const Row& row, const Sweep& x, int thread, PrefetchQueue& ahead);
+  PrefetchQueue Ahead(const Row& row, const float* source, const float* target) const;
 
   Window window_;
   Direction direction_;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/cpu/convolution/pass.h"
+#include "backend/cpu/convolution/products.h"
 #include "backend/cpu/winograd/transform_kernels.h"
 
 namespace crema::cpu {

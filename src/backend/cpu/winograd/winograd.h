@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "backend/cpu/convolution/pass.h"
+#include "backend/cpu/convolution/products.h"
 #include "backend/cpu/winograd/transform_kernels.h"
 
 namespace crema::cpu {
@@ -28,9 +28,10 @@ struct WinogradPlan {
 
 bool WinogradCovers(const ConvolutionSpec& spec, WinogradShape shape);
 
-std::unique_ptr<DataPass> MakeWinogradPass(CpuDevice& device, const ConvolutionSpec& spec,
-                                           Direction direction, WinogradPlan plan);
-std::unique_ptr<FilterPass> MakeWinogradFilterPass(CpuDevice& device, const ConvolutionSpec& spec,
-                                                   WinogradPlan plan);
+std::unique_ptr<DataProduct> MakeWinogradProduct(CpuDevice& device, const ConvolutionSpec& spec,
+                                                 Direction direction, WinogradPlan plan);
+std::unique_ptr<FilterProduct> MakeWinogradFilterProduct(CpuDevice& device,
+                                                         const ConvolutionSpec& spec,
+                                                         WinogradPlan plan);
 
 }  // namespace crema::cpu

@@ -10,13 +10,13 @@ namespace {
 // Those from kFirstVirtual on stand between fused operations, and never reach memory.
 enum TensorId : int64_t { kX = 1, kFilter, kY, kBias, kResidual, kFirstVirtual };
 
-struct PassNames {
+struct ProductNames {
   cudnnBackendDescriptorType_t type;
   Descriptor::Attribute settings, x, filter, y, alpha, beta;
 };
 
-// In the order of ConvolutionPass.
-constexpr std::array<PassNames, 3> kPasses = {{
+// In the order of ConvolutionProduct.
+constexpr std::array<ProductNames, 3> kProducts = {{
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
@@ -113,7 +113,7 @@ class GraphBuilder {
             .Set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, Sizes(&WindowAxis::pad))
             .Set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, Sizes(&WindowAxis::pad_end))
             .Finalize();
-    const PassNames& names = kPasses[static_cast<int>(problem_.pass)];
+    const ProductNames& names = kProducts[static_cast<int>(problem_.product)];
     Descriptor operation(names.type);
     operation.Set(names.settings, settings)
         .Set(names.x, Tensor(kX, spec_.batch, spec_.in_channels, Sizes(&WindowAxis::input)))

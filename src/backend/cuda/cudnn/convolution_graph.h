@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "backend/cuda/convolution_plan.h"
+#include "backend/cuda/convolution/convolution_plan.h"
 #include "backend/cuda/cudnn/descriptor.h"
 
 namespace crema::cuda {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/cuda/convolution_plan.h"
+#include "backend/cuda/convolution/convolution_plan.h"
 #include "backend/device_options.h"
 #include "backend/normalization.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/cuda/convolution_plan.h"
+#include "backend/cuda/convolution/convolution_plan.h"
 #include "backend/cuda/cudnn/descriptor.h"
 #include "backend/device_options.h"
 

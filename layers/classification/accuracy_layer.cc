@@ -1,0 +1,65 @@
+#include "backend/launch.h"
+#include "graph/layer_registry.h"
+#include "layers/classification/accuracy_kernel.h"
+#include "proto/loss.pb.h"
+
+namespace crema {
+namespace {
+
+// The share of labels that are among the top_k best scores. A second top has it for each class.
+class AccuracyLayer final : public Layer {
+ public:
+  explicit AccuracyLayer(const LayerConfig& config)
+      : settings_(config.Get<proto::AccuracyParameter>()), by_class_(config.tops() == 2) {
+    config.RequireBottoms(2, 2);
+    config.RequireTops(1, 2);
+  }
+
+  Signature Infer(std::span<const Shape> bottoms) const override {
+    const int64_t classes = LabelledRows(bottoms[0], settings_.axis(), bottoms[1]).length;
+    RequireField(settings_.top_k() > 0 && settings_.top_k() <= classes, "top_k",
+                 "must be from 1 to the ", classes, " classes, not ", settings_.top_k());
+    Signature signature{{Shape()}};
+    if (by_class_) signature.tops.push_back({classes});
+    return signature;
+  }
+
+  bool needs_labels() const override { return true; }
+
+  Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 0}; }
+
+  void Prepare(const Frame& f) override {
+    rows_ = LabelledRows(f.bottoms[0].shape, settings_.axis(), f.bottoms[1].shape);
+    verdicts_.Reserve(f.device, rows_.rows() * sizeof(Verdict));
+  }
+
+  void Forward(const Frame& f) override {
+    const LabelRule rule{settings_.has_ignore_label(), settings_.ignore_label()};
+    auto* verdicts = verdicts_.as<Verdict>();
+    VisitReal(f.tops[0].dtype, [&]<class T>() {
+      ForEachRow(f.device, rows_.rows(), rows_.length,
+                 JudgeRows<T>{rows_, rule, f.run, settings_.top_k(), f.bottoms[0].as<T>(),
+                              f.bottoms[1].as<T>(), verdicts});
+      for (size_t i = 0; i < f.tops.size(); ++i) {
+        ForEachRow(f.device, f.tops[i].count(), rows_.rows(),
+                   TallyVerdicts<T>{verdicts, rows_.rows(), i == 1, f.tops[i].as<T>()});
+      }
+    });
+  }
+
+  std::string Explain(const Frame&, const Fault& fault) const override {
+    return ExplainBadLabel(rows_, fault);
+  }
+
+ private:
+  proto::AccuracyParameter settings_;
+  bool by_class_;
+  AxisRows rows_{};
+  Buffer verdicts_;
+};
+
+}  // namespace
+
+void RegisterAccuracyLayer(LayerRegistry& registry) { registry.Add<AccuracyLayer>("Accuracy"); }
+
+}  // namespace crema

@@ -1,0 +1,15 @@
+#include "layers/activation/activation_layer.h"
+#include "layers/math/abs_val_kernel.h"
+
+namespace crema {
+namespace {
+
+AbsVal Read(const LayerConfig& /*config*/) { return {}; }
+
+}  // namespace
+
+void RegisterAbsValLayer(LayerRegistry& registry) {
+  registry.Add<ActivationLayer<AbsVal, Read>>("AbsVal");
+}
+
+}  // namespace crema

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "solvers/rules/update_kernel.h"
+
+namespace crema {
+
+// SGD's velocity, but the step looks one ahead: momentum·v + rate·g, with the new v.
+struct Nesterov {
+  static constexpr int kHistory = 1;
+  float momentum;
+
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T gradient, T rate, T& velocity) const {
+    velocity = T(momentum) * velocity + rate * gradient;
+    return T(momentum) * velocity + rate * gradient;
+  }
+};
+CREMA_RULE(Nesterov);
+
+}  // namespace crema

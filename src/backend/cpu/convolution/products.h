@@ -1,0 +1,73 @@
+// The three products of a convolution. Each is prepared alone, by the method that suits it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "backend/convolution.h"
+#include "backend/cpu/cpu_device.h"
+#include "backend/cpu/epilogue.h"
+#include "backend/cpu/window/sweep.h"
+
+namespace crema::cpu {
+
+// Applies the filter: forward from x to y, or backward from dy to dx.
+class DataProduct {
+ public:
+  virtual ~DataProduct() = default;
+  virtual void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+                   float* target) = 0;
+};
+
+// Adds the filter's gradient to dw.
+class FilterProduct {
+ public:
+  virtual ~FilterProduct() = default;
+  virtual void Run(const float* x, const float* dy, float* dw) = 0;
+};
+
+inline int SourceChannels(const ConvolutionSpec& spec, Direction direction) {
+  return direction == Direction::kForward ? spec.in_channels : spec.out_channels;
+}
+inline int TargetChannels(const ConvolutionSpec& spec, Direction direction) {
+  return direction == Direction::kForward ? spec.out_channels : spec.in_channels;
+}
+
+// A pass's own arrangement of the weights. Weights that are being learned change at every step, so
+// a cached copy would never be used twice: theirs is made in scratch, which costs no memory and is
+// still in the cache when it is read.
+class ArrangedWeights {
+ public:
+  ArrangedWeights() = default;
+  ArrangedWeights(const ConvolutionSpec& spec, std::string form, int64_t size)
+      : form_(std::move(form)), size_(size), cached_(!spec.filter_gradient) {}
+
+  int64_t scratch_size() const { return cached_ ? 0 : size_; }
+
+  // arrange(float* copy) makes the copy, if need be.
+  template <class Arrange>
+  const float* Get(Device& device, const Filter& filter, float* scratch,
+                   const Arrange& arrange) const {
+    if (!cached_) {
+      arrange(scratch);
+      return scratch;
+    }
+    return static_cast<const float*>(
+        filter.cache.Get(device, form_, size_ * sizeof(float), filter.version,
+                         [&](void* copy) { arrange(static_cast<float*>(copy)); }));
+  }
+
+ private:
+  std::string form_;
+  int64_t size_ = 0;
+  bool cached_ = false;
+};
+
+// The name in the weight cache of a method's arrangement for panels of `width`.
+inline std::string FormName(std::string_view method, Direction direction, int width) {
+  return std::string(method) + (direction == Direction::kForward ? " forward " : " backward ") +
+         std::to_string(width);
+}
+
+}  // namespace crema::cpu

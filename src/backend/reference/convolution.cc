@@ -1,0 +1,150 @@
+// Convolution as im2col and a matrix product, an image at a time, for any device, layout and type.
+#include "backend/convolution.h"
+
+#include "backend/convert.h"
+#include "backend/launch.h"
+#include "backend/reference/convolution_kernel.h"
+
+namespace crema {
+namespace {
+
+MatrixView Transpose(MatrixView matrix) {
+  matrix.transposed = !matrix.transposed;
+  return matrix;
+}
+
+// For each group: output (filters × positions) = weights (filters × fan_in) · columns.
+template <class T>
+class ReferenceConvolution final : public ConvolutionOp {
+ public:
+  ReferenceConvolution(Device& device, const ConvolutionSpec& spec)
+      : device_(device),
+        spec_(spec),
+        filters_(spec.out_channels / spec.groups),
+        fan_in_(spec.fan_in()),
+        positions_(spec.window.outputs()),
+        weight_shape_{spec.out_channels, fan_in_} {}
+
+  std::string name() const override { return "im2col"; }
+
+  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+               void* y) override {
+    const MatrixView weights = Weights(filter);
+    for (int64_t image = 0; image < spec_.batch; ++image) {
+      const MatrixView columns = Unfold(x, image);
+      const MatrixView output = Output(y, image);
+      const Destination result{static_cast<T*>(y) + spec_.output().Offset(image, 0, 0)};
+      MatrixProduct product{filters_,
+                            positions_,
+                            fan_in_,
+                            weights,
+                            columns,
+                            result,
+                            output.stride,
+                            dtype(),
+                            dtype(),
+                            spec_.groups,
+                            output.batch_stride};
+      if (output.transposed) {  // (W·C)ᵀ = Cᵀ·Wᵀ
+        std::swap(product.rows, product.columns);
+        product.a = Transpose(columns);
+        product.b = Transpose(weights);
+      }
+      device_.Multiply(product);
+    }
+    if (!filter.scale && !bias && !residual && !spec_.relu_slope) return;
+    ForEach(device_, spec_.output().count(),
+            ConvolutionEpilogue<T>{spec_.output(), static_cast<const R*>(filter.scale),
+                                   static_cast<const R*>(bias), static_cast<const T*>(residual),
+                                   spec_.relu_slope.value_or(1), static_cast<T*>(y)});
+  }
+
+  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
+    const MatrixView weights = Weights(filter);
+    auto* columns = static_cast<R*>(device_.Scratch(column_count() * sizeof(R)));
+    for (int64_t image = 0; image < spec_.batch; ++image) {
+      device_.Multiply({fan_in_,
+                        positions_,
+                        filters_,
+                        Transpose(weights),
+                        Output(dy, image),
+                        {columns},
+                        positions_,
+                        dtype(),
+                        RealOf(dtype()),
+                        spec_.groups,
+                        fan_in_ * positions_});
+      Sink<T> sink = dx.as<T>();
+      sink.data += spec_.input().Offset(image, 0, 0);
+      ForEach(device_, spec_.in_channels * spec_.window.inputs(),
+              ColumnsToImage<T>{spec_.window, spec_.input(), column_maps(), columns, sink},
+              spec_.window.taps());
+    }
+  }
+
+  void BackwardFilter(const void* x, const void* dy, void* dw) override {
+    for (int64_t image = 0; image < spec_.batch; ++image) {
+      device_.Multiply({filters_,
+                        fan_in_,
+                        positions_,
+                        Output(dy, image),
+                        Transpose(Unfold(x, image)),
+                        {dw, true},
+                        fan_in_,
+                        dtype(),
+                        RealOf(dtype()),
+                        spec_.groups,
+                        filters_ * fan_in_});
+    }
+  }
+
+  void BackwardBias(const void* dy, void* db) override {
+    ForEachRow(device_, spec_.out_channels, spec_.batch * positions_,
+               AddChannelSums<T>{spec_.output(), static_cast<const T*>(dy), static_cast<R*>(db)});
+  }
+
+ private:
+  using R = Real<T>;
+
+  DType dtype() const { return spec_.format.dtype; }
+  FeatureMaps column_maps() const { return {1, spec_.groups * fan_in_, positions_, Layout::kNchw}; }
+  int64_t column_count() const { return column_maps().count(); }
+
+  MatrixView Weights(const Filter& filter) {
+    const Tensor weights{const_cast<void*>(filter.weights), weight_shape_, RealOf(dtype())};
+    return {WeightsAs(device_, weights, dtype(), filter.version, filter.cache), fan_in_, false,
+            filters_ * fan_in_};
+  }
+
+  MatrixView Output(const void* y, int64_t image) const {
+    const T* first = static_cast<const T*>(y) + spec_.output().Offset(image, 0, 0);
+    if (spec_.format.layout == Layout::kNchw) {
+      return {first, positions_, false, filters_ * positions_};
+    }
+    return {first, spec_.out_channels, true, filters_};
+  }
+
+  MatrixView Unfold(const void* x, int64_t image) {
+    auto* columns = static_cast<T*>(device_.Scratch(column_count() * sizeof(T)));
+    const T* first = static_cast<const T*>(x) + spec_.input().Offset(image, 0, 0);
+    ForEach(device_, column_count(),
+            ImageToColumns<T>{spec_.window, spec_.input(), column_maps(), first, columns});
+    return {columns, positions_, false, fan_in_ * positions_};
+  }
+
+  Device& device_;
+  ConvolutionSpec spec_;
+  int64_t filters_, fan_in_, positions_;
+  Shape weight_shape_;
+};
+
+}  // namespace
+
+std::unique_ptr<ConvolutionOp> PrepareConvolution(Device& device, const ConvolutionSpec& spec) {
+  if (auto tuned = device.tuned() ? device.TunedConvolution(spec) : nullptr) return tuned;
+  return VisitType(spec.format.dtype, [&]<class T>() -> std::unique_ptr<ConvolutionOp> {
+    return std::make_unique<ReferenceConvolution<T>>(device, spec);
+  });
+}
+
+}  // namespace crema

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/formats/training_log.h"
+
+namespace crema {
+
+// An SVG with a panel for each kind of curve, over one axis of iterations.
+std::string DrawChart(const std::vector<Curve>& curves, const std::string& title);
+
+}  // namespace crema

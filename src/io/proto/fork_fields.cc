@@ -1,0 +1,102 @@
+#include "io/proto/fork_fields.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace crema {
+namespace {
+
+constexpr std::string_view kNvidia = "NVIDIA's fork", kIntel = "Intel's fork", kSsd = "SSD's fork",
+                           kYolo = "the MobileNet-YOLO fork", kSegNet = "SegNet's fork",
+                           kTsn = "TSN's fork", kRfcn = "R-FCN's fork",
+                           kWindows = "the caffe-windows fork", kMyCaffe = "MyCaffe",
+                           kOcr = "the caffe_ocr fork", kPsp = "PSPNet's fork";
+
+constexpr std::string_view kChoosesKernels = "crema chooses its own kernels",
+                           kPlansMemory = "crema plans its own memory",
+                           kReadsAhead = "crema reads ahead in its own way",
+                           kHasPrecision = "--precision chooses the type",
+                           kDisplays = "it concerns only what is shown";
+
+constexpr auto kFields = std::to_array<ForkField>({
+    {"", " engine ", "a fork", kChoosesKernels},
+    {"ConvolutionParameter", " cudnn_convolution_algo_seeker conv_algos_override ", kNvidia,
+     kChoosesKernels},
+    {"DataParameter", " cache threads parser_threads ", kNvidia, kReadsAhead},
+    {"DetectionOutputParameter", " visualize visualize_threshold save_file ", kSsd, kDisplays},
+    {"DetectionOutputParameter", " save_output_param ", kSsd,
+     "no files of results are written; `crema run` stores the detections"},
+    {"ImageDataParameter", " cache ", kNvidia, kReadsAhead},
+    {"LayerParameter", " cudnn_math_override ", kNvidia, kChoosesKernels},
+    {"LayerParameter", " debug ", kNvidia, kDisplays},
+    {"LayerParameter", " forward_type backward_type forward_math backward_math ", kNvidia,
+     kHasPrecision},
+    {"NetParameter", " default_conv_algos_override default_cudnn_math_override ", kNvidia,
+     kChoosesKernels},
+    {"NetParameter",
+     " default_forward_type default_backward_type default_forward_math default_backward_math "
+     "global_grad_scale global_grad_scale_adaptive ",
+     kNvidia, kHasPrecision},
+    {"NetParameter", " eltwise_mem_sharing reduce_buckets ", kNvidia, kPlansMemory},
+    {"NetParameter", " mem_param richness ", kTsn, kPlansMemory},
+    {"SolverParameter", " richness ", kTsn, kPlansMemory},
+    {"SolverParameter", " snapshot_include_weights snapshot_include_state ", kMyCaffe,
+     "a snapshot always has both"},
+    {"SolverParameter", " solver_data_type ", kNvidia, kHasPrecision},
+    {"SolverParameter", " store_blobs_in_old_format ", kNvidia, "crema always writes that format"},
+    {"TransformationParameter", " use_gpu_transform ", kNvidia, kReadsAhead},
+
+    {"BatchNormParameter", " use_weight_bias bias_term filler stats_batch_size relu ", kIntel},
+    {"DataParameter", " enable_random_selection ", kMyCaffe},
+    {"DetectionOutputParameter", " objectness_score ", "RefineDet's fork"},
+    {"LayerParameter",
+     " annotated_data_param multibox_loss_param detection_evaluate_param video_data_param ", kSsd},
+    {"LayerParameter", " box_annotator_ohem_param ", kRfcn},
+    {"LayerParameter", " ctc_loss_param ctc_decoder_param denseblock_param reverse_time_param ",
+     kOcr},
+    {"LayerParameter", " dense_image_data_param ", kSegNet},
+    {"LayerParameter", " margin_inner_product_param ", "SphereFace's fork"},
+    {"LayerParameter", " normalize_param triplet_loss_param ", kWindows},
+    {"LayerParameter", " quantization_param ", kIntel},
+    {"LayerParameter", " seg_accuracy_param mat_write_param dense_crf_param ", kPsp},
+    {"LayerParameter",
+     " yolo_detection_output_param yolov3_detection_output_param yolov3_param region_loss_param ",
+     kYolo},
+    {"LossParameter", " pre_fixed_normalizer ", kRfcn},
+    {"LossParameter", " weight_by_label_freqs class_weighting ", kSegNet},
+    {"SolverParameter", " eval_type ap_version plateau_winsize show_per_class_result ", kSsd},
+    {"SolverParameter", " larc larc_eta larc_policy rampup_interval rampup_lr ", kNvidia},
+    {"SolverParameter", " stagelr stageiter ", kIntel},
+    {"TransformationParameter",
+     " resize_param noise_param emit_constraint crop_h crop_w distort_param expand_param ", kSsd},
+    {"TransformationParameter", " fix_crop more_fix_crop multi_scale scale_ratios is_flow ", kTsn},
+});
+
+constexpr auto kLayers = std::to_array<ForkField>({
+    {"", " AnnotatedData MultiBoxLoss DetectionEvaluate ", kSsd},
+    {"", " BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM ", kRfcn},
+    {"", " DenseImageData ", kSegNet},
+    {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
+});
+
+bool Names(const ForkField& row, std::string_view name) {
+  return !name.empty() && row.names.find(' ' + std::string(name) + ' ') != std::string_view::npos;
+}
+
+}  // namespace
+
+const ForkField* ForkField::Find(std::string_view message, std::string_view field) {
+  const auto* found = std::ranges::find_if(kFields, [&](const ForkField& row) {
+    return (row.message.empty() || row.message == message) && Names(row, field);
+  });
+  return found == kFields.end() ? nullptr : found;
+}
+
+std::string_view ForkOfMissingLayer(std::string_view type) {
+  const auto* found =
+      std::ranges::find_if(kLayers, [&](const ForkField& row) { return Names(row, type); });
+  return found == kLayers.end() ? "" : found->fork;
+}
+
+}  // namespace crema

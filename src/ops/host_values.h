@@ -1,0 +1,34 @@
+// For layers that do their work on the host.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "backend/device.h"
+#include "ops/host_batch.h"
+
+namespace crema {
+
+// A planar Real tensor's values, as floats. It waits for the device.
+inline std::vector<float> DownloadFloats(Device& device, const Tensor& tensor) {
+  return VisitReal(tensor.dtype, [&]<class T>() {
+    std::vector<T> values(tensor.count());
+    if (!values.empty()) device.Download(values.data(), tensor.data, tensor.bytes());
+    if constexpr (std::is_same_v<T, float>) {
+      return values;
+    } else {
+      return std::vector<float>(values.begin(), values.end());
+    }
+  });
+}
+
+// Puts floats in `batch`, for a tensor of this type.
+inline void StageFloats(Device& device, std::span<const float> values, DType dtype,
+                        HostBatch& batch) {
+  batch.Stage(device, {std::ssize(values)}, dtype, [&](const Tensor& host) {
+    VisitReal(dtype, [&]<class T>() { std::ranges::copy(values, host.as<T>()); });
+  });
+}
+
+}  // namespace crema
