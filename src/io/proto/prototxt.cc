@@ -1,172 +1,241 @@
 #include "io/proto/prototxt.h"
 
+#include <glog/logging.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <set>
 
 #include "core/suggest.h"
 #include "io/files.h"
-#include "io/proto/dialects.h"
+#include "io/proto/fork_fields.h"
+#include "io/proto/scanner.h"
 
 namespace crema {
 namespace {
 
 namespace pb = google::protobuf;
-using LocationTree = pb::TextFormat::ParseInfoTree;
+using Field = pb::FieldDescriptor;
 
-// What web pages and word processors leave where a space was meant: no-break, en, em, thin,
-// zero-width, narrow and ideographic spaces, a stray byte-order mark, and Latin-1's no-break space.
-constexpr std::array<std::string_view, 9> kOddSpaces = {
-    "\u00a0", "\u2002", "\u2003", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff", "\xa0"};
+constexpr int kMaxNesting = 32;
 
-// Makes those spaces plain, and refuses other non-ASCII text, outside strings and comments.
-std::string PlainSpaces(std::string_view text, const std::string& file) {
-  std::string plain;
-  char closer = 0;  // Of the string or comment that is open.
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (!closer && static_cast<unsigned char>(c) >= 0x80) {
-      const std::string_view rest = text.substr(at);
-      const auto* space =
-          std::ranges::find_if(kOddSpaces, [&](auto s) { return rest.starts_with(s); });
-      if (space == kOddSpaces.end()) {
-        Fail(file, ':', std::ranges::count(plain, '\n') + 1,
-             ": a character that is not ASCII, such as a curly quote or a long dash, stands "
-             "outside a string");
-      }
-      plain += ' ';
-      at += space->size() - 1;
-      continue;
+// Sets or appends a number, a boolean or an enum's value. Returns false if `word` is none.
+bool StoreScalar(const std::string& word, const Field& field, pb::Message& message) {
+  struct Mistakes final : pb::io::ErrorCollector {
+    void AddError(int /*line*/, int /*column*/, const std::string& /*text*/) override {
+      any = true;
     }
-    plain += c;
-    if (c == '\n' || c == closer) {
-      closer = 0;
-    } else if (!closer) {
-      closer = c == '#' ? '\n' : c == '"' || c == '\'' ? c : '\0';
-    } else if (c == '\\' && closer != '\n' && at + 1 < text.size()) {
-      plain += text[++at];
-    }
-  }
-  return plain;
+    bool any = false;
+  } mistakes;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&mistakes);
+  return parser.ParseFieldValueFromString(word, &field, &message) && !mistakes.any;
 }
 
-struct Mistake {
-  int line;  // From 0; negative if it concerns the whole file.
-  std::string message;
-};
+std::string_view WhatFits(const Field& field) {
+  if (field.type() == Field::TYPE_UINT32)
+    return ", which takes a whole number from 0 to 4294967295";
+  if (field.type() == Field::TYPE_BOOL) return ", which takes true or false";
+  if (field.type() == Field::TYPE_ENUM) return "";
+  const bool is_real = field.type() == Field::TYPE_FLOAT || field.type() == Field::TYPE_DOUBLE;
+  return is_real ? ", which takes a number" : ", which takes a whole number";
+}
 
-class FirstMistake final : public pb::io::ErrorCollector {
+// Fills a message and its Origin in one reading. Protobuf's own parser would refuse what Caffe's
+// forks allow: bare strings, Windows paths, and the fields of fork_fields.h.
+class Reader {
  public:
-  void AddError(int line, int /*column*/, const std::string& message) override {
-    if (!mistake) mistake = {line, message};
+  Reader(std::string_view text, const std::string& file) : in_(text, file), file_(file) {}
+
+  Origin Read(pb::Message& message) {
+    Origin origin{file_};
+    ReadFields(&message, origin, 0);
+    if (in_.Peek()) Refuse(Next(), " closes nothing");
+    return origin;
   }
-  std::optional<Mistake> mistake;
+
+ private:
+  // A field that is being read. With no `field`, its values are passed over.
+  struct Target {
+    pb::Message* message;
+    const Field* field;
+    std::string name;
+    int line;
+    const ForkField* foreign;
+  };
+
+  // Up to the end of a message, which is null inside a field that is passed over.
+  void ReadFields(pb::Message* message, Origin& origin, int depth) {
+    if (depth > kMaxNesting) Refuse("messages are nested past the limit of ", kMaxNesting);
+    while (in_.Peek() && !in_.IsAt("}>")) {
+      const Target target = ReadName(message);
+      ReadValues(target, origin, depth);
+      in_.Accept(",;");
+      if (target.foreign && !target.field) NoteHint(target);
+      if (target.field && target.name.starts_with("layer")) layer_.clear();
+    }
+    // Origin::Where takes the first field with a name, whatever order they were typed in.
+    if (!message) return;
+    std::ranges::stable_sort(origin.children, {}, [&](const Origin& child) {
+      return message->GetDescriptor()->FindFieldByName(child.field)->number();
+    });
+  }
+
+  Target ReadName(pb::Message* message) {
+    Target target{message, nullptr, std::string(in_.Word(":")), in_.line(), nullptr};
+    if (target.name.empty()) Refuse("expected a field's name, but found ", Next());
+    if (!message) return target;
+    const pb::Descriptor& type = *message->GetDescriptor();
+    target.field = type.FindFieldByName(target.name);
+    target.foreign = ForkField::Find(type.name(), target.name);
+    if (target.field) return target;
+    if (!target.foreign) {
+      std::vector<std::string> names(type.field_count());
+      for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
+      Refuse(type.name(), " has no field ", Quoted(target.name), Suggestion(target.name, names));
+    }
+    if (target.foreign->hint.empty()) RefuseFork(target.name, target.foreign->fork);
+    return target;
+  }
+
+  void ReadValues(Target target, Origin& origin, int depth) {
+    const Field* field = target.field;
+    if (field && !field->is_repeated() &&
+        target.message->GetReflection()->HasField(*target.message, field))
+      Refuse(target.name, " is given twice");
+    if (!in_.Accept(":") && field && !field->message_type())
+      Refuse("expected \":\" after ", target.name, ", but found ", Next());
+    if (!in_.Accept("[")) return ReadValue(target, origin, depth);
+    const bool takes_first = field && !field->is_repeated();
+    if (takes_first && target.name != "device_id")
+      Refuse(target.name, " takes one value, not a list");
+    if (takes_first) Note(target, "is a list, of which the first counts; --gpu takes several");
+    if (in_.Accept("]")) return;
+    do {
+      ReadValue(target, origin, depth);
+      if (takes_first) target.field = nullptr;
+    } while (in_.Accept(","));
+    if (!in_.Accept("]")) Refuse("expected \",\" or \"]\", but found ", Next());
+  }
+
+  void ReadValue(const Target& target, Origin& origin, int depth) {
+    if (target.field ? target.field->message_type() != nullptr : in_.IsAt("{<"))
+      return ReadMessage(target, origin, depth);
+    const bool is_quoted = in_.IsAt("\"'");
+    const int line = in_.line();
+    const std::string value = is_quoted ? ReadStrings() : ReadBareValue(target);
+    if (target.field) Store(target, value, is_quoted, line, origin);
+  }
+
+  void ReadMessage(const Target& target, Origin& origin, int depth) {
+    const char* closer = in_.IsAt("<") ? ">" : "}";
+    if (!in_.Accept("{<")) Refuse("expected \"{\" after ", target.name, ", but found ", Next());
+    pb::Message* child = nullptr;
+    if (const Field* field = target.field) {
+      const pb::Reflection& reflection = *target.message->GetReflection();
+      child = field->is_repeated() ? reflection.AddMessage(target.message, field)
+                                   : reflection.MutableMessage(target.message, field);
+    }
+    Origin place{file_, target.line, target.name};
+    ReadFields(child, place, depth + 1);
+    if (!in_.Accept(closer)) {
+      Refuse("expected ", Quoted(closer), " to close the ", target.name, " of line ", target.line,
+             ", but found ", Next());
+    }
+    if (!child) return;
+    const pb::Descriptor& type = *child->GetDescriptor();
+    for (int i = 0; i < type.field_count(); ++i) {
+      if (type.field(i)->is_required() && !child->GetReflection()->HasField(*child, type.field(i)))
+        RefuseAt(target.line, target.name, " is missing its ", type.field(i)->name());
+    }
+    origin.children.push_back(std::move(place));
+  }
+
+  // Adjacent strings are one.
+  std::string ReadStrings() {
+    std::string value;
+    while (in_.IsAt("\"'")) {
+      if (!in_.AppendString(value)) Refuse("a string has no closing quote on its line");
+    }
+    return value;
+  }
+
+  std::string ReadBareValue(const Target& target) {
+    std::string word(in_.Word());
+    if (word == "-") word += in_.Word();
+    if (word.empty() || word.ends_with(':'))
+      RefuseAt(target.line, target.name, " has no value before ",
+               word.empty() ? Next() : Quoted(word));
+    return word;
+  }
+
+  void Store(const Target& target, const std::string& value, bool is_quoted, int line,
+             Origin& origin) {
+    const Field& field = *target.field;
+    pb::Message& message = *target.message;
+    const pb::Reflection& reflection = *message.GetReflection();
+    if (target.foreign && field.enum_type() &&
+        (value == "MKL2017" || value == "MKLDNN" || value == "DEPTHWISE"))
+      return NoteHint(target);
+    if (target.name == "backend" && value == "IMAGEDB") RefuseFork("backend IMAGEDB", "MyCaffe");
+    if (target.name == "normalization" && value == "PRE_FIXED") RefuseFork(value, "R-FCN's fork");
+
+    // A list can be long, and its first line is enough.
+    if (!field.is_repeated() || reflection.FieldSize(message, &field) == 0)
+      origin.children.push_back({file_, target.line, target.name});
+    if (field.cpp_type() == Field::CPPTYPE_STRING) {
+      field.is_repeated() ? reflection.AddString(&message, &field, value)
+                          : reflection.SetString(&message, &field, value);
+      if (target.name == "name" && field.containing_type()->name().ends_with("LayerParameter"))
+        layer_ = value;
+    } else if (is_quoted) {
+      RefuseAt(line, target.name, " takes its value without quotes");
+    } else if (!StoreScalar(value, field, message)) {
+      RefuseAt(line, Quoted(value), " is not a value of ", target.name, WhatFits(field));
+    }
+  }
+
+  // What comes next, for a message. Reading ends there.
+  std::string Next() {
+    if (!in_.Peek()) return "the end of the file";
+    const std::string_view word = in_.Word();
+    return Quoted(word.empty() ? std::string(1, in_.Peek()) : word);
+  }
+
+  std::string Place(int line) const {
+    return Text(file_, ':', line, ": ", layer_.empty() ? "" : LayerSubject(layer_));
+  }
+
+  // Once for each field, since every layer of a net may have it.
+  void Note(const Target& target, const std::string& text) {
+    LOG_IF(WARNING, noted_.insert(target.name).second)
+        << Place(target.line) << target.name << ' ' << text;
+  }
+  void NoteHint(const Target& target) {
+    Note(target,
+         Text("is a hint of ", target.foreign->fork, ", and is skipped: ", target.foreign->hint));
+  }
+
+  [[noreturn]] void RefuseAt(int line, const auto&... parts) const { Fail(Place(line), parts...); }
+  [[noreturn]] void Refuse(const auto&... parts) const { RefuseAt(in_.line(), parts...); }
+  [[noreturn]] void RefuseFork(const std::string& name, std::string_view fork) const {
+    Refuse(name, " is from ", fork,
+           "; it would change the results, and crema does not implement it");
+  }
+
+  Scanner in_;
+  const std::string& file_;
+  std::string layer_;  // The name of the layer that is open.
+  std::set<std::string> noted_;
 };
-
-std::vector<std::string> QuotedWords(const std::string& message) {
-  std::vector<std::string> words;
-  std::istringstream parts(message);
-  for (std::string word; std::getline(parts, word, '"') && std::getline(parts, word, '"');) {
-    words.push_back(word);
-  }
-  return words;
-}
-
-// Protobuf finds a wrong word only once it has read the next, which may be on a later line.
-int LineOfWord(const std::string& text, int line, const std::string& word) {
-  std::istringstream lines(text);
-  int found = line;
-  std::string content;
-  for (int number = 0; number <= line && std::getline(lines, content); ++number) {
-    if (content.substr(0, content.find('#')).find(word) != std::string::npos) found = number;
-  }
-  return found;
-}
-
-Mistake Explain(const Mistake& mistake, const std::string& text) {
-  const std::string& message = mistake.message;
-  const std::vector<std::string> words = QuotedWords(message);
-  if (words.size() != 2) return mistake;
-  if (message.starts_with("Message type") && message.find("has no field") != std::string::npos) {
-    const auto* type = pb::DescriptorPool::generated_pool()->FindMessageTypeByName(words[0]);
-    std::vector<std::string> fields;
-    fields.reserve(type->field_count());
-    for (int i = 0; i < type->field_count(); ++i) fields.push_back(type->field(i)->name());
-    return {LineOfWord(text, mistake.line, words[1]),
-            Text(type->name(), " has no field ", Quoted(words[1]), Suggestion(words[1], fields))};
-  }
-  const bool is_enum = message.starts_with("Unknown enumeration value");
-  if (!is_enum && !message.starts_with("Invalid value for boolean")) return mistake;
-  const std::string& value = words[is_enum ? 0 : 1];
-  return {LineOfWord(text, mistake.line, value),
-          Text(Quoted(value), " is not a value of ", words[is_enum ? 1 : 0])};
-}
-
-// The layer that the parser was inside when it stopped: the one whose end it has not recorded.
-std::string UnfinishedLayer(const pb::Message& message, const LocationTree* tree) {
-  const pb::Reflection& reflection = *message.GetReflection();
-  std::vector<const pb::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const pb::FieldDescriptor* field : fields) {
-    if (!tree || !field->message_type()) continue;
-    const int last = field->is_repeated() ? reflection.FieldSize(message, field) - 1 : -1;
-    if (tree->GetLocation(field, last).line >= 0) continue;
-    const pb::Message& child = last < 0 ? reflection.GetMessage(message, field)
-                                        : reflection.GetRepeatedMessage(message, field, last);
-    if (!field->name().starts_with("layer")) {
-      return UnfinishedLayer(child, tree->GetTreeForNested(field, last));
-    }
-    const std::string name =
-        child.GetReflection()->GetString(child, child.GetDescriptor()->FindFieldByName("name"));
-    return name.empty() ? "" : LayerSubject(name);
-  }
-  return "";
-}
-
-void AddChildren(const pb::Message& message, const LocationTree* tree, Origin& origin) {
-  const pb::Reflection& reflection = *message.GetReflection();
-  std::vector<const pb::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const pb::FieldDescriptor* field : fields) {
-    // A list of numbers can be long, and its first line is enough.
-    const bool is_list = field->is_repeated() && field->message_type();
-    for (int i = 0; i < (is_list ? reflection.FieldSize(message, field) : 1); ++i) {
-      const int index = field->is_repeated() ? i : -1;
-      const int line = tree ? tree->GetLocation(field, index).line : -1;
-      Origin child{origin.file, line < 0 ? origin.line : line + 1, field->name()};
-      if (field->message_type()) {
-        AddChildren(is_list ? reflection.GetRepeatedMessage(message, field, i)
-                            : reflection.GetMessage(message, field),
-                    tree ? tree->GetTreeForNested(field, index) : nullptr, child);
-      }
-      origin.children.push_back(std::move(child));
-    }
-  }
-}
 
 }  // namespace
 
 Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Message& message) {
-  const std::string plain =
-      StandardDialect(PlainSpaces(text, file), file, *message.GetDescriptor());
-  FirstMistake errors;
-  LocationTree locations;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&errors);
-  parser.WriteLocationsTo(&locations);
-  parser.SetRecursionLimit(kMaxPrototxtNesting);
-  if (!parser.ParseFromString(plain, &message) || errors.mistake) {
-    const Mistake mistake = Explain(errors.mistake.value_or(Mistake{-1, "cannot parse"}), plain);
-    Fail(Origin{file, mistake.line + 1}.Where(), ": ", UnfinishedLayer(message, &locations),
-         mistake.message);
-  }
-  Origin origin{file};
-  AddChildren(message, &locations, origin);
-  return origin;
+  message.Clear();
+  return Reader(text, file).Read(message);
 }
 
 void WritePrototxt(const std::string& path, const pb::Message& message) {
