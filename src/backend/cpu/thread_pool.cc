@@ -3,33 +3,11 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
-#include <system_error>
 
-#include "core/check.h"
+#include "backend/cpu/spin.h"
+#include "backend/cpu/workers.h"
 
 namespace crema::cpu {
-namespace {
-
-constexpr std::chrono::microseconds kSpinTime(500);
-
-// Returns whether `done` came true within kSpinTime.
-template <class Done>
-bool SpinUntil(const Done& done) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  do {
-    for (int i = 0; i < 256; ++i) {
-      if (done()) return true;
-#ifdef __x86_64__
-      __builtin_ia32_pause();
-#endif
-    }
-    std::this_thread::yield();  // A prefetch thread, or the thread waited for, may need this core.
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
-}
-
-}  // namespace
 
 int AffinityCount() {
   cpu_set_t allowed;
@@ -38,30 +16,27 @@ int AffinityCount() {
 }
 
 ThreadPool::ThreadPool(int size) : shares_(size) {
-  try {
-    for (int thread = 1; thread < size; ++thread) {
-      workers_.emplace_back([this, thread] { Work(thread); });
-    }
-  } catch (const std::system_error& error) {
-    Stop();
-    Fail("cannot start ", size, " threads: ", error.what());
-  }
+  if (size > 1) Enlist();
 }
 
-ThreadPool::~ThreadPool() { Stop(); }
+ThreadPool::~ThreadPool() {
+  if (workers_ && workers_ == &Workers::OfProcess()) workers_->Release(*this);
+}
 
-void ThreadPool::Stop() {
-  stopping_ = true;
-  ++job_;
-  job_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+void ThreadPool::Enlist() {
+  Workers& workers = Workers::OfProcess();
+  if (workers_ == &workers) return;
+  first_worker_ = workers.Reserve(size() - 1);
+  workers_ = &workers;
+  invited_ = 0;
 }
 
 void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
-  if (tasks <= 1 || workers_.empty()) {
+  if (tasks <= 1 || size() == 1) {
     for (int64_t task = 0; task < tasks; ++task) call(body, task, 0);
     return;
   }
+  Enlist();
   body_ = body;
   call_ = call;
   unfinished_ = tasks;
@@ -71,8 +46,7 @@ void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
                                  static_cast<int32_t>(FirstTask(thread + 1, tasks))},
                                 std::memory_order_release);
   }
-  ++job_;
-  job_.notify_all();
+  workers_->Invite(*this);
   TakeTasks(0);
   while (!SpinUntil([&] { return unfinished_ == 0; })) {
   }
@@ -91,15 +65,6 @@ void ThreadPool::TakeTasks(int thread) {
     }
   }
   if (done > 0) unfinished_ -= done;
-}
-
-void ThreadPool::Work(int thread) {
-  uint32_t seen = 0;
-  while (!stopping_) {
-    if (!SpinUntil([&] { return job_ != seen; })) job_.wait(seen);
-    seen = job_;
-    TakeTasks(thread);
-  }
 }
 
 }  // namespace crema::cpu

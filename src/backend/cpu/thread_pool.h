@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <thread>
 #include <vector>
 
 namespace crema::cpu {
@@ -10,8 +9,10 @@ namespace crema::cpu {
 // The CPUs that this process may run on.
 int AffinityCount();
 
-// The calling thread and size() - 1 workers. They spin briefly between jobs, because a net's
-// steps come microseconds apart, and then sleep.
+class Workers;
+
+// A device's part of the process's workers (workers.h): size() - 1 of them, and the calling thread.
+// One thread at a time may call Run. It works in the child of a fork too.
 class ThreadPool {
  public:
   explicit ThreadPool(int size);
@@ -39,6 +40,8 @@ class ThreadPool {
   }
 
  private:
+  friend class Workers;
+
   struct alignas(8) Untaken {
     int32_t begin, end;
   };
@@ -51,18 +54,17 @@ class ThreadPool {
     return (thread * tasks + size() - 1) / size();
   }
   void Run(int64_t tasks, const void* body, Call call);
-  void Work(int thread);
+  void Enlist();
   void TakeTasks(int thread);
-  void Stop();
 
-  std::vector<std::thread> workers_;
   std::vector<Share> shares_;
-  std::atomic<bool> stopping_ = false;
-  // A worker that wakes late finds no task left, and holds nobody up.
-  alignas(64) std::atomic<uint32_t> job_ = 0;
+  Workers* workers_ = nullptr;  // Those of the process that last ran it.
+  int first_worker_ = 0;
   const void* body_ = nullptr;
   Call call_ = nullptr;
+  // A worker that comes late finds no task left, and holds nobody up.
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<int> invited_ = 0;  // Workers that may still look at this.
 };
 
 }  // namespace crema::cpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <thread>
+
+namespace crema::cpu {
+
+// Returns whether `done` came true within half a millisecond. A net's steps come microseconds
+// apart, which is less than it takes to wake a thread.
+template <class Done>
+bool SpinUntil(const Done& done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  do {
+    for (int i = 0; i < 256; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    std::this_thread::yield();  // A prefetch thread, or the thread waited for, may need this core.
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+}  // namespace crema::cpu
