@@ -57,7 +57,7 @@ void Blob<Dtype>::Follow(std::shared_ptr<BlobState> state) {
   const crema::Shape& shape = state->blob().shape();
   RequireIntCount(shape);
   state_ = std::move(state);
-  shape_.assign(shape.sizes().begin(), shape.sizes().end());
+  shape_.assign(shape.begin(), shape.end());
   count_ = static_cast<int>(shape.count());
 }
 
@@ -240,7 +240,7 @@ void Blob<Dtype>::FromProto(const BlobProto& proto, bool reshape) {
   const crema::Shape shape = crema::ShapeOf(stored);
   crema::Require(reshape || ShapeEquals(proto), "the stored shape is ", shape,
                  ", but the blob's is ", shape_string());
-  if (reshape) Reshape(vector<int>(shape.sizes().begin(), shape.sizes().end()));
+  if (reshape) Reshape(vector<int>(shape.begin(), shape.end()));
   const auto load = [&](const auto& values, Dtype* (Blob::*to)()) {
     if (values.size() == count_) std::copy(values.begin(), values.end(), (this->*to)());
   };

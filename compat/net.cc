@@ -6,6 +6,7 @@
 #include "compat/messages.h"
 #include "compat/mode.h"
 #include "compat/named_net.h"
+#include "graph/data_source.h"
 #include "runtime/weights/weights_file.h"
 #include "runtime/weights/weights_hdf5.h"
 
@@ -102,7 +103,7 @@ void Net<Dtype>::FeedFromMemory(int layer, int passes) {
     labels.insert(labels.end(), memory->labels_ + memory->next_,
                   memory->labels_ + memory->next_ + batch);
   }
-  net_->model().layers[layer].layer->TakeArrays(samples, labels);
+  net_->model().layers[layer].source()->TakeArrays(samples, labels);
 }
 
 template <typename Dtype>

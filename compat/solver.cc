@@ -28,7 +28,7 @@ class Solver<Dtype>::State {
     return *inner_;
   }
 
-  // Calls run(inner solver, observer), with all that must come before and after its passes.
+  // Calls run(inner solver, observer), with all that must come before and after its runs.
   template <class Run>
   void Drive(Run run) {
     Observer observer(Current(), *this);

@@ -12,9 +12,15 @@ namespace {
 
 // The weights that a layer multiplies its bottom by, if it has such.
 const Weight* MatrixOf(const Node& node, const Model& model) {
-  if (node.weights.empty() || model.layers[node.layer].settings->type() == "Bias") return nullptr;
+  if (node.weights.empty() || model.layers[node.layer].layer->purpose() == Purpose::kShiftsOrScales)
+    return nullptr;
   const Weight& first = model.weights[node.weights[0].id];
   return first.blob->shape().num_axes() >= 2 ? &first : nullptr;
+}
+
+bool Rectifies(const Node& node) {
+  const auto* activate = std::get_if<role::Activate>(&node.traits.role);
+  return activate && activate->activation->rectifier;
 }
 
 bool IsAllZeros(const Weight& weight) {
@@ -72,9 +78,9 @@ void WarnOfZeroWeights(const Model& model) {
     const Weight* matrix = MatrixOf(*node, model);
     // FCN only enlarges its last layer's scores, by a Deconvolution that may learn.
     const bool transforms = matrix && matrix->lr_mult != 0 &&
-                            model.layers[node->layer].settings->type() != "Deconvolution";
-    const bool hides = has_hidden_top(*node) || transforms || (matrix && IsAllZeros(*matrix)) ||
-                       std::holds_alternative<role::Rectify>(node->traits.role);
+                            model.layers[node->layer].layer->purpose() != Purpose::kEnlarges;
+    const bool hides =
+        has_hidden_top(*node) || transforms || (matrix && IsAllZeros(*matrix)) || Rectifies(*node);
     for (const Operand& bottom : node->bottoms) {
       if (hides && bottom.gradient) is_hidden[bottom.id] = true;
     }

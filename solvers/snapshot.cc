@@ -158,9 +158,10 @@ void SolverState::LoadHistory(const History& history, const Model& model) const 
 
 void StoreCarried(const Net& net, proto::SolverState& state) {
   for (const ModelLayer& declared : net.model().layers) {
-    for (Tensor carried : declared.layer->carried()) {
-      std::string own(carried.bytes(), ' '), all;
-      net.context().device->Download(own.data(), carried.data, own.size());
+    for (const auto& blob : declared.carried) {
+      Tensor carried{nullptr, blob->shape(), blob->dtype()};
+      const std::string own(static_cast<const char*>(blob->data().ReadHost()), carried.bytes());
+      std::string all;
       Group* group = net.context().group.get();
       for (const std::string& part : group ? group->Gather(own) : std::vector{own}) all += part;
       carried.data = all.data();
@@ -173,7 +174,8 @@ void StoreCarried(const Net& net, proto::SolverState& state) {
 void SolverState::LoadCarried(Net& net) const {
   int next = 0;
   for (const ModelLayer& declared : net.model().layers) {
-    for (const Tensor& carried : declared.layer->carried()) {
+    for (const auto& blob : declared.carried) {
+      const Tensor carried{blob->data().WriteDevice(), blob->shape(), blob->dtype()};
       // Caffe's files have none, and a new number of streams starts afresh.
       if (next == message_.carried_size()) return;
       const proto::BlobProto& stored = message_.carried(next++);

@@ -9,8 +9,8 @@
 #include "runtime/reports/debug_info.h"
 #include "runtime/reports/non_finite.h"
 #include "runtime/weights/weights_file.h"
+#include "solvers/parallel/rank_consensus.h"
 #include "solvers/preflight.h"
-#include "solvers/rank_consensus.h"
 
 namespace crema {
 namespace {
@@ -217,33 +217,33 @@ void Solver::TrainOnce(bool logs_magnitudes) {
   for (int run = 0; run < runs; ++run) {
     const bool first = run == 0, last = run == runs - 1;
     net_->Stage();
-    Plan& plan = net_->plan();
-    plan.StageBackward();
+    PlanSequence& plans = net_->plans();
+    plans.StageBackward();
     const auto queue = [&] {
       if (first) updater_->ClearDiffs();
-      plan.Forward();
-      plan.AddLoss(updater_->loss());
+      plans.Forward();
+      plans.AddLoss(updater_->loss());
       last&& all_reduce_ ? all_reduce_->Backward(updater_->loss_scale(), updater_->loss())
-                         : plan.Backward(updater_->loss_scale());
+                         : plans.Backward(updater_->loss_scale());
       if (logs_magnitudes) {
         LogForwardMagnitudes(net_->model());
         LogBackwardMagnitudes(net_->model());
       }
       if (last) updater_->Update();
     };
-    if (logs_magnitudes || !plan.is_recordable()) {
+    if (logs_magnitudes || !plans.is_recordable()) {
       queue();
       continue;
     }
     replayers_[first][last].Run(
-        *net_->context().device, [&] { return net_->binding(); }, queue);
+        *net_->context().device, [&] { return plans.binding(); }, std::ref(queue));
   }
   updater_->Finish();
   ++iteration_;
 }
 
 void Solver::CheckHealth() {
-  net_->plan().CheckFaults();
+  net_->plans().CheckFaults();
   const int diverged_at = updater_->ReadState().diverged_at;
   if (diverged_at == StepState::kNever) return;
   // No update has been made since.

@@ -9,7 +9,7 @@
 #include "io/proto/definitions.h"
 #include "runtime/net.h"
 #include "runtime/replayer.h"
-#include "solvers/gradient_all_reduce.h"
+#include "solvers/parallel/gradient_all_reduce.h"
 #include "solvers/rate_schedule.h"
 #include "solvers/snapshot.h"
 #include "solvers/solver_nets.h"

@@ -23,7 +23,7 @@ class SolverObserver {
   // Asked after each step and each test batch.
   virtual Request Poll() { return Request::kNone; }
 
-  // Comes just before a step's forward passes, and before the one for the final loss.
+  // Comes just before a step's forward runs, and before the one for the final loss.
   virtual void OnRuns(int /*runs*/) {}
   virtual void OnStep(int /*finished*/) {}
   virtual void OnDisplay(const Display& /*display*/) {}

@@ -27,15 +27,15 @@ class Updater {
   // For going on from an earlier state, after the loss was not finite.
   void ForgetDivergence();
 
-  // The host's part of a step, before any of its passes.
+  // The host's part of a step, before any of its runs.
   void Stage(int iteration, double rate);
-  // Device work: before the first pass, and after the last.
+  // Device work: before the first run, and after the last.
   void ClearDiffs();
   void Update();
   // The host's part after it.
   void Finish();
 
-  // Where in device memory the passes add their losses, and find the factor for their gradients.
+  // Where in device memory the runs add their losses, and find the factor for their gradients.
   double* loss() const { return &state_.as<StepState>()->loss; }
   const float* loss_scale() const { return &state_.as<StepState>()->loss_scale; }
 

@@ -1,11 +1,11 @@
 # What every device needs, the CUDA module included.
-crema_glob(sources core/*.cc backend/device.cc)
+crema_glob(sources core/*.cc backend/device.cc backend/reference/pointwise.cc)
 add_library(crema_core STATIC ${sources})
 target_link_libraries(crema_core PUBLIC crema_options)
 
 crema_glob(sources backend/*.cc backend/reference/*.cc backend/cpu/*.cc backend/cpu/*/*.cc
   distributed/*.cc ops/*.cc)
-list(FILTER sources EXCLUDE REGEX "backend/device.cc$")
+list(FILTER sources EXCLUDE REGEX "backend/(device|reference/pointwise).cc$")
 add_library(crema_backend STATIC ${sources})
 target_link_libraries(crema_backend
   PUBLIC crema_core Threads::Threads

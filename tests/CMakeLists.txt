@@ -7,6 +7,18 @@ add_executable(backend_tests ${sources})
 target_link_libraries(backend_tests PRIVATE crema_backend PkgConfig::highway GTest::gtest_main)
 gtest_discover_tests(backend_tests PROPERTIES LABELS backend)
 
+# The threads again, by themselves, under ThreadSanitizer, which no other sanitizer may join.
+if(NOT CREMA_SANITIZE)
+  set(cpu ${PROJECT_SOURCE_DIR}/src/backend/cpu)
+  add_executable(thread_races backend/thread_pool_test.cc ${cpu}/thread_pool.cc ${cpu}/workers.cc)
+  target_compile_options(thread_races PRIVATE -fsanitize=thread -O1 -g1)
+  target_link_options(thread_races PRIVATE -fsanitize=thread)
+  target_link_libraries(thread_races PRIVATE crema_core GTest::gtest_main)
+  # It cannot follow a fork, nor start with as much address randomisation as new kernels have.
+  add_test(NAME thread_races COMMAND setarch -R $<TARGET_FILE:thread_races> --gtest_filter=-*Fork*)
+  set_tests_properties(thread_races PROPERTIES LABELS backend)
+endif()
+
 # These tests only describe work for the library to do, so optimising them would waste build time.
 crema_glob(sources support/*.cc)
 add_library(test_support STATIC ${sources})
@@ -22,9 +34,16 @@ gtest_discover_tests(host_tests PROPERTIES LABELS host)
 
 # With CREMA_TEST_GPU set, these run on GPU 0.
 crema_glob(sources api/*.cc compat/*.cc layers/*.cc runtime/*.cc solvers/*.cc)
-add_executable(net_tests ${sources})
+add_executable(net_tests ${sources} ../examples/activation/softsign_layer.cc)
 target_link_libraries(net_tests PRIVATE test_support crema::caffe)
 gtest_discover_tests(net_tests NO_PRETTY_VALUES PROPERTIES LABELS net)
+
+# It replaces operator new, as the sanitizers do.
+if(NOT CREMA_SANITIZE)
+  add_executable(allocation_tests allocations/allocation_test.cc runtime/random_net.cc)
+  target_link_libraries(allocation_tests PRIVATE test_support)
+  gtest_discover_tests(allocation_tests PROPERTIES LABELS net)
+endif()
 
 # They need the packages of requirements.txt.
 set(environment CREMA=$<TARGET_FILE:crema> CREMA_BUILD=${PROJECT_BINARY_DIR}

@@ -55,8 +55,8 @@ int ScoresOf(const Model& model) {
   const std::vector<Value>& values = model.graph.values;
   int scores = -1;
   for (const Node& node : model.graph.nodes) {
-    if (model.layers[node.layer].settings->type() == "Softmax" && !node.tops.empty() &&
-        values[node.tops[0]].is_output)
+    if (model.layers[node.layer].layer->purpose() == Purpose::kGivesProbabilities &&
+        !node.tops.empty() && values[node.tops[0]].is_output)
       scores = node.tops[0];
   }
   if (scores >= 0) return scores;
@@ -76,8 +76,8 @@ void RequireClassScores(const Model& model, const std::string& scores, const Sha
     model.layers[node->layer].WithErrorContext([&] {
       Require(!node->traits.chooses_shapes,
               "gives a row for each thing that it finds, and not a score for each class", kAdvice);
-      Require(std::ranges::count_if(shape.sizes(), [](int64_t size) { return size > 1; }) <= 1,
-              "gives ", shape, " for an image, and not one score for each class", kAdvice);
+      Require(std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) <= 1, "gives ",
+              shape, " for an image, and not one score for each class", kAdvice);
     });
     for (const Operand& bottom : node->bottoms) sources.insert(model.graph.values[bottom.id].name);
   }
@@ -87,8 +87,7 @@ void RequireClassScores(const Model& model, const std::string& scores, const Sha
 bool NormalizesItsInput(const Model& model, const std::string& input) {
   for (const Node& node : model.graph.nodes) {
     if (node.bottoms.empty() || model.graph.values[node.bottoms[0].id].name != input) continue;
-    return std::set<std::string>{"BN", "BatchNorm", "Bias", "MVN", "Power", "Scale"}.contains(
-        model.layers[node.layer].settings->type());
+    return model.layers[node.layer].layer->purpose() == Purpose::kShiftsOrScales;
   }
   return false;
 }

@@ -99,7 +99,7 @@ void LogShapes(const Net& net) {
       LOG(INFO) << "Top shape: " << sizes << '(' << shape.count() << ')';
     }
   }
-  LOG(INFO) << "Memory required for data: " << net.plan().value_bytes();
+  LOG(INFO) << "Memory required for data: " << net.plans().value_bytes();
   LOG(INFO) << "Running on " << net.context().device->name();
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = x, held between low and high
 struct Clip {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
   float low, high;
 
   template <class T>
@@ -17,6 +17,7 @@ struct Clip {
   CREMA_HOST_DEVICE T Slope(T x) const {
     return x >= low && x <= high ? 1 : 0;
   }
+  Rectifier rectifier() const { return {.floor = low, .ceiling = high}; }
 };
 CREMA_ACTIVATION(Clip);
 

@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/clip_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -15,8 +15,6 @@ Clip Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterClipLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Clip, Read>>("Clip");
-}
+void RegisterClipLayer(LayerRegistry& registry) { AddActivation(registry, "Clip", Read); }
 
 }  // namespace crema

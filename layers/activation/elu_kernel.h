@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = x above zero, and alpha·(e^x - 1) below
 struct Elu {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
   float alpha;
 
   template <class T>

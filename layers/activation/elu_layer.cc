@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/elu_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -9,6 +9,6 @@ Elu Read(const LayerConfig& config) { return {config.Get<proto::ELUParameter>().
 
 }  // namespace
 
-void RegisterEluLayer(LayerRegistry& registry) { registry.Add<ActivationLayer<Elu, Read>>("ELU"); }
+void RegisterEluLayer(LayerRegistry& registry) { AddActivation(registry, "ELU", Read); }
 
 }  // namespace crema

@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // y = x above zero, and slope·x below, with a learned slope for each channel or one for all.
-class PreluLayer final : public Layer {
+class PreluLayer final : public SimpleLayer {
  public:
   explicit PreluLayer(const LayerConfig& config) {
     config.RequireOneToOne();
@@ -23,15 +23,18 @@ class PreluLayer final : public Layer {
   }
 
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kAny, Types::kAny, Reads::kAll, Reads::kNone};
+    return {.layouts = Layouts::kAny,
+            .types = Types::kAny,
+            .backward_tops = Reads::kNone,
+            .role = role::RectifyChannels{}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& x = f.bottoms[0];
     MapChannels(f.device, Prelu{}, ChannelsOf(x, shared_), f.tops[0], f.weights[0].data, x);
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     const Tensor &x = f.bottoms[0], &dy = f.top_diffs[0];
     const Channels channels = ChannelsOf(x, shared_);
     SumChannels(f.device, PreluSlopeGradient{}, channels, f.weight_diff(0), dy, x);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = a ReLU of x, but at most 6
 struct Relu6 {
-  static constexpr bool kSlopeFromTop = false;
   float slope;
+  bool slope_from_top = slope >= 0;  // y then has the sign of x.
 
   template <class T>
   CREMA_HOST_DEVICE T operator()(T x) const {
@@ -18,6 +18,7 @@ struct Relu6 {
   CREMA_HOST_DEVICE T Slope(T x) const {
     return Rectify(x, slope) >= 6 ? 0 : RectifyGradient(T(1), x, slope);
   }
+  Rectifier rectifier() const { return {.slope = slope, .ceiling = 6}; }
 };
 CREMA_ACTIVATION(Relu6);
 

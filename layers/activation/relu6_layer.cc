@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/relu6_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -11,8 +11,6 @@ Relu6 ReadRelu6(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterRelu6Layer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Relu6, ReadRelu6>>("ReLU6");
-}
+void RegisterRelu6Layer(LayerRegistry& registry) { AddActivation(registry, "ReLU6", ReadRelu6); }
 
 }  // namespace crema

@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/sigmoid_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -13,8 +13,6 @@ Sigmoid Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterSigmoidLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Sigmoid, Read>>("Sigmoid");
-}
+void RegisterSigmoidLayer(LayerRegistry& registry) { AddActivation(registry, "Sigmoid", Read); }
 
 }  // namespace crema

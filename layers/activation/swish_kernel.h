@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = x·sigmoid(beta·x)
 struct Swish {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
   float beta;
 
   template <class T>

@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/swish_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -9,8 +9,6 @@ Swish Read(const LayerConfig& config) { return {config.Get<proto::SwishParameter
 
 }  // namespace
 
-void RegisterSwishLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Swish, Read>>("Swish");
-}
+void RegisterSwishLayer(LayerRegistry& registry) { AddActivation(registry, "Swish", Read); }
 
 }  // namespace crema

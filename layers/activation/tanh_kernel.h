@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = tanh x
 struct HyperbolicTangent {
-  static constexpr bool kSlopeFromTop = true;
+  static constexpr bool slope_from_top = true;
 
   template <class T>
   CREMA_HOST_DEVICE T operator()(T x) const {

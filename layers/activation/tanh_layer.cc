@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/activation/tanh_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -12,8 +12,6 @@ HyperbolicTangent Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterTanhLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<HyperbolicTangent, Read>>("TanH");
-}
+void RegisterTanhLayer(LayerRegistry& registry) { AddActivation(registry, "TanH", Read); }
 
 }  // namespace crema

@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // The share of labels that are among the top_k best scores. A second top has it for each class.
-class AccuracyLayer final : public Layer {
+class AccuracyLayer final : public SimpleLayer {
  public:
   explicit AccuracyLayer(const LayerConfig& config)
       : settings_(config.Get<proto::AccuracyParameter>()), by_class_(config.tops() == 2) {
@@ -25,37 +25,40 @@ class AccuracyLayer final : public Layer {
   }
 
   bool needs_labels() const override { return true; }
+  std::optional<Judging> judging() const override {
+    return Judging{settings_.axis(), settings_.has_ignore_label()
+                                         ? std::optional(settings_.ignore_label())
+                                         : std::nullopt};
+  }
 
   Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 0}; }
 
-  void Prepare(const Frame& f) override {
-    rows_ = LabelledRows(f.bottoms[0].shape, settings_.axis(), f.bottoms[1].shape);
-    verdicts_.Reserve(f.device, rows_.rows() * sizeof(Verdict));
-  }
-
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const LabelRule rule{settings_.has_ignore_label(), settings_.ignore_label()};
-    auto* verdicts = verdicts_.as<Verdict>();
+    const AxisRows rows = Rows(f);
+    auto* verdicts = static_cast<Verdict*>(f.device.Scratch(rows.rows() * sizeof(Verdict)));
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, rows_.rows(), rows_.length,
-                 JudgeRows<T>{rows_, rule, f.run, settings_.top_k(), f.bottoms[0].as<T>(),
+      ForEachRow(f.device, rows.rows(), rows.length,
+                 JudgeRows<T>{rows, rule, f.run, settings_.top_k(), f.bottoms[0].as<T>(),
                               f.bottoms[1].as<T>(), verdicts});
       for (size_t i = 0; i < f.tops.size(); ++i) {
-        ForEachRow(f.device, f.tops[i].count(), rows_.rows(),
-                   TallyVerdicts<T>{verdicts, rows_.rows(), i == 1, f.tops[i].as<T>()});
+        ForEachRow(f.device, f.tops[i].count(), rows.rows(),
+                   TallyVerdicts<T>{verdicts, rows.rows(), i == 1, f.tops[i].as<T>()});
       }
     });
   }
 
-  std::string Explain(const Frame&, const Fault& fault) const override {
-    return ExplainBadLabel(rows_, fault);
+  std::string Explain(const Frame& f, const Fault& fault) const override {
+    return ExplainBadLabel(Rows(f), fault);
   }
 
  private:
+  AxisRows Rows(const Frame& f) const {
+    return LabelledRows(f.bottoms[0].shape, settings_.axis(), f.bottoms[1].shape);
+  }
+
   proto::AccuracyParameter settings_;
   bool by_class_;
-  AxisRows rows_{};
-  Buffer verdicts_;
 };
 
 }  // namespace

@@ -14,13 +14,13 @@ class HingeLossLayer final : public ClassificationLoss {
   explicit HingeLossLayer(const LayerConfig& config)
       : ClassificationLoss(config), squared_(config.Get<Settings>().norm() == Settings::L2) {}
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       Total(f, HingeLoss<T>{Scores<T>(f), squared_}, f.bottoms[0].count(), Rows(f).outer);
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       WriteGradient(f, HingeLoss<T>{Scores<T>(f), squared_});
     });

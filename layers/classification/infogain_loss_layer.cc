@@ -1,3 +1,4 @@
+#include "backend/weight_cache.h"
 #include "graph/layer_registry.h"
 #include "io/proto/binary_proto.h"
 #include "io/proto/stored_blob.h"
@@ -35,30 +36,28 @@ class InfogainLossLayer final : public SoftmaxLossBase {
     return SoftmaxLossBase::Infer(bottoms);
   }
 
-  void Prepare(const Frame& f) override {
-    SoftmaxLossBase::Prepare(f);
-    if (f.bottoms.size() == 3 || loaded_.data) return;
-    loaded_.Resize(f.device, {nullptr, stored_shape_, f.tops[0].dtype});
-    std::vector<double> host(loaded_.count());  // Room for either type.
-    LoadValues(stored_, {host.data(), stored_shape_, loaded_.dtype});
-    f.device.Upload(loaded_.data, host.data(), loaded_.bytes());
+  void Forward(const Frame& f) const override {
+    VisitReal(f.tops[0].dtype, [&]<class T>() {
+      SoftmaxAndTotal<InfogainLoss, T>(f, static_cast<const T*>(Gains(f)));
+    });
   }
 
-  void Forward(const Frame& f) override {
-    VisitReal(f.tops[0].dtype,
-              [&]<class T>() { SoftmaxAndTotal<InfogainLoss, T>(f, Gains(f).as<T>()); });
-  }
-
-  void Backward(const Frame& f) override { BackwardWithGains(f, Gains(f).data); }
+  void Backward(const Frame& f) const override { BackwardWithGains(f, Gains(f)); }
 
  private:
-  const Tensor& Gains(const Frame& f) const {
-    return f.bottoms.size() == 3 ? f.bottoms[2] : loaded_;
+  const void* Gains(const Frame& f) const {
+    if (f.bottoms.size() == 3) return f.bottoms[2].data;
+    const DType dtype = f.tops[0].dtype;
+    const size_t bytes = stored_shape_.count() * SizeOf(dtype);
+    return f.cache->Get(f.device, "gains", bytes, f.weights_version, [&](void* gains) {
+      std::vector<double> host(stored_shape_.count());  // Room for either type.
+      LoadValues(stored_, {host.data(), stored_shape_, dtype});
+      f.device.Upload(gains, host.data(), bytes);
+    });
   }
 
   proto::BlobProto stored_;
   Shape stored_shape_;
-  Spare loaded_;
 };
 
 }  // namespace

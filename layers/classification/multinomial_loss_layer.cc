@@ -10,13 +10,13 @@ class MultinomialLossLayer final : public ClassificationLoss {
  public:
   explicit MultinomialLossLayer(const LayerConfig& config) : ClassificationLoss(config) {}
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       Total(f, MultinomialLoss<T>{Scores<T>(f)}, Rows(f).outer, Rows(f).outer);
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype,
               [&]<class T>() { WriteGradient(f, MultinomialLoss<T>{Scores<T>(f)}); });
   }

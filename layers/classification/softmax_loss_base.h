@@ -4,7 +4,6 @@
 #include "layers/loss/loss_layer.h"
 #include "layers/loss/loss_settings.h"
 #include "layers/normalization/softmax_kernel.h"
-#include "layers/spare.h"
 
 namespace crema {
 
@@ -18,13 +17,14 @@ class SoftmaxLossBase : public LossLayer {
     return signature;
   }
 
-  void Prepare(const Frame& f) override {
-    rows_ = LabelledRows(f.bottoms[0].shape, axis_, f.bottoms[1].shape);
-    if (!shows_softmax_) softmax_.Resize(f.device, f.bottoms[0]);
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    std::vector<Workspace> workspaces = LossLayer::Workspaces(f);
+    if (!shows_softmax_) workspaces.push_back(Workspace::Like(f.bottoms[0]));
+    return workspaces;
   }
 
-  std::string Explain(const Frame& /*frame*/, const Fault& fault) const override {
-    return ExplainBadLabel(rows_, fault);
+  std::string Explain(const Frame& f, const Fault& fault) const override {
+    return ExplainBadLabel(Rows(f), fault);
   }
 
  protected:
@@ -37,37 +37,43 @@ class SoftmaxLossBase : public LossLayer {
   }
 
   int axis() const { return axis_; }
+  LabelRule rule() const { return settings_.rule(); }
 
   // Takes the softmax, and then sums the terms that Term{probabilities, rest...} gives its rows.
   template <template <class> class Term, class T, class... Rest>
-  void SoftmaxAndTotal(const Frame& f, Rest... rest) {
-    ForEachRow(f.device, rows_.rows(), rows_.length,
-               SoftmaxForward<T>{rows_, f.bottoms[0].as<T>(), Softmax(f).as<T>()});
-    Total(f, Term<T>{Probabilities<T>(f), rest...}, rows_.rows(),
-          settings_.Divisor(rows_.outer, rows_.rows()));
+  void SoftmaxAndTotal(const Frame& f, Rest... rest) const {
+    const AxisRows rows = Rows(f);
+    ForEachRow(f.device, rows.rows(), rows.length,
+               SoftmaxForward<T>{rows, f.bottoms[0].as<T>(), Softmax(f).as<T>()});
+    Total(f, Term<T>{Probabilities<T>(f), rest...}, rows.rows(),
+          settings_.Divisor(rows.outer, rows.rows()));
   }
 
   void BackwardWithGains(const Frame& f, const void* gains) const {
+    const AxisRows rows = Rows(f);
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, rows_.rows(), rows_.length,
+      ForEachRow(f.device, rows.rows(), rows.length,
                  SoftmaxLossBackward<T>{Probabilities<T>(f), static_cast<const T*>(gains),
                                         Factor<T>(f), f.bottom_diffs[0].as<T>()});
     });
   }
 
  private:
-  const Tensor& Softmax(const Frame& f) const { return shows_softmax_ ? f.tops[1] : softmax_; }
+  AxisRows Rows(const Frame& f) const {
+    return LabelledRows(f.bottoms[0].shape, axis_, f.bottoms[1].shape);
+  }
+  const Tensor& Softmax(const Frame& f) const {
+    return shows_softmax_ ? f.tops[1] : f.workspaces[1];
+  }
 
   template <class T>
   Labelled<T> Probabilities(const Frame& f) const {
-    return {rows_, settings_.rule(), f.run, Softmax(f).as<T>(), f.bottoms[1].as<T>()};
+    return {Rows(f), settings_.rule(), f.run, Softmax(f).as<T>(), f.bottoms[1].as<T>()};
   }
 
   int axis_;
   LossSettings settings_;
   bool shows_softmax_;
-  AxisRows rows_{};
-  Spare softmax_;
 };
 
 }  // namespace crema

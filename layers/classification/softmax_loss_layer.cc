@@ -13,11 +13,15 @@ class SoftmaxLossLayer final : public SoftmaxLossBase {
     config.RequireBottoms(2, 2);
   }
 
-  void Forward(const Frame& f) override {
+  std::optional<Judging> judging() const override {
+    return Judging{axis(), rule().ignores ? std::optional(rule().ignored) : std::nullopt};
+  }
+
+  void Forward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() { SoftmaxAndTotal<SoftmaxLoss, T>(f); });
   }
 
-  void Backward(const Frame& f) override { BackwardWithGains(f, nullptr); }
+  void Backward(const Frame& f) const override { BackwardWithGains(f, nullptr); }
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "core/shuffle.h"
 #include "io/db/database.h"
-#include "layers/data/image_source.h"
+#include "layers/data/image_batches.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -78,14 +78,14 @@ Colours ColoursOf(const proto::TransformationParameter& transform, bool forces_c
 }
 
 // Batches of images, and their labels, from a database of Datum records.
-class DataLayer final : public ImageLayer {
+class DatabaseBatches final : public ImageBatches {
  public:
-  explicit DataLayer(const LayerConfig& config)
-      : DataLayer(config, config.Get<proto::DataParameter>()) {}
+  explicit DatabaseBatches(const LayerConfig& config)
+      : DatabaseBatches(config, config.Get<proto::DataParameter>()) {}
 
  private:
-  DataLayer(const LayerConfig& config, const proto::DataParameter& settings)
-      : ImageLayer(config, settings.batch_size(), settings.prefetch()) {
+  DatabaseBatches(const LayerConfig& config, const proto::DataParameter& settings)
+      : ImageBatches(config, settings.batch_size(), settings.prefetch()) {
     if (settings.rand_skip() > 0) config.WarnIgnored("rand_skip");
     const auto& transform = config.Get<proto::TransformationParameter>();
     const Colours colours =
@@ -109,6 +109,6 @@ class DataLayer final : public ImageLayer {
 
 }  // namespace
 
-void RegisterDataLayer(LayerRegistry& registry) { registry.Add<DataLayer>("Data"); }
+void RegisterDataLayer(LayerRegistry& registry) { AddSource<DatabaseBatches>(registry, "Data"); }
 
 }  // namespace crema

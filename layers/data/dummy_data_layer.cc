@@ -15,7 +15,7 @@ const auto& EntryFor(int top, int tops, const List& list, const char* field) {
 
 // Tops made by fillers. A random one draws anew in each run. A constant one fills once, so that
 // the caller can write its top.
-class DummyDataLayer final : public Layer {
+class DummyDataLayer final : public SimpleLayer {
  public:
   explicit DummyDataLayer(const LayerConfig& config) {
     config.RequireBottoms(0, 0);
@@ -41,25 +41,22 @@ class DummyDataLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {.is_input = true}; }
 
-  void Prepare(const Frame& f) override {
-    if (!std::exchange(has_filled_constants_, true)) Fill(f, /*constants=*/true);
+  void InitializeTop(Device& device, size_t index, const Tensor& top) const override {
+    if (fillers_[index].is_constant()) fillers_[index].Fill(device, top, {});
   }
 
-  void Forward(const Frame& f) override { Fill(f, /*constants=*/false); }
-
- private:
-  void Fill(const Frame& f, bool constants) const {
+  void Forward(const Frame& f) const override {
     for (size_t top = 0; top < f.tops.size(); ++top) {
       RunHandle run = f.run;
       run.sequence = run.sequence.Fork(top);
       run.skipped = f.ranks.own * f.tops[top].count();
-      if (fillers_[top].is_constant() == constants) fillers_[top].Fill(f.device, f.tops[top], run);
+      if (!fillers_[top].is_constant()) fillers_[top].Fill(f.device, f.tops[top], run);
     }
   }
 
+ private:
   std::vector<Shape> shapes_;
   std::vector<Filler> fillers_;
-  bool has_filled_constants_ = false;
 };
 
 }  // namespace

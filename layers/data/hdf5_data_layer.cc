@@ -4,7 +4,7 @@
 #include "io/formats/hdf5_file.h"
 #include "io/formats/hdf5_rows.h"
 #include "io/lists.h"
-#include "layers/data/source_layer.h"
+#include "layers/data/record_batches.h"
 #include "ops/host_batch.h"
 #include "proto/data.pb.h"
 
@@ -23,10 +23,10 @@ std::vector<int64_t> RowSizes(const Shape& dataset) {
 
 // Each top is a batch of rows from the dataset with its name, in a list of files. Shuffling orders
 // the files, and the rows within each.
-class Hdf5DataLayer final : public SourceLayer {
+class Hdf5Batches final : public RecordBatches {
  public:
-  explicit Hdf5DataLayer(const LayerConfig& config)
-      : SourceLayer(config.Get<proto::HDF5DataParameter>().batch_size()),
+  explicit Hdf5Batches(const LayerConfig& config)
+      : RecordBatches(config.Get<proto::HDF5DataParameter>().batch_size()),
         names_(config.top_names()),
         batches_(names_.size()),
         gathered_(names_.size()) {
@@ -39,15 +39,15 @@ class Hdf5DataLayer final : public SourceLayer {
     Require(total_ > 0, list, ": its files have no rows");
   }
 
-  Signature Infer(std::span<const Shape>) const override { return {shapes_}; }
+  std::vector<Shape> shapes() const override { return shapes_; }
   int64_t CountRecords() override { return total_; }
 
   // Caffe too has read its first file by the time that the net is built.
-  void Prepare(const Frame& f) override {
+  void Open(const Frame& f) override {
     if (readers_.empty()) TurnTo(Locate(0, f.run.sequence).part, f.tops[0].dtype);
   }
 
-  void Forward(const Frame& f) override {
+  void Deliver(const Frame& f) override {
     for (size_t i = 0; i < batches_.size(); ++i) batches_[i].Forward(f.device, f.tops[i]);
   }
 
@@ -147,6 +147,8 @@ class Hdf5DataLayer final : public SourceLayer {
 
 }  // namespace
 
-void RegisterHdf5DataLayer(LayerRegistry& registry) { registry.Add<Hdf5DataLayer>("HDF5Data"); }
+void RegisterHdf5DataLayer(LayerRegistry& registry) {
+  AddSource<Hdf5Batches>(registry, "HDF5Data");
+}
 
 }  // namespace crema

@@ -9,7 +9,7 @@ namespace crema {
 namespace {
 
 // Adds each batch of its bottoms to the datasets "data" and "label", with at least four axes.
-class Hdf5OutputLayer final : public Layer {
+class Hdf5OutputLayer final : public SimpleLayer {
  public:
   explicit Hdf5OutputLayer(const LayerConfig& config)
       : path_(config.Get<proto::HDF5OutputParameter>().file_name()) {
@@ -30,7 +30,7 @@ class Hdf5OutputLayer final : public Layer {
     return {.differentiable_bottoms = 0, .runs_on_host = true, .writes_files = true};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     Require(f.ranks.count == 1, "cannot be in a net that several ranks train");
     if (!file_) {
       PrepareToWrite(path_);
@@ -49,7 +49,8 @@ class Hdf5OutputLayer final : public Layer {
 
  private:
   std::string path_;
-  std::optional<Hdf5File> file_;
+  // It is made at the first run, and stays open through every later plan.
+  mutable std::optional<Hdf5File> file_;
 };
 
 }  // namespace

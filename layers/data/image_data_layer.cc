@@ -1,7 +1,7 @@
 #include "core/shuffle.h"
 #include "io/image_list.h"
 #include "io/lists.h"
-#include "layers/data/image_source.h"
+#include "layers/data/image_batches.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -42,10 +42,10 @@ class ListSource final : public ImageSource {
 };
 
 // Batches of images, and their labels, from a list of files.
-class ImageDataLayer final : public ImageLayer {
+class ListBatches final : public ImageBatches {
  public:
-  explicit ImageDataLayer(const LayerConfig& config)
-      : ImageLayer(config, config.Get<proto::ImageDataParameter>().batch_size()) {
+  explicit ListBatches(const LayerConfig& config)
+      : ImageBatches(config, config.Get<proto::ImageDataParameter>().batch_size()) {
     const auto& settings = config.Get<proto::ImageDataParameter>();
     const auto& transform = config.Get<proto::TransformationParameter>();
     RequireSource(settings.source());
@@ -67,6 +67,8 @@ class ImageDataLayer final : public ImageLayer {
 
 }  // namespace
 
-void RegisterImageDataLayer(LayerRegistry& registry) { registry.Add<ImageDataLayer>("ImageData"); }
+void RegisterImageDataLayer(LayerRegistry& registry) {
+  AddSource<ListBatches>(registry, "ImageData");
+}
 
 }  // namespace crema

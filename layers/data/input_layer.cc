@@ -6,7 +6,7 @@ namespace crema {
 namespace {
 
 // Tops that the caller fills, and may reshape.
-class InputLayer final : public Layer {
+class InputLayer final : public SimpleLayer {
  public:
   explicit InputLayer(const LayerConfig& config) {
     config.RequireBottoms(0, 0);
@@ -23,7 +23,7 @@ class InputLayer final : public Layer {
     return {.is_input = true, .is_reshapable = true};
   }
 
-  void Forward(const Frame&) override {}
+  void Forward(const Frame&) const override {}
 
  private:
   std::vector<Shape> shapes_;

@@ -1,7 +1,7 @@
 #include <array>
 #include <optional>
 
-#include "graph/layer_registry.h"
+#include "graph/data_source.h"
 #include "ops/host_batch.h"
 #include "proto/data.pb.h"
 
@@ -9,9 +9,9 @@ namespace crema {
 namespace {
 
 // Batches of samples and labels from arrays that the caller gives, round and round.
-class MemoryDataLayer final : public Layer {
+class MemoryBatches final : public DataSource {
  public:
-  explicit MemoryDataLayer(const LayerConfig& config) {
+  explicit MemoryBatches(const LayerConfig& config) {
     config.RequireBottoms(0, 0);
     config.RequireTops(2, 2);
     const auto& s = config.Get<proto::MemoryDataParameter>();
@@ -23,9 +23,7 @@ class MemoryDataLayer final : public Layer {
     shapes_[1] = {s.batch_size(), 1, 1, 1};
   }
 
-  Signature Infer(std::span<const Shape>) const override {
-    return {{shapes_.begin(), shapes_.end()}};
-  }
+  std::vector<Shape> shapes() const override { return {shapes_.begin(), shapes_.end()}; }
 
   bool TakeArrays(std::span<const float> samples, std::span<const float> labels) override {
     Require(!labels.empty() && labels.size() % shapes_[0][0] == 0, "its ", labels.size(),
@@ -52,7 +50,7 @@ class MemoryDataLayer final : public Layer {
     }
   }
 
-  void Forward(const Frame& f) override {
+  void Deliver(const Frame& f) override {
     for (size_t i = 0; i < batches_.size(); ++i) batches_[i].Forward(f.device, f.tops[i]);
   }
 
@@ -66,7 +64,7 @@ class MemoryDataLayer final : public Layer {
 }  // namespace
 
 void RegisterMemoryDataLayer(LayerRegistry& registry) {
-  registry.Add<MemoryDataLayer>("MemoryData");
+  AddSource<MemoryBatches>(registry, "MemoryData");
 }
 
 }  // namespace crema

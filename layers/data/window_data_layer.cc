@@ -5,7 +5,7 @@
 #include "io/formats/window_file.h"
 #include "io/lists.h"
 #include "io/text_file.h"
-#include "layers/data/image_source.h"
+#include "layers/data/image_batches.h"
 #include "proto/data.pb.h"
 
 namespace crema {
@@ -141,10 +141,10 @@ class WindowSource final : public ImageSource {
 };
 
 // R-CNN's batches: random windows of objects and of background, each warped to a square.
-class WindowDataLayer final : public ImageLayer {
+class WindowBatches final : public ImageBatches {
  public:
-  explicit WindowDataLayer(const LayerConfig& config)
-      : ImageLayer(config, config.Get<proto::WindowDataParameter>().batch_size()) {
+  explicit WindowBatches(const LayerConfig& config)
+      : ImageBatches(config, config.Get<proto::WindowDataParameter>().batch_size()) {
     const auto& settings = config.Get<proto::WindowDataParameter>();
     RequireSource(settings.source());
     ReadFrom(std::make_unique<WindowSource>(settings, config), config, /*transform=*/{});
@@ -154,7 +154,7 @@ class WindowDataLayer final : public ImageLayer {
 }  // namespace
 
 void RegisterWindowDataLayer(LayerRegistry& registry) {
-  registry.Add<WindowDataLayer>("WindowData");
+  AddSource<WindowBatches>(registry, "WindowData");
 }
 
 }  // namespace crema

@@ -3,7 +3,7 @@
 
 #include "graph/layer_registry.h"
 #include "layers/detection/boxes.h"
-#include "ops/host_values.h"
+#include "layers/detection/host_layer.h"
 #include "proto/detection.pb.h"
 
 namespace crema {
@@ -11,7 +11,7 @@ namespace {
 
 // SSD's last step, on the host. It moves each prior box by its offsets, and keeps the best of each
 // class. A row of the top is (image, class, score, left, top, right, bottom).
-class DetectionOutputLayer final : public Layer {
+class DetectionOutputLayer final : public HostLayer {
  public:
   explicit DetectionOutputLayer(const LayerConfig& config)
       : settings_(config.Get<proto::DetectionOutputParameter>()),
@@ -41,11 +41,10 @@ class DetectionOutputLayer final : public Layer {
     return {{{1, 1, offsets[0] * std::max<int64_t>(most, 1), kRow}}};
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {.differentiable_bottoms = 0, .chooses_shapes = true};
-  }
+ private:
+  static constexpr int64_t kRow = 7;
 
-  std::vector<Shape> ChooseShapes(const Frame& f) override {
+  std::vector<Top> Compute(const Frame& f) const override {
     const std::vector<float> offsets = DownloadFloats(f.device, f.bottoms[0]),
                              scores = DownloadFloats(f.device, f.bottoms[1]);
     std::vector<float> priors = DownloadFloats(f.device, f.bottoms[2]), rows;
@@ -63,14 +62,8 @@ class DetectionOutputLayer final : public Layer {
     for (int64_t image = rows.empty() ? 0 : images; image < images; ++image) {
       rows.insert(rows.end(), {float(image), -1, -1, -1, -1, -1, -1});
     }
-    StageFloats(f.device, rows, f.tops[0].dtype, rows_);
-    return {{1, 1, std::ssize(rows) / kRow, kRow}};
+    return {{{1, 1, std::ssize(rows) / kRow, kRow}, rows}};
   }
-
-  void Forward(const Frame& f) override { rows_.Forward(f.device, f.tops[0]); }
-
- private:
-  static constexpr int64_t kRow = 7;
 
   int64_t location_classes() const { return settings_.share_location() ? 1 : classes_; }
 
@@ -118,7 +111,6 @@ class DetectionOutputLayer final : public Layer {
   proto::DetectionOutputParameter settings_;
   int64_t classes_, class_limit_ = INT64_MAX, image_limit_ = INT64_MAX;
   Suppression suppression_{};
-  HostBatch rows_;
 };
 
 }  // namespace

@@ -5,6 +5,17 @@
 namespace crema {
 namespace {
 
+class ConstantTop final : public Operation {
+ public:
+  ConstantTop(const Frame& f, std::span<const float> values) {
+    StageFloats(f.device, values, f.tops[0].dtype, values_);
+  }
+  void Forward(const Frame& f) override { values_.Forward(f.device, f.tops[0]); }
+
+ private:
+  HostBatch values_;
+};
+
 // The top depends only on the shapes of the bottoms: a feature map, and the image.
 class PriorBoxLayer final : public Layer {
  public:
@@ -20,16 +31,13 @@ class PriorBoxLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 0}; }
 
-  void Prepare(const Frame& f) override {
-    StageFloats(f.device, boxes_.ValuesFor(f.bottoms[0].shape, f.bottoms[1].shape), f.tops[0].dtype,
-                values_);
+  std::unique_ptr<Operation> Prepare(const Frame& f) const override {
+    return std::make_unique<ConstantTop>(f,
+                                         boxes_.ValuesFor(f.bottoms[0].shape, f.bottoms[1].shape));
   }
-
-  void Forward(const Frame& f) override { values_.Forward(f.device, f.tops[0]); }
 
  private:
   PriorBoxes boxes_;
-  HostBatch values_;
 };
 
 }  // namespace

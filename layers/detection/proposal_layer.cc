@@ -1,9 +1,8 @@
-#include <array>
 #include <cmath>
 
 #include "graph/layer_registry.h"
 #include "layers/detection/boxes.h"
-#include "ops/host_values.h"
+#include "layers/detection/host_layer.h"
 #include "proto/detection.pb.h"
 
 namespace crema {
@@ -12,7 +11,7 @@ namespace {
 // Faster R-CNN's regions, on the host. The bottoms are one image's scores and offsets, for each
 // anchor at each cell, and (height, width, scale[, scale of the width]). A row of the top is
 // (0, left, top, right, bottom), and a second top has the scores.
-class ProposalLayer final : public Layer {
+class ProposalLayer final : public HostLayer {
  public:
   explicit ProposalLayer(const LayerConfig& config)
       : settings_(config.Get<proto::ProposalParameter>()), has_scores_(config.tops() == 2) {
@@ -42,14 +41,17 @@ class ProposalLayer final : public Layer {
             scores.With(1, 4 * anchors), ", not ", bottoms[1]);
     Require(bottoms[2].count() >= 3,
             "the third bottom needs the image's height, width and scale, but is ", bottoms[2]);
-    return {TopsWith(settings_.post_nms_topn())};
+    Signature signature{{{settings_.post_nms_topn(), 5}}};
+    if (has_scores_) signature.tops.push_back({settings_.post_nms_topn()});
+    return signature;
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {.differentiable_bottoms = 0, .chooses_shapes = true};
-  }
+ private:
+  struct Anchor {
+    float width, height;
+  };
 
-  std::vector<Shape> ChooseShapes(const Frame& f) override {
+  std::vector<Top> Compute(const Frame& f) const override {
     std::vector<ScoredBox> boxes = Candidates(f);
     KeepBest(boxes, settings_.pre_nms_topn());
     std::vector<float> rows, scores;
@@ -58,24 +60,7 @@ class ProposalLayer final : public Layer {
       rows.insert(rows.end(), {0, box.left, box.top, box.right, box.bottom});
       scores.push_back(score);
     }
-    StageFloats(f.device, rows, f.tops[0].dtype, tops_[0]);
-    StageFloats(f.device, scores, f.tops[0].dtype, tops_[1]);
-    return TopsWith(std::ssize(scores));
-  }
-
-  void Forward(const Frame& f) override {
-    for (size_t i = 0; i < f.tops.size(); ++i) tops_[i].Forward(f.device, f.tops[i]);
-  }
-
- private:
-  struct Anchor {
-    float width, height;
-  };
-
-  std::vector<Shape> TopsWith(int64_t rows) const {
-    std::vector<Shape> tops = {{rows, 5}};
-    if (has_scores_) tops.push_back({rows});
-    return tops;
+    return {{{std::ssize(scores), 5}, rows}, {{std::ssize(scores)}, scores}};
   }
 
   std::vector<ScoredBox> Candidates(const Frame& f) const {
@@ -114,7 +99,6 @@ class ProposalLayer final : public Layer {
   proto::ProposalParameter settings_;
   bool has_scores_;
   std::vector<Anchor> anchors_;
-  std::array<HostBatch, 2> tops_;
 };
 
 }  // namespace

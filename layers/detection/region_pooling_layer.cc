@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // Cuts each region of the second bottom into bins, and pools the first bottom over each of those.
-class RegionPoolingLayer final : public Layer {
+class RegionPoolingLayer final : public SimpleLayer {
  public:
   struct Settings {
     int64_t bins_down, bins_across;
@@ -24,7 +24,7 @@ class RegionPoolingLayer final : public Layer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape &x = bottoms[0], &regions = bottoms[1];
     Require(x.num_axes() == 4, "the first bottom needs four axes, but is ", x);
-    // Scripts declare the regions with any shape, and give the real one before the first pass.
+    // Scripts declare the regions with any shape, and give the real one before the first run.
     if (regions.num_axes() == 0) RequireRegions(regions);
     const Shape y{regions[0], settings_.outputs > 0 ? settings_.outputs : x[1], settings_.bins_down,
                   settings_.bins_across};
@@ -37,7 +37,7 @@ class RegionPoolingLayer final : public Layer {
     return {.backward_tops = Reads::kNone, .differentiable_bottoms = 1};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     RequireRegions(f.bottoms[1].shape);
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       ForEach(f.device, f.tops[0].count(),
@@ -45,7 +45,7 @@ class RegionPoolingLayer final : public Layer {
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     const Tensor& x = f.bottoms[0];
     const Destination dx = Cleared(f.device, f.bottom_diffs[0], x.bytes());
     VisitReal(x.dtype, [&]<class T>() {

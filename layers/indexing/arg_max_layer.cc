@@ -8,7 +8,7 @@ namespace {
 
 // The indices of the top_k largest values along `axis`, or the values instead with out_max_val.
 // With no axis, it searches each whole sample, and out_max_val gives both.
-class ArgMaxLayer final : public Layer {
+class ArgMaxLayer final : public SimpleLayer {
  public:
   explicit ArgMaxLayer(const LayerConfig& config)
       : settings_(config.Get<proto::ArgMaxParameter>()) {
@@ -26,7 +26,7 @@ class ArgMaxLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 0}; }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const AxisRows rows = Rows(f.bottoms[0].shape);
     const int64_t k = settings_.top_k();
     VisitReal(f.tops[0].dtype, [&]<class T>() {

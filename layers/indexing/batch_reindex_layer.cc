@@ -5,7 +5,7 @@ namespace crema {
 namespace {
 
 // y[i] = x[indices[i]], along the first axis.
-class BatchReindexLayer final : public Layer {
+class BatchReindexLayer final : public SimpleLayer {
  public:
   explicit BatchReindexLayer(const LayerConfig& config) {
     config.RequireBottoms(2, 2);
@@ -23,9 +23,11 @@ class BatchReindexLayer final : public Layer {
     return {.backward_tops = Reads::kNone, .differentiable_bottoms = 1};
   }
 
-  void Forward(const Frame& f) override { GatherRows(f, f.bottoms[0], f.bottoms[1], f.tops[0]); }
+  void Forward(const Frame& f) const override {
+    GatherRows(f, f.bottoms[0], f.bottoms[1], f.tops[0]);
+  }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     ScatterRows(f, f.bottoms[0], f.bottoms[1], f.top_diffs[0], f.bottom_diffs[0]);
   }
 

@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // y = W[x] + bias: each value of x picks a row of W, which is (input_dim, num_output).
-class EmbedLayer final : public Layer {
+class EmbedLayer final : public SimpleLayer {
  public:
   explicit EmbedLayer(const LayerConfig& config) {
     config.RequireOneToOne();
@@ -28,13 +28,13 @@ class EmbedLayer final : public Layer {
     return {.backward_tops = Reads::kNone, .differentiable_bottoms = 0};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& y = f.tops[0];
     GatherRows(f, f.weights[0], f.bottoms[0], y);
     if (has_bias()) AddBias(f.device, Columns(f), y, f.weights[1].data, y);
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     ScatterRows(f, f.weights[0], f.bottoms[0], f.top_diffs[0], f.weight_diff(0));
     if (has_bias()) SumBiasGradient(f.device, Columns(f), f.weight_diff(1), f.top_diffs[0]);
   }

@@ -1,9 +1,40 @@
 #include "graph/layer_registry.h"
 #include "layers/indexing/indexed_rows.h"
-#include "layers/spare.h"
 
 namespace crema {
 namespace {
+
+class Selection final : public Operation {
+ public:
+  std::vector<Shape> ChooseShapes(const Frame& f) override {
+    const Tensor& selector = f.bottoms.back();
+    VisitReal(selector.dtype, [&]<class T>() {
+      std::vector<T> selected(selector.count()), indices;
+      f.device.Download(selected.data(), selector.data, selector.bytes());
+      for (size_t i = 0; i < selected.size(); ++i) {
+        if (selected[i] != 0) indices.push_back(static_cast<T>(i));
+      }
+      indices_ = {
+          memory_.Reserve(f.device, selector.bytes()), {std::ssize(indices)}, selector.dtype};
+      if (!indices.empty()) f.device.Upload(indices_.data, indices.data(), indices_.bytes());
+    });
+    return f.TopsWithRows(indices_.count());
+  }
+
+  void Forward(const Frame& f) override {
+    for (int i = 0; i < std::ssize(f.tops); ++i) GatherRows(f, f.bottoms[i], indices_, f.tops[i]);
+  }
+
+  void Backward(const Frame& f) override {
+    for (int i = 0; i < std::ssize(f.tops); ++i) {
+      ScatterRows(f, f.bottoms[i], indices_, f.top_diffs[i], f.bottom_diffs[i]);
+    }
+  }
+
+ private:
+  Buffer memory_;
+  Tensor indices_;  // Of the chosen samples.
+};
 
 // Each top has those samples of its bottom for which the last bottom, the selector, is not 0. The
 // host reads the selector, since it decides the shapes of later layers.
@@ -32,33 +63,12 @@ class FilterLayer final : public Layer {
             .chooses_shapes = true};
   }
 
-  std::vector<Shape> ChooseShapes(const Frame& f) override {
-    const Tensor& selector = f.bottoms.back();
-    VisitReal(selector.dtype, [&]<class T>() {
-      std::vector<T> selected(selector.count()), indices;
-      f.device.Download(selected.data(), selector.data, selector.bytes());
-      for (size_t i = 0; i < selected.size(); ++i) {
-        if (selected[i] != 0) indices.push_back(static_cast<T>(i));
-      }
-      indices_.Resize(f.device, {nullptr, {std::ssize(indices)}, selector.dtype});
-      if (!indices.empty()) f.device.Upload(indices_.data, indices.data(), indices_.bytes());
-    });
-    return f.TopsWithRows(indices_.count());
-  }
-
-  void Forward(const Frame& f) override {
-    for (int i = 0; i < tops_; ++i) GatherRows(f, f.bottoms[i], indices_, f.tops[i]);
-  }
-
-  void Backward(const Frame& f) override {
-    for (int i = 0; i < tops_; ++i) {
-      ScatterRows(f, f.bottoms[i], indices_, f.top_diffs[i], f.bottom_diffs[i]);
-    }
+  std::unique_ptr<Operation> Prepare(const Frame&) const override {
+    return std::make_unique<Selection>();
   }
 
  private:
   int tops_;
-  Spare indices_;
 };
 
 }  // namespace

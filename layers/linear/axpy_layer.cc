@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // top = a·x + y, where a has a value for each image and channel.
-class AxpyLayer final : public Layer {
+class AxpyLayer final : public SimpleLayer {
  public:
   explicit AxpyLayer(const LayerConfig& config) {
     config.RequireBottoms(3, 3);
@@ -25,15 +25,16 @@ class AxpyLayer final : public Layer {
 
   Traits traits(std::span<const Shape> bottoms) const override {
     return {.layouts = bottoms[1].num_axes() > 2 ? Layouts::kAny : Layouts::kNchw,
-            .backward_tops = Reads::kNone};
+            .backward_tops = Reads::kNone,
+            .role = role::Gate{.values = 1, .gate = 0, .addend = 2}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     MapChannels(f.device, MultiplyAdd{}, ChannelsSpanning(f.tops[0], 0, 2), f.tops[0],
                 f.bottoms[0].data, f.bottoms[1], f.bottoms[2]);
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     const Tensor& dtop = f.top_diffs[0];
     const Channels channels = ChannelsSpanning(dtop, 0, 2);
     SumScaleGradient(f.device, channels, f.bottom_diffs[0], dtop, f.bottoms[1]);

@@ -9,7 +9,7 @@ namespace {
 
 // y = x + bias, where the bias spans some axes of x and repeats along the others. It is a learned
 // blob, or the second bottom.
-class BiasLayer final : public Layer {
+class BiasLayer final : public SimpleLayer {
  public:
   explicit BiasLayer(const LayerConfig& config)
       : settings_(config.Get<proto::BiasParameter>()),
@@ -19,6 +19,8 @@ class BiasLayer final : public Layer {
     config.RequireTops(1, 1);
   }
 
+  Purpose purpose() const override { return Purpose::kShiftsOrScales; }
+
   Signature Infer(std::span<const Shape> bottoms) const override {
     const auto [first, last] = Span(bottoms);
     Signature signature{{bottoms[0]}};
@@ -27,26 +29,27 @@ class BiasLayer final : public Layer {
   }
 
   Traits traits(std::span<const Shape> bottoms) const override {
-    return {Span(bottoms).layouts(), Types::kReal, Reads::kNone, Reads::kNone};
+    Traits traits{Span(bottoms).layouts(), Types::kReal, Reads::kNone, Reads::kNone};
+    if (learned_ && Span(bottoms).spans_channels()) traits.role = role::ShiftChannels{};
+    return traits;
   }
 
-  void Prepare(const Frame& f) override {
-    const auto [first, last] = Span(f.bottom_shapes());
-    channels_ = ChannelsSpanning(f.bottoms[0], first, last);
-  }
-
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& bias = learned_ ? f.weights[0] : f.bottoms[1];
-    AddBias(f.device, channels_, f.tops[0], bias.data, f.bottoms[0]);
+    AddBias(f.device, ChannelsIn(f), f.tops[0], bias.data, f.bottoms[0]);
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     Copy(f.device, f.top_diffs[0], f.bottom_diffs[0]);
-    SumBiasGradient(f.device, channels_, learned_ ? f.weight_diff(0) : f.bottom_diffs[1],
+    SumBiasGradient(f.device, ChannelsIn(f), learned_ ? f.weight_diff(0) : f.bottom_diffs[1],
                     f.top_diffs[0]);
   }
 
  private:
+  Channels ChannelsIn(const Frame& f) const {
+    const auto [first, last] = Broadcast::Of(f, settings_.axis(), settings_.num_axes());
+    return ChannelsSpanning(f.bottoms[0], first, last);
+  }
   Broadcast Span(std::span<const Shape> bottoms) const {
     return Broadcast::Of(bottoms, settings_.axis(), settings_.num_axes());
   }
@@ -54,7 +57,6 @@ class BiasLayer final : public Layer {
   proto::BiasParameter settings_;
   Filler filler_;
   bool learned_;
-  Channels channels_{};
 };
 
 }  // namespace

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <utility>
+#include "graph/operation.h"
 
 #include "graph/layer.h"
 
@@ -24,6 +26,14 @@ struct Broadcast {
     return {first, last};
   }
 
+  // The same for a frame's bottoms.
+  static Broadcast Of(const Frame& f, int axis, int num_axes) {
+    const std::array shapes = {f.bottoms.front().shape, f.bottoms.back().shape};
+    return Of(std::span(shapes).first(f.bottoms.size()), axis, num_axes);
+  }
+
+  bool spans_channels() const { return first == 1 && last == 2; }
+  bool spans_images_and_channels() const { return first == 0 && last == 2; }
   // Channels-last serves an array for each channel, or for each image and channel.
   Layouts layouts() const { return first < 2 && last == 2 ? Layouts::kAny : Layouts::kNchw; }
 

@@ -2,7 +2,6 @@
 #include "graph/layer_registry.h"
 #include "layers/linear/eltwise_kernel.h"
 #include "layers/shape/rounding_hint.h"
-#include "layers/spare.h"
 #include "ops/arithmetic_kernel.h"
 #include "proto/linear.pb.h"
 
@@ -12,7 +11,7 @@ namespace {
 using Settings = proto::EltwiseParameter;
 
 // y = Σ coeff[i]·x[i], Π x[i] or max x[i], value by value.
-class EltwiseLayer final : public Layer {
+class EltwiseLayer final : public SimpleLayer {
  public:
   explicit EltwiseLayer(const LayerConfig& config)
       : operation_(config.Get<Settings>().operation()),
@@ -45,13 +44,15 @@ class EltwiseLayer final : public Layer {
     return traits;
   }
 
-  void Prepare(const Frame& f) override {
-    const bool needs_spare =
-        operation_ == Settings::MAX || (operation_ == Settings::PROD && f.bottoms.size() > 2);
-    if (f.backward && needs_spare) spare_.Resize(f.device, f.tops[0]);
+  // The winners of MAX, or a partial product.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    if (f.backward && operation_ == Settings::MAX) return {Workspace::Like(f.tops[0])};
+    if (operation_ == Settings::PROD && f.bottoms.size() > 2)
+      return {Workspace::Like(f.tops[0], Workspace::kBackward)};
+    return {};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& y = f.tops[0];
     for (int i = 1; i < std::ssize(f.bottoms); ++i) {
       const Tensor& so_far = i == 1 ? f.bottoms[0] : y;
@@ -61,13 +62,14 @@ class EltwiseLayer final : public Layer {
       } else if (operation_ == Settings::PROD) {
         Map(f.device, Product{}, y, so_far, x);
       } else {
-        if (f.backward) Map(f.device, UpdateWinner{i}, spare_, so_far, x, i == 1 ? x : spare_);
+        if (f.backward)
+          Map(f.device, UpdateWinner{i}, f.workspaces[0], so_far, x, i == 1 ? x : f.workspaces[0]);
         Map(f.device, Larger{}, y, so_far, x);
       }
     }
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     const Tensor& dy = f.top_diffs[0];
     for (int i = 0; i < std::ssize(f.bottoms); ++i) {
       const Destination dx = f.bottom_diffs[i];
@@ -77,7 +79,7 @@ class EltwiseLayer final : public Layer {
       } else if (operation_ == Settings::PROD) {
         Map(f.device, Product{}, dx, dy, ProductOfOthers(f, i));
       } else {
-        Map(f.device, IfWinner{i}, dx, dy, spare_);
+        Map(f.device, IfWinner{i}, dx, dy, f.workspaces[0]);
       }
     }
   }
@@ -88,15 +90,14 @@ class EltwiseLayer final : public Layer {
     const Tensor* product = nullptr;
     for (int i = 0; i < std::ssize(f.bottoms); ++i) {
       if (i == skipped) continue;
-      if (product) Map(f.device, Product{}, spare_, *product, f.bottoms[i]);
-      product = product ? &spare_ : &f.bottoms[i];
+      if (product) Map(f.device, Product{}, f.workspaces[0], *product, f.bottoms[i]);
+      product = product ? &f.workspaces[0] : &f.bottoms[i];
     }
     return *product;
   }
 
   Settings::EltwiseOp operation_;
   std::vector<float> coefficients_;
-  Spare spare_;  // The winners of MAX, or a partial product.
 };
 
 }  // namespace

@@ -1,14 +1,12 @@
-#include "backend/convert.h"
+#include "graph/fusion/chain_layer.h"
 #include "graph/layer_registry.h"
-#include "layers/linear/dense.h"
-#include "ops/channels.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
 namespace {
 
 // y = x·Wᵀ + bias, where a row of x is `axis` and all later axes, and W is (outputs, inputs).
-class InnerProductLayer final : public Layer {
+class InnerProductLayer final : public ChainLayer {
  public:
   explicit InnerProductLayer(const LayerConfig& config)
       : settings_(config.Get<proto::InnerProductParameter>()),
@@ -30,40 +28,26 @@ class InnerProductLayer final : public Layer {
     return signature;
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {.types = Types::kNarrow, .backward_tops = Reads::kNone};
+  // With more axes, the top's second is not its outputs, so a step for each channel cannot follow.
+  Traits traits(std::span<const Shape> bottoms) const override {
+    Traits traits = ChainLayer::traits(bottoms);
+    if (bottoms[0].Axis(settings_.axis()) != 1) traits.role = {};
+    return traits;
   }
-
-  void Prepare(const Frame& f) override {
-    const int64_t rows = f.tops[0].count() / outputs_;
-    dense_ = {rows, f.bottoms[0].count() / rows, outputs_, f.tops[0].dtype, settings_.transpose()};
-  }
-
-  void Forward(const Frame& f) override {
-    const Tensor& y = f.tops[0];
-    dense_.Forward(f.device, f.bottoms[0].data, Weights(f), y);
-    if (settings_.bias_term()) AddBias(f.device, {dense_.output()}, y, f.weights[1].data, y);
-  }
-
-  void Backward(const Frame& f) override {
-    const Tensor& dy = f.top_diffs[0];
-    dense_.BackwardWeights(f.device, f.bottoms[0].data, dy.data, f.weight_diff(0));
-    if (settings_.bias_term()) SumBiasGradient(f.device, {dense_.output()}, f.weight_diff(1), dy);
-    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0]);
-  }
-
-  int64_t multiply_adds() const override { return dense_.multiply_adds(); }
 
  private:
-  const void* Weights(const Frame& f) {
-    return WeightsAs(f.device, f.weights[0], dense_.dtype, f.weights_version, cache_);
+  Role role() const override {
+    const auto geometry = [this](const Tensor& x) {
+      const int axis = x.shape.Axis(settings_.axis());
+      return Dense{x.shape.count(0, axis), x.shape.count(axis), outputs_, x.dtype,
+                   settings_.transpose()};
+    };
+    return role::Multiply{geometry, settings_.bias_term()};
   }
 
   proto::InnerProductParameter settings_;
   Filler weight_filler_, bias_filler_;
   int64_t outputs_;
-  Dense dense_{};
-  WeightCache cache_;
 };
 
 }  // namespace

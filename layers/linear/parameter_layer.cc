@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // The top is a learned blob.
-class ParameterLayer final : public Layer {
+class ParameterLayer final : public SimpleLayer {
  public:
   explicit ParameterLayer(const LayerConfig& config)
       : shape_(ShapeOf(config.Get<proto::ParameterParameter>().shape())) {
@@ -21,8 +21,8 @@ class ParameterLayer final : public Layer {
   }
   Traits traits(std::span<const Shape>) const override { return {.backward_tops = Reads::kNone}; }
 
-  void Forward(const Frame& f) override { Copy(f.device, f.weights[0], f.tops[0]); }
-  void Backward(const Frame& f) override { Copy(f.device, f.top_diffs[0], f.weight_diff(0)); }
+  void Forward(const Frame& f) const override { Copy(f.device, f.weights[0], f.tops[0]); }
+  void Backward(const Frame& f) const override { Copy(f.device, f.top_diffs[0], f.weight_diff(0)); }
 
  private:
   Shape shape_;

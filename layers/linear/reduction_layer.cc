@@ -9,7 +9,7 @@ namespace {
 using Settings = proto::ReductionParameter;
 
 // y = coeff times Σ x, Σ |x|, Σ x² or the mean, over `axis` and all later axes.
-class ReductionLayer final : public Layer {
+class ReductionLayer final : public SimpleLayer {
  public:
   explicit ReductionLayer(const LayerConfig& config) : settings_(config.Get<Settings>()) {
     config.RequireOneToOne();
@@ -26,41 +26,39 @@ class ReductionLayer final : public Layer {
             .backward_tops = Reads::kNone};
   }
 
-  void Prepare(const Frame& f) override {
-    length_ = f.bottoms[0].count() / f.tops[0].count();
-    factor_ = settings_.coeff();
-    if (settings_.operation() == Settings::MEAN) factor_ /= static_cast<double>(length_);
-  }
-
   // Long rows are summed in runs, and then so are those sums, so that even one row fills a device.
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const int64_t rows = f.tops[0].count();
-    const Runs runs{length_};
+    const Runs runs{Length(f)};
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       const T* x = f.bottoms[0].as<T>();
       T* y = f.tops[0].as<T>();
       if (runs.per_row() == 1)
-        return ForEachRow(f.device, rows, length_, Reduce<T, T>{summand_, runs, factor_, x, y});
+        return ForEachRow(f.device, rows, Length(f), Reduce<T, T>{summand_, runs, Factor(f), x, y});
       auto* sums = static_cast<double*>(f.device.Scratch(rows * runs.per_row() * sizeof(double)));
       ForEachRow(f.device, rows * runs.per_row(), runs.length(),
-                 Reduce<T, double>{summand_, runs, factor_, x, sums});
+                 Reduce<T, double>{summand_, runs, Factor(f), x, sums});
       ForEachRow(f.device, rows, runs.per_row(), TotalRuns<T>{runs.per_row(), sums, y});
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       ForEach(f.device, f.bottoms[0].count(),
-              ReduceGradient<T>{summand_, length_, factor_, f.bottoms[0].as<T>(),
+              ReduceGradient<T>{summand_, Length(f), Factor(f), f.bottoms[0].as<T>(),
                                 f.top_diffs[0].as<T>(), f.bottom_diffs[0].as<T>()});
     });
   }
 
  private:
+  static int64_t Length(const Frame& f) { return f.bottoms[0].count() / f.tops[0].count(); }
+  double Factor(const Frame& f) const {
+    const bool is_mean = settings_.operation() == Settings::MEAN;
+    return settings_.coeff() / static_cast<double>(is_mean ? Length(f) : 1);
+  }
+
   Settings settings_;
   Summand summand_ = Summand::kValue;
-  int64_t length_ = 0;
-  double factor_ = 1;
 };
 
 }  // namespace

@@ -26,13 +26,13 @@ class CenterLossLayer final : public LossLayer {
     return {{Shape()}, {{{classes_, x.count(axis)}, filler_}}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       Total(f, TermOf<T>(f), f.bottoms[0].count(), f.bottoms[1].count());
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       const CenterLoss<T> term = TermOf<T>(f);
       WriteGradient(f, term);

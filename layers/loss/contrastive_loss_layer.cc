@@ -1,6 +1,5 @@
 #include "layers/loss/contrastive_loss_kernel.h"
 #include "layers/loss/loss_layer.h"
-#include "layers/spare.h"
 #include "proto/loss.pb.h"
 
 namespace crema {
@@ -24,15 +23,21 @@ class ContrastiveLossLayer final : public LossLayer {
     return {{Shape()}};
   }
 
-  void Prepare(const Frame& f) override { pulls_.Resize(f.device, f.bottoms[2]); }
-
-  void Forward(const Frame& f) override {
-    VisitReal(pulls_.dtype,
-              [&]<class T>() { Total(f, Term<T>(f, 0), pulls_.count(), pulls_.count()); });
+  // The second has the pull of each pair.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    std::vector<Workspace> workspaces = LossLayer::Workspaces(f);
+    workspaces.push_back(Workspace::Like(f.bottoms[2]));
+    return workspaces;
   }
 
-  void Backward(const Frame& f) override {
-    VisitReal(pulls_.dtype, [&]<class T>() {
+  void Forward(const Frame& f) const override {
+    VisitReal(f.bottoms[2].dtype, [&]<class T>() {
+      Total(f, Term<T>(f, 0), f.bottoms[2].count(), f.bottoms[2].count());
+    });
+  }
+
+  void Backward(const Frame& f) const override {
+    VisitReal(f.bottoms[2].dtype, [&]<class T>() {
       for (const int i : {0, 1}) WriteGradient(f, Term<T>(f, i), i);
     });
   }
@@ -41,12 +46,11 @@ class ContrastiveLossLayer final : public LossLayer {
   template <class T>
   ContrastiveLoss<T> Term(const Frame& f, int first) const {
     const T *a = f.bottoms[first].as<T>(), *b = f.bottoms[1 - first].as<T>();
-    return {f.bottoms[0].shape.count(1), settings_.margin(), settings_.legacy_version(), a, b,
-            f.bottoms[2].as<T>(),        pulls_.as<T>()};
+    return {f.bottoms[0].shape.count(1), settings_.margin(),     settings_.legacy_version(), a, b,
+            f.bottoms[2].as<T>(),        f.workspaces[1].as<T>()};
   }
 
   proto::ContrastiveLossParameter settings_;
-  Spare pulls_;
 };
 
 }  // namespace

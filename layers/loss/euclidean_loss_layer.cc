@@ -17,14 +17,14 @@ class EuclideanLossLayer final : public LossLayer {
     return {{Shape()}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor &a = f.bottoms[0], &b = f.bottoms[1];
     VisitReal(a.dtype, [&]<class T>() {
       Total(f, EuclideanLoss<T>{a.as<T>(), b.as<T>()}, a.count(), a.shape[0]);
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       for (const int i : {0, 1}) {
         WriteGradient(f, EuclideanLoss<T>{f.bottoms[i].as<T>(), f.bottoms[1 - i].as<T>()}, i);

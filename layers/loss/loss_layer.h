@@ -7,7 +7,7 @@
 namespace crema {
 
 // The base of layers whose first top is a loss.
-class LossLayer : public Layer {
+class LossLayer : public SimpleLayer {
  public:
   bool needs_labels() const override { return true; }
 
@@ -15,23 +15,28 @@ class LossLayer : public Layer {
     return {.differentiable_bottoms = differentiable_, .is_loss = true};
   }
 
+  // The first is the divisor. A loss may add more.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    return {{{}, f.tops[0].dtype}};
+  }
+
  protected:
   explicit LossLayer(int differentiable_bottoms) : differentiable_(differentiable_bottoms) {}
 
   // Sets the loss to Σ term(i) / divisor. A divisor of 0 means the number of terms that count.
   template <template <class> class Term, class T>
-  void Total(const Frame& f, const Term<T>& term, int64_t count, int64_t divisor) {
+  static void Total(const Frame& f, const Term<T>& term, int64_t count, int64_t divisor) {
     const Runs runs{count};
     auto* sums = static_cast<LossSum*>(f.device.Scratch(runs.per_row() * sizeof(LossSum)));
-    auto* kept = static_cast<T*>(divisor_.Reserve(f.device, sizeof(T)));
     ForEachRow(f.device, runs.per_row(), runs.length(), SumTerms<Term<T>>{term, runs, sums});
-    ForEachRow(f.device, 1, runs.per_row(),
-               FinishLoss<T>{sums, runs.per_row(), divisor, f.tops[0].as<T>(), kept});
+    ForEachRow(
+        f.device, 1, runs.per_row(),
+        FinishLoss<T>{sums, runs.per_row(), divisor, f.tops[0].as<T>(), f.workspaces[0].as<T>()});
   }
 
   template <class T>
   LossFactor<T> Factor(const Frame& f) const {
-    return {f.top_diffs[0].as<T>(), divisor_.as<T>()};
+    return {f.top_diffs[0].as<T>(), f.workspaces[0].as<T>()};
   }
 
   // Writes a bottom's gradient from the term's Slope, if it is needed.
@@ -44,7 +49,6 @@ class LossLayer : public Layer {
 
  private:
   int differentiable_;
-  Buffer divisor_;
 };
 
 // For losses that compare two bottoms value by value.

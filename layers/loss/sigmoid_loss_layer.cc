@@ -20,14 +20,14 @@ class SigmoidLossLayer final : public LossLayer {
     return {{Shape()}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& x = f.bottoms[0];
     VisitReal(x.dtype, [&]<class T>() {
       Total(f, Term<T>(f), x.count(), settings_.Divisor(x.shape[0], x.count()));
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() { WriteGradient(f, Term<T>(f)); });
   }
 

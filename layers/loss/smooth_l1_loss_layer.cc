@@ -22,12 +22,12 @@ class SmoothL1LossLayer final : public LossLayer {
     return {{Shape()}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& a = f.bottoms[0];
     VisitReal(a.dtype, [&]<class T>() { Total(f, TermFrom<T>(f, 0), a.count(), a.shape[0]); });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       for (const int i : {0, 1}) WriteGradient(f, TermFrom<T>(f, i), i);
     });

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = |x|
 struct AbsVal {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
 
   template <class T>
   CREMA_HOST_DEVICE T operator()(T x) const {

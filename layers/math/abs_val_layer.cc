@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/abs_val_kernel.h"
 
 namespace crema {
@@ -8,8 +8,6 @@ AbsVal Read(const LayerConfig& /*config*/) { return {}; }
 
 }  // namespace
 
-void RegisterAbsValLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<AbsVal, Read>>("AbsVal");
-}
+void RegisterAbsValLayer(LayerRegistry& registry) { AddActivation(registry, "AbsVal", Read); }
 
 }  // namespace crema

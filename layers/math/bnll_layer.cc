@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/bnll_kernel.h"
 
 namespace crema {
@@ -8,8 +8,6 @@ Bnll Read(const LayerConfig& /*config*/) { return {}; }
 
 }  // namespace
 
-void RegisterBnllLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Bnll, Read>>("BNLL");
-}
+void RegisterBnllLayer(LayerRegistry& registry) { AddActivation(registry, "BNLL", Read); }
 
 }  // namespace crema

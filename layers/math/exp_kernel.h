@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = e^(shift + scale·x)
 struct Exponential {
-  static constexpr bool kSlopeFromTop = true;
+  static constexpr bool slope_from_top = true;
   double scale, shift;
 
   template <class T>

@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/exp_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -15,8 +15,6 @@ Exponential Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterExpLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Exponential, Read>>("Exp");
-}
+void RegisterExpLayer(LayerRegistry& registry) { AddActivation(registry, "Exp", Read); }
 
 }  // namespace crema

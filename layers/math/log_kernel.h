@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = gain·ln(shift + scale·x)
 struct Logarithm {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
   double gain;
   float scale, shift;
 

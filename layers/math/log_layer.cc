@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/log_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -15,8 +15,6 @@ Logarithm Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterLogLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Logarithm, Read>>("Log");
-}
+void RegisterLogLayer(LayerRegistry& registry) { AddActivation(registry, "Log", Read); }
 
 }  // namespace crema

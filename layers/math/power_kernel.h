@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = (shift + scale·x)^power
 struct Power {
-  static constexpr bool kSlopeFromTop = false;
+  static constexpr bool slope_from_top = false;
   float power, scale, shift;
 
   template <class T>

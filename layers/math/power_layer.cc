@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/power_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -13,7 +13,7 @@ Power Read(const LayerConfig& config) {
 }  // namespace
 
 void RegisterPowerLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Power, Read>>("Power");
+  AddActivation(registry, "Power", Read, Purpose::kShiftsOrScales);
 }
 
 }  // namespace crema

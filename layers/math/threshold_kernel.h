@@ -1,12 +1,12 @@
 #pragma once
 
-#include "layers/activation/activation_kernel.h"
+#include "graph/activation_kernel.h"
 
 namespace crema {
 
 // y = 1 above the threshold, and else 0
 struct Threshold {
-  static constexpr bool kSlopeFromTop = true;
+  static constexpr bool slope_from_top = true;
   float threshold;
 
   template <class T>

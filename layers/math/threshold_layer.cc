@@ -1,4 +1,4 @@
-#include "layers/activation/activation_layer.h"
+#include "graph/activation_layer.h"
 #include "layers/math/threshold_kernel.h"
 #include "proto/activation.pb.h"
 
@@ -11,8 +11,6 @@ Threshold Read(const LayerConfig& config) {
 
 }  // namespace
 
-void RegisterThresholdLayer(LayerRegistry& registry) {
-  registry.Add<ActivationLayer<Threshold, Read>>("Threshold");
-}
+void RegisterThresholdLayer(LayerRegistry& registry) { AddActivation(registry, "Threshold", Read); }
 
 }  // namespace crema

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "core/origin.h"
-#include "graph/chain_layer.h"
 #include "graph/engine_setting.h"
+#include "graph/fusion/chain_layer.h"
 #include "graph/layer_registry.h"
 #include "layers/normalization/stored_channels.h"
-#include "proto/normalization.pb.h"
+#include "proto/layer.pb.h"
 
 namespace crema {
 namespace {
@@ -59,8 +59,10 @@ class BatchNormLayer final : public ChainLayer {
       config.Warn("use_global_stats",
                   "is false outside training, so results depend on the rest of the batch");
     }
-    Use(declares_global_);
+    normalize_.statistics = StatisticsOf(declares_global_);
   }
+
+  Purpose purpose() const override { return Purpose::kShiftsOrScales; }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
@@ -105,15 +107,17 @@ class BatchNormLayer final : public ChainLayer {
     correction.add_double_data(*first);
   }
 
-  void UseGlobalStatistics(std::optional<bool> global) override {
-    Use(global.value_or(declares_global_));
+  std::shared_ptr<const Layer> WithGlobalStatistics(std::optional<bool> global) const override {
+    const auto copy = std::make_shared<BatchNormLayer>(*this);
+    copy->normalize_.statistics = StatisticsOf(global.value_or(declares_global_));
+    return copy;
   }
 
  private:
-  void Use(bool global) {
-    normalize_.statistics = global ? Statistics::kGlobal : Statistics::kBatch;
-    RunAs({.normalize = normalize_, .scale = normalize_.scale}, normalize_);
+  static Statistics StatisticsOf(bool global) {
+    return global ? Statistics::kGlobal : Statistics::kBatch;
   }
+  Role role() const override { return normalize_; }
 
   std::string name_;
   role::Normalize normalize_{};
@@ -121,8 +125,17 @@ class BatchNormLayer final : public ChainLayer {
   bool declares_global_;
 };
 
+// The forks whose BatchNorm scales too store five blobs.
+void FitToWeights(proto::LayerParameter& layer, const std::function<bool(int)>& has_blobs) {
+  if (!layer.batch_norm_param().has_scale_bias() && has_blobs(5))
+    layer.mutable_batch_norm_param()->set_scale_bias(true);
+}
+
 }  // namespace
 
-void RegisterBatchNormLayer(LayerRegistry& registry) { registry.Add<BatchNormLayer>("BatchNorm"); }
+void RegisterBatchNormLayer(LayerRegistry& registry) {
+  registry.Add<BatchNormLayer>("BatchNorm");
+  registry.AddFitter("BatchNorm", FitToWeights);
+}
 
 }  // namespace crema

@@ -2,13 +2,11 @@
 #include <array>
 
 #include "backend/launch.h"
-#include "graph/chain_layer.h"
-#include "graph/filler_kernel.h"
+#include "graph/fusion/chain_layer.h"
 #include "graph/layer_registry.h"
 #include "layers/normalization/bn_kernel.h"
 #include "layers/normalization/stored_channels.h"
-#include "layers/spare.h"
-#include "proto/normalization.pb.h"
+#include "proto/layer.pb.h"
 
 namespace crema {
 namespace {
@@ -36,9 +34,9 @@ class FoldedBnLayer final : public ChainLayer {
   FoldedBnLayer(const LayerConfig& config, const proto::BNParameter& s)
       : scale_(s.scale_filler(), "scale_filler"), shift_(s.shift_filler(), "shift_filler") {
     config.RequireOneToOne();
-    const role::ScaleChannels scale{.bias = true};
-    RunAs({.scale = scale}, scale);
   }
+
+  Purpose purpose() const override { return Purpose::kShiftsOrScales; }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape channels = ChannelShapeOf(bottoms[0]);
@@ -50,7 +48,67 @@ class FoldedBnLayer final : public ChainLayer {
   }
 
  private:
+  Role role() const override { return role::ScaleChannels{.bias = true}; }
+
   Filler scale_, shift_;
+};
+
+class BnOperation final : public Operation {
+ public:
+  // With no `momentum` there are no averages.
+  BnOperation(const Frame& f, float eps, std::optional<float> momentum, bool uses_averages)
+      : momentum_(momentum), uses_averages_(uses_averages) {
+    NormalizationSpec spec{.maps = f.bottoms[0].maps(),
+                           .dtype = f.bottoms[0].dtype,
+                           .statistics = uses_averages ? Statistics::kGlobal : Statistics::kBatch,
+                           .eps = eps,
+                           .backward = f.backward};
+    if (spec.maps.positions == 1) spec.maps.layout = Layout::kChannelsLast;  // The two coincide.
+    op_ = PrepareNormalization(f.device, spec);
+  }
+
+  // The batch's mean and variance, and the correction, which a decay of 0 leaves at 1.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    const Workspace moment = Workspace::Like(f.weights[0]);
+    return {moment, moment, {{1}, moment.dtype}};
+  }
+
+  void Forward(const Frame& f) override {
+    const std::vector<Tensor>& batch = f.workspaces;
+    for (const int i : {0, 1}) f.device.Zero(batch[i].data, batch[i].bytes());
+    Filler(1).Fill(f.device, f.workspaces[2], {});
+    op_->Forward(f.bottoms[0].data, WeightsOf(f), nullptr, f.tops[0].data);
+    if (uses_averages_) return;
+    // The operation leaves the unbiased variance, but both forks have the biased one.
+    const auto count =
+        static_cast<double>(f.bottoms[0].count()) / static_cast<double>(f.weights[0].count());
+    const std::array factors = {1.0, (count - 1) / count};
+    for (size_t i = 0; i < 2; ++i) {
+      if (momentum_)
+        Map(f.device, MoveAverage{*momentum_, factors[i]}, f.weights[2 + i], f.weights[2 + i],
+            batch[i]);
+      if (1 + i < f.tops.size())
+        Map(f.device, MoveAverage{0, factors[i]}, f.tops[1 + i], batch[i], batch[i]);
+    }
+  }
+
+  void Backward(const Frame& f) override {
+    op_->Backward(f.bottoms[0].data, nullptr, f.top_diffs[0].data, WeightsOf(f),
+                  {.x = f.bottom_diffs[0], .scale = f.weight_diffs[0], .bias = f.weight_diffs[1]});
+  }
+
+  std::string method() const override { return op_->name(); }
+
+ private:
+  NormalizationWeights WeightsOf(const Frame& f) const {
+    const Tensor* moments = uses_averages_ ? &f.weights[2] : f.workspaces.data();
+    return {moments[0].data, moments[1].data, f.workspaces[2].data, f.weights[0].data,
+            f.weights[1].data};
+  }
+
+  std::optional<float> momentum_;
+  bool uses_averages_;
+  std::unique_ptr<NormalizationOp> op_;
 };
 
 // SegNet's LEARN mode always uses the batch's statistics, which may be two more tops. PSPNet's and
@@ -72,6 +130,8 @@ class BnLayer final : public Layer {
     config.RequireTops(1, has_averages_ ? 1 : 3);
   }
 
+  Purpose purpose() const override { return Purpose::kShiftsOrScales; }
+
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape channels = ChannelShapeOf(bottoms[0]);
     Signature signature{{bottoms[0]}, {{channels, scale_, learns_}, {channels, shift_, learns_}}};
@@ -91,61 +151,16 @@ class BnLayer final : public Layer {
     TakeShapes(stored, shapes);
   }
 
-  void Prepare(const Frame& f) override {
-    NormalizationSpec spec{.maps = f.bottoms[0].maps(),
-                           .dtype = f.bottoms[0].dtype,
-                           .statistics = uses_averages_ ? Statistics::kGlobal : Statistics::kBatch,
-                           .eps = eps_,
-                           .backward = f.backward};
-    if (spec.maps.positions == 1) spec.maps.layout = Layout::kChannelsLast;  // The two coincide.
-    op_ = PrepareNormalization(f.device, spec);
-    for (Spare& moment : batch_) moment.Resize(f.device, f.weights[0]);
-    one_.Resize(f.device, {nullptr, {1}, f.weights[0].dtype});
-    VisitReal(one_.dtype, [&]<class T>() {
-      ForEach(f.device, 1, FillConstant<T>{1, nullptr, one_.as<T>()});
-    });
+  std::unique_ptr<Operation> Prepare(const Frame& f) const override {
+    return std::make_unique<BnOperation>(
+        f, eps_, has_averages_ ? std::optional(momentum_) : std::nullopt, uses_averages_);
   }
-
-  void Forward(const Frame& f) override {
-    if (!uses_averages_) {
-      for (const Spare& moment : batch_) f.device.Zero(moment.data, moment.bytes());
-    }
-    op_->Forward(f.bottoms[0].data, WeightsOf(f), nullptr, f.tops[0].data);
-    if (uses_averages_) return;
-    // The operation leaves the unbiased variance, but both forks have the biased one.
-    const auto count =
-        static_cast<double>(f.bottoms[0].count()) / static_cast<double>(f.weights[0].count());
-    const std::array factors = {1.0, (count - 1) / count};
-    for (int i = 0; i < 2; ++i) {
-      if (has_averages_)
-        Map(f.device, MoveAverage{momentum_, factors[i]}, f.weights[2 + i], f.weights[2 + i],
-            batch_[i]);
-      if (1 + i < tops_)
-        Map(f.device, MoveAverage{0, factors[i]}, f.tops[1 + i], batch_[i], batch_[i]);
-    }
-  }
-
-  void Backward(const Frame& f) override {
-    op_->Backward(f.bottoms[0].data, nullptr, f.top_diffs[0].data, WeightsOf(f),
-                  {.x = f.bottom_diffs[0], .scale = f.weight_diffs[0], .bias = f.weight_diffs[1]});
-  }
-
-  std::string method() const override { return op_->name(); }
 
  private:
-  NormalizationWeights WeightsOf(const Frame& f) const {
-    return {uses_averages_ ? f.weights[2].data : batch_[0].data,
-            uses_averages_ ? f.weights[3].data : batch_[1].data, one_.data, f.weights[0].data,
-            f.weights[1].data};
-  }
-
   bool has_averages_, uses_averages_, learns_;
   int tops_;
   float eps_, momentum_;
   Filler scale_, shift_;
-  std::array<Spare, 2> batch_;  // Its mean and variance.
-  Spare one_;                   // The correction, which a decay of 0 leaves as it is.
-  std::unique_ptr<NormalizationOp> op_;
 };
 
 std::unique_ptr<Layer> MakeBn(const LayerConfig& config) {
@@ -156,8 +171,17 @@ std::unique_ptr<Layer> MakeBn(const LayerConfig& config) {
   return std::make_unique<BnLayer>(config, settings);
 }
 
+// With no settings it may be either fork's, and SegNet's stores two blobs.
+void FitToWeights(proto::LayerParameter& layer, const std::function<bool(int)>& has_blobs) {
+  if (layer.bn_param().ByteSizeLong() == 0 && has_blobs(2))
+    layer.mutable_bn_param()->set_bn_mode(proto::BNParameter::LEARN);
+}
+
 }  // namespace
 
-void RegisterBnLayer(LayerRegistry& registry) { registry.Add("BN", MakeBn); }
+void RegisterBnLayer(LayerRegistry& registry) {
+  registry.Add("BN", MakeBn);
+  registry.AddFitter("BN", FitToWeights);
+}
 
 }  // namespace crema

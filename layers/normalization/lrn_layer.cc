@@ -1,7 +1,6 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
 #include "layers/normalization/lrn_kernel.h"
-#include "layers/spare.h"
 #include "ops/copy.h"
 #include "proto/normalization.pb.h"
 
@@ -12,7 +11,7 @@ using Settings = proto::LRNParameter;
 
 // y = x / (k + alpha·the mean of x² over a window)^beta. The window spans channels, or is a square
 // within one, in which case k is 1 as in Caffe. Values past the edge count as 0.
-class LrnLayer final : public Layer {
+class LrnLayer final : public SimpleLayer {
  public:
   explicit LrnLayer(const LayerConfig& config) {
     config.RequireOneToOne();
@@ -33,26 +32,29 @@ class LrnLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {Layouts::kAny, Types::kAny}; }
 
-  void Prepare(const Frame& f) override {
-    inverses_.Resize(f.device, {nullptr, f.tops[0].shape, RealOf(f.tops[0].dtype)});
+  // The r of lrn_kernel.h.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    return {{f.tops[0].shape, RealOf(f.tops[0].dtype)}};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     VisitType(f.tops[0].dtype, [&]<class T>() {
-      Launch(f,
-             LrnForward<T>{
-                 {}, constants_, f.bottoms[0].as<T>(), inverses_.as<Real<T>>(), f.tops[0].as<T>()});
+      Launch(f, LrnForward<T>{{},
+                              constants_,
+                              f.bottoms[0].as<T>(),
+                              f.workspaces[0].as<Real<T>>(),
+                              f.tops[0].as<T>()});
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     VisitType(f.tops[0].dtype, [&]<class T>() {
       Launch(f, LrnBackward<T>{{},
                                constants_,
                                f.bottoms[0].as<T>(),
                                f.tops[0].as<T>(),
                                f.top_diffs[0].as<T>(),
-                               inverses_.as<Real<T>>(),
+                               f.workspaces[0].as<Real<T>>(),
                                f.bottom_diffs[0].as<T>()});
     });
   }
@@ -70,7 +72,7 @@ class LrnLayer final : public Layer {
       ForEachRow(f.device, x.count() / slabs.row_length * slabs.per_row(), slabs.length(), kernel);
     };
     if (across_) return along(1, nullptr, nullptr);
-    auto* sums = static_cast<R*>(f.device.Scratch(inverses_.bytes()));
+    auto* sums = static_cast<R*>(f.device.Scratch(f.workspaces[0].bytes()));
     along(2, nullptr, sums);
     along(3, sums, nullptr);
   }
@@ -78,7 +80,6 @@ class LrnLayer final : public Layer {
   int64_t reach_;
   bool across_;
   LrnConstants constants_{};
-  Spare inverses_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
 #include "layers/normalization/mvn_kernel.h"
-#include "layers/spare.h"
 #include "proto/normalization.pb.h"
 
 namespace crema {
@@ -9,7 +8,7 @@ namespace {
 
 // y = (x - mean) / (deviation + eps), over each channel of each sample, or over each whole sample.
 // As in Caffe, the top has at least four axes.
-class MvnLayer final : public Layer {
+class MvnLayer final : public SimpleLayer {
  public:
   explicit MvnLayer(const LayerConfig& config)
       : settings_(config.Get<proto::MVNParameter>()),
@@ -17,6 +16,8 @@ class MvnLayer final : public Layer {
     config.RequireOneToOne();
     RequireField(settings_.eps() >= 0, "eps", "must not be negative, but is ", settings_.eps());
   }
+
+  Purpose purpose() const override { return Purpose::kShiftsOrScales; }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     Shape y = bottoms[0];
@@ -28,33 +29,34 @@ class MvnLayer final : public Layer {
     return {.backward_bottoms = Reads::kNone};
   }
 
-  void Prepare(const Frame& f) override {
-    const Tensor& y = f.tops[0];
-    gains_.Resize(f.device, {nullptr, y.shape.Slice(0, outer_axes_), y.dtype});
-    length_ = y.shape.count(outer_axes_);
+  // The gain of each row.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    return {{f.tops[0].shape.Slice(0, outer_axes_), f.tops[0].dtype}};
   }
 
-  void Forward(const Frame& f) override {
-    VisitReal(gains_.dtype, [&]<class T>() {
-      ForEachRow(f.device, gains_.count(), length_,
-                 MvnForward<T>{length_, settings_.normalize_variance(), settings_.eps(),
-                               f.bottoms[0].as<T>(), f.tops[0].as<T>(), gains_.as<T>()});
+  void Forward(const Frame& f) const override {
+    const Tensor& gains = f.workspaces[0];
+    const int64_t length = f.tops[0].shape.count(outer_axes_);
+    VisitReal(gains.dtype, [&]<class T>() {
+      ForEachRow(f.device, gains.count(), length,
+                 MvnForward<T>{length, settings_.normalize_variance(), settings_.eps(),
+                               f.bottoms[0].as<T>(), f.tops[0].as<T>(), gains.as<T>()});
     });
   }
 
-  void Backward(const Frame& f) override {
-    VisitReal(gains_.dtype, [&]<class T>() {
-      ForEachRow(f.device, gains_.count(), length_,
-                 MvnBackward<T>{length_, settings_.normalize_variance(), f.tops[0].as<T>(),
-                                f.top_diffs[0].as<T>(), gains_.as<T>(), f.bottom_diffs[0].as<T>()});
+  void Backward(const Frame& f) const override {
+    const Tensor& gains = f.workspaces[0];
+    const int64_t length = f.tops[0].shape.count(outer_axes_);
+    VisitReal(gains.dtype, [&]<class T>() {
+      ForEachRow(f.device, gains.count(), length,
+                 MvnBackward<T>{length, settings_.normalize_variance(), f.tops[0].as<T>(),
+                                f.top_diffs[0].as<T>(), gains.as<T>(), f.bottom_diffs[0].as<T>()});
     });
   }
 
  private:
   proto::MVNParameter settings_;
   int outer_axes_;
-  int64_t length_ = 0;
-  Spare gains_;
 };
 
 }  // namespace

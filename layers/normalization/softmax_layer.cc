@@ -7,12 +7,14 @@ namespace crema {
 namespace {
 
 // y = e^x / Σ e^x, along one axis.
-class SoftmaxLayer final : public Layer {
+class SoftmaxLayer final : public SimpleLayer {
  public:
   explicit SoftmaxLayer(const LayerConfig& config)
       : axis_(config.Get<proto::SoftmaxParameter>().axis()) {
     config.RequireOneToOne();
   }
+
+  Purpose purpose() const override { return Purpose::kGivesProbabilities; }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     bottoms[0].Axis(axis_);
@@ -23,28 +25,27 @@ class SoftmaxLayer final : public Layer {
     return {.backward_bottoms = Reads::kNone};
   }
 
-  void Prepare(const Frame& f) override {
-    rows_ = AxisRows::Along(f.bottoms[0].shape, f.bottoms[0].shape.Axis(axis_));
-  }
-
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
+    const AxisRows rows = RowsOf(f.tops[0].shape);
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, rows_.rows(), rows_.length,
-                 SoftmaxForward<T>{rows_, f.bottoms[0].as<T>(), f.tops[0].as<T>()});
+      ForEachRow(f.device, rows.rows(), rows.length,
+                 SoftmaxForward<T>{rows, f.bottoms[0].as<T>(), f.tops[0].as<T>()});
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
+    const AxisRows rows = RowsOf(f.tops[0].shape);
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, rows_.rows(), rows_.length,
-                 SoftmaxBackward<T>{rows_, f.tops[0].as<T>(), f.top_diffs[0].as<T>(),
+      ForEachRow(f.device, rows.rows(), rows.length,
+                 SoftmaxBackward<T>{rows, f.tops[0].as<T>(), f.top_diffs[0].as<T>(),
                                     f.bottom_diffs[0].as<T>()});
     });
   }
 
  private:
+  AxisRows RowsOf(const Shape& shape) const { return AxisRows::Along(shape, shape.Axis(axis_)); }
+
   int axis_;
-  AxisRows rows_{};
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ inline void TakeShape(proto::BlobProto& stored, const Shape& wanted) {
   stored.clear_channels();
   stored.clear_height();
   stored.clear_width();
-  stored.mutable_shape()->mutable_dim()->Assign(wanted.sizes().begin(), wanted.sizes().end());
+  stored.mutable_shape()->mutable_dim()->Assign(wanted.begin(), wanted.end());
 }
 
 }  // namespace crema

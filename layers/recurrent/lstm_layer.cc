@@ -15,19 +15,21 @@ class LstmLayer final : public RecurrentLayer {
   LstmLayer(const LayerConfig& config, const proto::LSTMParameter& settings)
       : RecurrentLayer(config, settings) {}
 
-  void Prepare(const Frame& f) override {
-    RecurrentLayer::Prepare(f);
-    if (f.backward) dc_.Resize(f.device, Steps(history(1), 0));
+  // The last is the gradient of c.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    std::vector<Workspace> workspaces = RecurrentLayer::Workspaces(f);
+    workspaces.push_back({f.tops[0].shape.With(0, 1), f.tops[0].dtype, Workspace::kBackward});
+    return workspaces;
   }
 
  private:
   template <class T>
   LstmCell<T> Cell(const Frame& f, int64_t t, const Tensor& gates) const {
-    return {size(), gates.as<T>(), Steps(history(1), t).as<T>(), Cont(f, t).as<T>()};
+    return {size(), gates.as<T>(), Steps(History(f, 1), t).as<T>(), Cont(f, t).as<T>()};
   }
 
-  void Step(const Frame& f, int64_t t, const Tensor& gates) override {
-    const Tensor h = Steps(history(0), t + 1), c = Steps(history(1), t + 1);
+  void Step(const Frame& f, int64_t t, const Tensor& gates) const override {
+    const Tensor h = Steps(History(f, 0), t + 1), c = Steps(History(f, 1), t + 1);
     VisitReal(gates.dtype, [&]<class T>() {
       ForEachRow(f.device, gates.shape[1], size(),
                  LstmForward<T>{Cell<T>(f, t, gates), c.as<T>(), h.as<T>()});
@@ -35,27 +37,25 @@ class LstmLayer final : public RecurrentLayer {
   }
 
   void StepBack(const Frame& f, int64_t t, const Tensor& gates, const Tensor& dh,
-                const Tensor& dgates) override {
-    const Tensor c = Steps(history(1), t + 1);
+                const Tensor& dgates) const override {
+    const Tensor c = Steps(History(f, 1), t + 1), &dc = f.workspaces.back();
     VisitReal(gates.dtype, [&]<class T>() {
       ForEachRow(f.device, gates.shape[1], size(),
                  LstmBackward<T>{Cell<T>(f, t, gates),
                                  c.as<T>(),
-                                 dc_.as<T>(),
+                                 dc.as<T>(),
                                  dh.as<T>(),
-                                 {dc_.as<T>()},
+                                 {dc.as<T>()},
                                  {dgates.as<T>()}});
     });
   }
 
-  void Output(const Frame& f) override { Copy(f.device, hidden(), f.tops[0]); }
+  void Output(const Frame& f) const override { Copy(f.device, Hidden(f), f.tops[0]); }
 
-  void OutputBack(const Frame& f, const Tensor& dhidden) override {
+  void OutputBack(const Frame& f, const Tensor& dhidden) const override {
     Copy(f.device, f.top_diffs[0], dhidden);
-    f.device.Zero(dc_.data, dc_.bytes());
+    f.device.Zero(f.workspaces.back().data, f.workspaces.back().bytes());
   }
-
-  Spare dc_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace crema {
 namespace {
 
 // One step of an LSTM. The bottoms are c_before, the gates and cont; the tops are c and h.
-class LstmUnitLayer final : public Layer {
+class LstmUnitLayer final : public SimpleLayer {
  public:
   explicit LstmUnitLayer(const LayerConfig& config) {
     config.RequireBottoms(3, 3);
@@ -25,7 +25,7 @@ class LstmUnitLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {.differentiable_bottoms = 2}; }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     const Tensor& c = f.tops[0];
     VisitReal(c.dtype, [&]<class T>() {
       ForEachRow(f.device, c.shape[1], c.shape[2],
@@ -33,7 +33,7 @@ class LstmUnitLayer final : public Layer {
     });
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     const Tensor& c = f.tops[0];
     VisitReal(c.dtype, [&]<class T>() {
       ForEachRow(

@@ -7,8 +7,7 @@
 
 namespace crema {
 
-RecurrentLayer::RecurrentLayer(const LayerConfig& config, int gates, int states)
-    : histories_(states), carried_(states) {
+RecurrentLayer::RecurrentLayer(const LayerConfig& config, int gates, int states) : states_(states) {
   const auto& settings = config.Get<proto::RecurrentParameter>();
   size_ = FieldInRange("num_output", settings.num_output(), 1, INT_MAX);
   gate_count_ = gates * size_;
@@ -25,14 +24,13 @@ RecurrentLayer::RecurrentLayer(const LayerConfig& config, int gates, int states)
 RecurrentLayer::RecurrentLayer(const LayerConfig& config, const proto::LSTMParameter& settings)
     : size_(FieldInRange("num_output", settings.num_output(), 1, INT_MAX)),
       gate_count_(4 * size_),
+      states_(2),
       has_cont_(config.bottoms() == 2),
       has_bias_last_(true),
       gradient_limit_(
           FieldInRange("clipping_threshold", settings.clipping_threshold(), 0, INFINITY)),
       weight_filler_(settings.weight_filler(), "weight_filler"),
-      bias_filler_(settings.bias_filler(), "bias_filler"),
-      histories_(2),
-      carried_(2) {
+      bias_filler_(settings.bias_filler(), "bias_filler") {
   config.RequireBottoms(1, 2);
   config.RequireTops(1, 1);
   if (settings.batch_size() != 1)
@@ -67,32 +65,22 @@ Signature RecurrentLayer::Infer(std::span<const Shape> bottoms) const {
     Require(given == state, "the state needs the shape ", state, ", not ", given);
     signature.tops.push_back(state);
   }
+  // Snapshots hold it even if it is exposed, and so unused.
+  signature.carried.assign(states_, state);
   return signature;
 }
 
-void RecurrentLayer::Prepare(const Frame& f) {
-  const Tensor& y = f.tops[0];
-  const auto resized = [&](int axis, int64_t size) {
-    return Tensor{nullptr, y.shape.With(axis, size), y.dtype};
-  };
-  for (Spare& history : histories_) history.Resize(f.device, resized(0, y.shape[0] + 1));
-  // The state outlives a change in the number of steps, but not of streams.
-  for (Spare& carried : carried_) {
-    if (carried.shape == y.shape.With(0, 1)) continue;
-    carried.Resize(f.device, resized(0, 1));
-    f.device.Zero(carried.data, carried.bytes());
-  }
-  if (!has_cont_) {
-    own_cont_.Resize(f.device, {nullptr, y.shape.Slice(0, 2), y.dtype});
-    Filler(1).Fill(f.device, own_cont_, {});
-    f.device.Zero(own_cont_.data, Cont(f, 0).bytes());
-  }
-  gates_.Resize(f.device, resized(2, gate_count_));
-  continued_.Resize(f.device, y);
-  if (has_static_) static_gates_.Resize(f.device, Steps(gates_, 0));
-  if (!f.backward) return;
-  dgates_.Resize(f.device, gates_);
-  dhidden_.Resize(f.device, y);
+std::vector<Workspace> RecurrentLayer::Workspaces(const Frame& f) const {
+  const Shape &y = f.tops[0].shape, gates = y.With(2, gate_count_);
+  const DType dtype = f.tops[0].dtype;
+  std::vector<Workspace> workspaces(kFirstHistory + states_, {y.With(0, y[0] + 1), dtype});
+  workspaces[kGates] = {gates, dtype};
+  workspaces[kContinued] = {y, dtype};
+  workspaces[kStaticGates] = {gates.With(0, has_static_), dtype};
+  workspaces[kOwnCont] = {y.Slice(0, 2), dtype};
+  workspaces[kGatesDiff] = {gates, dtype, Workspace::kBackward};
+  workspaces[kHiddenDiff] = {y, dtype, Workspace::kBackward};
+  return workspaces;
 }
 
 Dense RecurrentLayer::DenseOf(const Tensor& in, int64_t rows) const {
@@ -105,64 +93,70 @@ void RecurrentLayer::Continue(const Frame& f, int64_t t, Destination out,
   Scale(f.device, ChannelsSpanning(state, 0, 2), out, Cont(f, t).data, state);
 }
 
-void RecurrentLayer::Forward(const Frame& f) {
-  const Tensor& x = f.bottoms[0];
+void RecurrentLayer::Forward(const Frame& f) const {
+  const Tensor &x = f.bottoms[0], &gates = f.workspaces[kGates];
   const int64_t steps = x.shape[0], streams = x.shape[1];
-  DenseOf(x, steps * streams).Forward(f.device, x.data, f.weights[0].data, gates_);
-  AddBias(f.device, ChannelsSpanning(gates_, 2, 3), gates_, f.weights[bias_weights()].data, gates_);
-  if (has_static_) {
-    DenseOf(f.bottoms[2], streams)
-        .Forward(f.device, f.bottoms[2].data, f.weights[2].data, static_gates_);
-    AddBias(f.device, ChannelsSpanning(gates_, 1, 3), gates_, static_gates_.data, gates_);
+  if (!has_cont_) {
+    Filler(1).Fill(f.device, f.workspaces[kOwnCont], {});
+    f.device.Zero(Cont(f, 0).data, Cont(f, 0).bytes());
   }
-  for (size_t i = 0; i < histories_.size(); ++i) {
-    Copy(f.device, exposes_state_ ? f.bottoms[first_state_bottom() + i] : carried_[i],
-         Steps(histories_[i], 0));
+  DenseOf(x, steps * streams).Forward(f.device, x.data, f.weights[0].data, gates);
+  AddBias(f.device, ChannelsSpanning(gates, 2, 3), gates, f.weights[bias_weights()].data, gates);
+  if (has_static_) {
+    const Tensor &fixed = f.bottoms[2], &static_gates = f.workspaces[kStaticGates];
+    DenseOf(fixed, streams).Forward(f.device, fixed.data, f.weights[2].data, static_gates);
+    AddBias(f.device, ChannelsSpanning(gates, 1, 3), gates, static_gates.data, gates);
+  }
+  for (size_t i = 0; i < states_; ++i) {
+    Copy(f.device, exposes_state_ ? f.bottoms[first_state_bottom() + i] : f.carried[i],
+         Steps(History(f, i), 0));
   }
   for (int64_t t = 0; t < steps; ++t) {
-    const Tensor continued = Steps(continued_, t), gates = Steps(gates_, t);
-    Continue(f, t, continued, Steps(histories_[0], t));
+    const Tensor continued = Steps(f.workspaces[kContinued], t), now = Steps(gates, t);
+    Continue(f, t, continued, Steps(History(f, 0), t));
     DenseOf(continued, streams)
-        .Forward(f.device, continued.data, f.weights[hidden_weights()].data, {gates.data, true});
-    Step(f, t, gates);
+        .Forward(f.device, continued.data, f.weights[hidden_weights()].data, {now.data, true});
+    Step(f, t, now);
   }
-  for (size_t i = 0; i < histories_.size(); ++i) {
-    Copy(f.device, Steps(histories_[i], steps), exposes_state_ ? f.tops[1 + i] : carried_[i]);
-  }
+  for (size_t i = 0; i < states_; ++i)
+    Copy(f.device, Steps(History(f, i), steps), exposes_state_ ? f.tops[1 + i] : f.carried[i]);
   Output(f);
 }
 
-void RecurrentLayer::Backward(const Frame& f) {
-  const int64_t steps = gates_.shape[0], streams = gates_.shape[1];
-  OutputBack(f, dhidden_);
+void RecurrentLayer::Backward(const Frame& f) const {
+  const Tensor &continued = f.workspaces[kContinued], &gates_diff = f.workspaces[kGatesDiff],
+               &hidden_diff = f.workspaces[kHiddenDiff];
+  const int64_t steps = continued.shape[0], streams = continued.shape[1];
+  OutputBack(f, hidden_diff);
   for (int64_t t = steps - 1; t >= 0; --t) {
-    const Tensor dh = Steps(dhidden_, t), dgates = Steps(dgates_, t);
-    StepBack(f, t, Steps(gates_, t), dh, dgates);
+    const Tensor dh = Steps(hidden_diff, t), dgates = Steps(gates_diff, t);
+    StepBack(f, t, Steps(f.workspaces[kGates], t), dh, dgates);
     if (gradient_limit_ > 0) Map(f.device, Clip{-gradient_limit_, gradient_limit_}, dgates, dgates);
     if (t == 0) break;
     // This step's dh is used up, so its memory takes the gradient of cont·h.
     DenseOf(dh, streams).BackwardData(f.device, dgates.data, f.weights[hidden_weights()].data, dh);
-    Continue(f, t, {Steps(dhidden_, t - 1).data, true}, dh);
+    Continue(f, t, {Steps(hidden_diff, t - 1).data, true}, dh);
   }
-  DenseOf(continued_, steps * streams)
-      .BackwardWeights(f.device, continued_.data, dgates_.data, f.weight_diff(hidden_weights()));
+  DenseOf(continued, steps * streams)
+      .BackwardWeights(f.device, continued.data, gates_diff.data, f.weight_diff(hidden_weights()));
   BackwardToInputs(f);
 }
 
-void RecurrentLayer::BackwardToInputs(const Frame& f) {
-  const int64_t steps = gates_.shape[0], streams = gates_.shape[1];
+void RecurrentLayer::BackwardToInputs(const Frame& f) const {
+  const Tensor &gates_diff = f.workspaces[kGatesDiff], &static_diff = f.workspaces[kStaticGates];
+  const int64_t steps = gates_diff.shape[0], streams = gates_diff.shape[1];
   const auto through = [&](size_t index, int64_t rows, const Tensor& dgates) {
     const Dense dense = DenseOf(f.bottoms[index], rows);
     dense.BackwardWeights(f.device, f.bottoms[index].data, dgates.data, f.weight_diff(index));
     dense.BackwardData(f.device, dgates.data, f.weights[index].data, f.bottom_diffs[index]);
   };
-  through(0, steps * streams, dgates_);
-  SumBiasGradient(f.device, ChannelsSpanning(dgates_, 2, 3), f.weight_diff(bias_weights()),
-                  dgates_);
+  through(0, steps * streams, gates_diff);
+  SumBiasGradient(f.device, ChannelsSpanning(gates_diff, 2, 3), f.weight_diff(bias_weights()),
+                  gates_diff);
   for (size_t i = 1; i < f.bottoms.size(); ++i) {
     if (has_static_ && i == 2) {
-      SumBiasGradient(f.device, ChannelsSpanning(dgates_, 1, 3), static_gates_, dgates_);
-      through(2, streams, static_gates_);
+      SumBiasGradient(f.device, ChannelsSpanning(gates_diff, 1, 3), static_diff, gates_diff);
+      through(2, streams, static_diff);
     } else {
       Cleared(f.device, f.bottom_diffs[i], f.bottoms[i].bytes());
     }

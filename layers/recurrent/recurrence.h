@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "graph/layer_registry.h"
-#include "layers/linear/dense.h"
-#include "layers/spare.h"
+#include "ops/dense.h"
 
 namespace crema {
 namespace proto {
@@ -18,13 +17,12 @@ class LSTMParameter;
 // The bottoms are x (steps, streams, ...), cont (steps, streams) and perhaps static (streams, ...).
 // The state passes from each batch to the next, or is in further bottoms and tops if it is exposed.
 // As in Caffe, no gradient flows through it either way.
-class RecurrentLayer : public Layer {
+class RecurrentLayer : public SimpleLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override;
-  void Prepare(const Frame& f) override;
-  void Forward(const Frame& f) override;
-  void Backward(const Frame& f) override;
-  std::vector<Tensor> carried() const override { return {carried_.begin(), carried_.end()}; }
+  std::vector<Workspace> Workspaces(const Frame& f) const override;
+  void Forward(const Frame& f) const override;
+  void Backward(const Frame& f) const override;
 
  protected:
   // A cell has this many gates and arrays of state for each unit. The first of those arrays is h.
@@ -34,7 +32,7 @@ class RecurrentLayer : public Layer {
 
   // That of step t.
   Tensor Cont(const Frame& f, int64_t t) const {
-    return Steps(has_cont_ ? f.bottoms[1] : own_cont_, t);
+    return Steps(has_cont_ ? f.bottoms[1] : f.workspaces[kOwnCont], t);
   }
 
   // Entries [first, first + count) of a tensor's first axis.
@@ -44,34 +42,44 @@ class RecurrentLayer : public Layer {
   const Filler& weight_filler() const { return weight_filler_; }
   const Filler& bias_filler() const { return bias_filler_; }
   // One array of the state after each step, with that before the first at 0.
-  const Tensor& history(int state) const { return histories_[state]; }
+  static const Tensor& History(const Frame& f, size_t state) {
+    return f.workspaces[kFirstHistory + state];
+  }
   // h after each step.
-  Tensor hidden() const { return Steps(histories_[0], 1, gates_.shape[0]); }
+  static Tensor Hidden(const Frame& f) { return Steps(History(f, 0), 1, f.tops[0].shape[0]); }
 
  private:
+  // The workspaces. A cell may add its own after the histories.
+  enum Array {
+    kGates,
+    kContinued,    // cont·h
+    kStaticGates,  // Their gradient too.
+    kOwnCont,
+    kGatesDiff,
+    kHiddenDiff,
+    kFirstHistory
+  };
+
   // The state after step `t`, from its gates; and the gradient of those, from that of h.
-  virtual void Step(const Frame& f, int64_t t, const Tensor& gates) = 0;
+  virtual void Step(const Frame& f, int64_t t, const Tensor& gates) const = 0;
   virtual void StepBack(const Frame& f, int64_t t, const Tensor& gates, const Tensor& dh,
-                        const Tensor& dgates) = 0;
-  // The first top, from hidden(); and the gradient of that.
-  virtual void Output(const Frame& f) = 0;
-  virtual void OutputBack(const Frame& f, const Tensor& dhidden) = 0;
+                        const Tensor& dgates) const = 0;
+  // The first top, from Hidden; and the gradient of that.
+  virtual void Output(const Frame& f) const = 0;
+  virtual void OutputBack(const Frame& f, const Tensor& dhidden) const = 0;
 
   size_t first_state_bottom() const { return 1 + has_cont_ + has_static_; }
   size_t bias_weights() const { return has_bias_last_ ? 2 : 1; }
   size_t hidden_weights() const { return has_bias_last_ ? 1 : has_static_ ? 3 : 2; }
   Dense DenseOf(const Tensor& in, int64_t rows) const;
   void Continue(const Frame& f, int64_t t, Destination out, const Tensor& state) const;
-  void BackwardToInputs(const Frame& f);
+  void BackwardToInputs(const Frame& f) const;
 
   int64_t size_, gate_count_;
+  size_t states_;
   bool exposes_state_ = false, has_static_ = false, has_cont_ = true, has_bias_last_ = false;
   float gradient_limit_ = 0;  // Of the gates; 0 is none.
   Filler weight_filler_, bias_filler_;
-  std::vector<Spare> histories_, carried_;
-  Spare gates_, continued_;  // The latter is cont·h.
-  Spare dgates_, dhidden_, own_cont_;
-  Spare static_gates_;  // Their gradient too.
 };
 
 }  // namespace crema

@@ -18,39 +18,44 @@ class RnnLayer final : public RecurrentLayer {
     return signature;
   }
 
-  void Prepare(const Frame& f) override {
-    RecurrentLayer::Prepare(f);
-    output_ = {f.tops[0].count() / size(), size(), size(), f.tops[0].dtype};
-    if (f.backward) dsum_.Resize(f.device, f.tops[0]);
+  // The last is the gradient inside the top's tanh.
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    std::vector<Workspace> workspaces = RecurrentLayer::Workspaces(f);
+    workspaces.push_back(Workspace::Like(f.tops[0], Workspace::kBackward));
+    return workspaces;
   }
 
  private:
-  void Step(const Frame& f, int64_t t, const Tensor& gates) override {
-    Map(f.device, HyperbolicTangent{}, Steps(hidden(), t), gates);
+  void Step(const Frame& f, int64_t t, const Tensor& gates) const override {
+    Map(f.device, HyperbolicTangent{}, Steps(Hidden(f), t), gates);
   }
 
   void StepBack(const Frame& f, int64_t t, const Tensor& /*gates*/, const Tensor& dh,
-                const Tensor& dgates) override {
-    Map(f.device, GradientOf<HyperbolicTangent>{}, dgates, dh, Steps(hidden(), t));
+                const Tensor& dgates) const override {
+    Map(f.device, GradientOf<HyperbolicTangent>{}, dgates, dh, Steps(Hidden(f), t));
   }
 
-  void Output(const Frame& f) override {
+  void Output(const Frame& f) const override {
     const Tensor& y = f.tops[0];
-    output_.Forward(f.device, hidden().data, f.weights[f.weights.size() - 2].data, y);
-    AddBias(f.device, {output_.output()}, y, f.weights.back().data, y);
+    const Dense output = OutputProduct(f);
+    output.Forward(f.device, Hidden(f).data, f.weights[f.weights.size() - 2].data, y);
+    AddBias(f.device, {output.output()}, y, f.weights.back().data, y);
     Map(f.device, HyperbolicTangent{}, y, y);
   }
 
-  void OutputBack(const Frame& f, const Tensor& dhidden) override {
+  void OutputBack(const Frame& f, const Tensor& dhidden) const override {
     const size_t matrix = f.weights.size() - 2;
-    Map(f.device, GradientOf<HyperbolicTangent>{}, dsum_, f.top_diffs[0], f.tops[0]);
-    output_.BackwardWeights(f.device, hidden().data, dsum_.data, f.weight_diff(matrix));
-    SumBiasGradient(f.device, {output_.output()}, f.weight_diff(matrix + 1), dsum_);
-    output_.BackwardData(f.device, dsum_.data, f.weights[matrix].data, dhidden);
+    const Dense output = OutputProduct(f);
+    const Tensor& dsum = f.workspaces.back();
+    Map(f.device, GradientOf<HyperbolicTangent>{}, dsum, f.top_diffs[0], f.tops[0]);
+    output.BackwardWeights(f.device, Hidden(f).data, dsum.data, f.weight_diff(matrix));
+    SumBiasGradient(f.device, {output.output()}, f.weight_diff(matrix + 1), dsum);
+    output.BackwardData(f.device, dsum.data, f.weights[matrix].data, dhidden);
   }
 
-  Dense output_{};
-  Spare dsum_;  // The gradient inside the top's tanh.
+  Dense OutputProduct(const Frame& f) const {
+    return {f.tops[0].count() / size(), size(), size(), f.tops[0].dtype};
+  }
 };
 
 }  // namespace

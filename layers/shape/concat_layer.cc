@@ -1,5 +1,5 @@
 #include "graph/layer_registry.h"
-#include "layers/shape/parts.h"
+#include "graph/view_layer.h"
 #include "layers/shape/rounding_hint.h"
 #include "proto/shape.pb.h"
 
@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // Joins the bottoms along one axis.
-class ConcatLayer final : public Layer {
+class ConcatLayer final : public ViewLayer {
  public:
   explicit ConcatLayer(const LayerConfig& config) {
     config.RequireBottoms(1, LayerConfig::kAny);
@@ -31,29 +31,10 @@ class ConcatLayer final : public Layer {
     return {{first.With(axis, total)}};
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kAny, Types::kAny, Reads::kNone, Reads::kNone};
-  }
-
-  void Prepare(const Frame& f) override {
-    places_ = PlacesOf(f.bottoms, f.tops[0], f.tops[0].shape.Axis(axis_));
-  }
-
-  void Forward(const Frame& f) override {
-    for (size_t i = 0; i < places_.size(); ++i) {
-      Copy(f.device, f.bottoms[i].data, View(f.bottoms[i]), f.tops[0], places_[i]);
-    }
-  }
-
-  void Backward(const Frame& f) override {
-    for (size_t i = 0; i < places_.size(); ++i) {
-      Copy(f.device, f.top_diffs[0].data, places_[i], f.bottom_diffs[i], View(f.bottoms[i]));
-    }
-  }
-
  private:
+  Role role() const override { return role::Join{axis_}; }
+
   int64_t axis_;
-  std::vector<View> places_;
 };
 
 }  // namespace

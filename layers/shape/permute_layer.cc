@@ -18,11 +18,19 @@ class PermuteLayer final : public RearrangingLayer {
       RequireField(std::ranges::count(listed_, axis) == 0, field, "has axis ", axis, " twice");
       listed_.push_back(static_cast<int>(FieldInRange(field, axis, 0, Shape::kMaxAxes - 1)));
     }
+    order_ = listed_;
+    for (int axis = 0; axis < Shape::kMaxAxes; ++axis) {
+      if (std::ranges::count(listed_, axis) == 0) order_.push_back(axis);
+    }
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
+    const Shape& x = bottoms[0];
+    for (const int axis : listed_) x.Axis(axis, field_);
+    RequireField(!lists_all_ || std::ssize(listed_) == x.num_axes(), field_,
+                 "must be given once for each axis of ", x);
     Shape y;
-    for (const int axis : Order(bottoms[0])) y = y.Append(bottoms[0][axis]);
+    for (const int axis : Order(x)) y = y.Append(x[axis]);
     return {{y}};
   }
 
@@ -32,16 +40,7 @@ class PermuteLayer final : public RearrangingLayer {
   }
 
  private:
-  std::vector<int> Order(const Shape& x) const {
-    for (const int axis : listed_) x.Axis(axis, field_);
-    RequireField(!lists_all_ || std::ssize(listed_) == x.num_axes(), field_,
-                 "must be given once for each axis of ", x);
-    std::vector<int> order = listed_;
-    for (int axis = 0; axis < x.num_axes(); ++axis) {
-      if (std::ranges::count(listed_, axis) == 0) order.push_back(axis);
-    }
-    return order;
-  }
+  std::span<const int> Order(const Shape& x) const { return std::span(order_).first(x.num_axes()); }
 
   Views Match(const Tensor& bottom, const Tensor& top) const override {
     return {View(bottom).Permute(Order(bottom.shape)), View(top)};
@@ -50,6 +49,7 @@ class PermuteLayer final : public RearrangingLayer {
   const char* field_;
   bool lists_all_;
   std::vector<int> listed_;
+  std::vector<int> order_;  // For as many axes as a bottom can have.
 };
 
 }  // namespace

@@ -36,8 +36,8 @@ class ReorgLayer final : public RearrangingLayer {
     const Shape& x = bottom.shape;
     const int64_t s = stride_, q = x[1] / (s * s);
     const View o({nullptr, {x[0], s, s, q, x[2], x[3]}, bottom.dtype});
-    const View v =
-        View({nullptr, {x[0], q, x[2], s, x[3], s}, bottom.dtype}).Permute({0, 3, 5, 1, 2, 4});
+    const View v = View({nullptr, {x[0], q, x[2], s, x[3], s}, bottom.dtype})
+                       .Permute(std::array{0, 3, 5, 1, 2, 4});
     return reverses_ ? Views{o, v} : Views{v, o};
   }
 

@@ -24,7 +24,7 @@ class ShuffleChannelLayer final : public RearrangingLayer {
 
  private:
   Views Match(const Tensor& bottom, const Tensor& top) const override {
-    return {View(bottom).Split(1, groups_).Permute({0, 2, 1}),
+    return {View(bottom).Split(1, groups_).Permute(std::array{0, 2, 1}),
             View(top).Split(1, top.shape[1] / groups_)};
   }
 

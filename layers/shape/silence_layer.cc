@@ -4,7 +4,7 @@ namespace crema {
 namespace {
 
 // Reads its bottoms and does nothing, so that they are not outputs of the net.
-class SilenceLayer final : public Layer {
+class SilenceLayer final : public SimpleLayer {
  public:
   explicit SilenceLayer(const LayerConfig& config) {
     config.RequireBottoms(1, LayerConfig::kAny);
@@ -13,7 +13,7 @@ class SilenceLayer final : public Layer {
 
   Signature Infer(std::span<const Shape>) const override { return {}; }
   Traits traits(std::span<const Shape>) const override { return {Layouts::kAny, Types::kAny}; }
-  void Forward(const Frame&) override {}
+  void Forward(const Frame&) const override {}
 };
 
 }  // namespace

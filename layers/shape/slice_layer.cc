@@ -1,12 +1,12 @@
 #include "graph/layer_registry.h"
-#include "layers/shape/parts.h"
+#include "graph/view_layer.h"
 #include "proto/shape.pb.h"
 
 namespace crema {
 namespace {
 
 // Cuts the bottom along one axis: at the slice points, or else into equal parts.
-class SliceLayer final : public Layer {
+class SliceLayer final : public ViewLayer {
  public:
   explicit SliceLayer(const LayerConfig& config) : tops_(config.tops()) {
     config.RequireBottoms(1, 1);
@@ -39,31 +39,12 @@ class SliceLayer final : public Layer {
     return signature;
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kAny, Types::kAny, Reads::kNone, Reads::kNone};
-  }
-
-  void Prepare(const Frame& f) override {
-    places_ = PlacesOf(f.tops, f.bottoms[0], f.bottoms[0].shape.Axis(axis_));
-  }
-
-  void Forward(const Frame& f) override {
-    for (int i = 0; i < tops_; ++i) {
-      Copy(f.device, f.bottoms[0].data, places_[i], f.tops[i], View(f.tops[i]));
-    }
-  }
-
-  void Backward(const Frame& f) override {
-    for (int i = 0; i < tops_; ++i) {
-      Copy(f.device, f.top_diffs[i].data, View(f.tops[i]), f.bottom_diffs[0], places_[i]);
-    }
-  }
-
  private:
+  Role role() const override { return role::Cut{axis_}; }
+
   int tops_;
   int64_t axis_;
   std::vector<int64_t> points_;
-  std::vector<View> places_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "graph/layer_registry.h"
-#include "ops/copy.h"
+#include "graph/view_layer.h"
 
 namespace crema {
 namespace {
 
-// Each top is a copy of the bottom.
-class SplitLayer final : public Layer {
+// Each top has the bottom's values.
+class SplitLayer final : public ViewLayer {
  public:
   explicit SplitLayer(const LayerConfig& config) : tops_(config.tops()) {
     config.RequireBottoms(1, 1);
@@ -16,23 +16,9 @@ class SplitLayer final : public Layer {
     return {std::vector(tops_, bottoms[0])};
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kAny, Types::kAny, Reads::kNone, Reads::kNone};
-  }
-
-  void Forward(const Frame& f) override {
-    for (const Tensor& top : f.tops) Copy(f.device, f.bottoms[0], top);
-  }
-
-  void Backward(const Frame& f) override {
-    Destination dx = f.bottom_diffs[0];
-    for (const Tensor& dy : f.top_diffs) {
-      Copy(f.device, dy, dx);
-      dx.accumulate = true;
-    }
-  }
-
  private:
+  Role role() const override { return role::Alias{}; }
+
   int tops_;
 };
 

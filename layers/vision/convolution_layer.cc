@@ -1,4 +1,4 @@
-#include "graph/chain_layer.h"
+#include "graph/fusion/chain_layer.h"
 #include "graph/layer_registry.h"
 #include "layers/vision/convolution_settings.h"
 
@@ -13,9 +13,6 @@ class ConvolutionLayer : public ChainLayer {
     config.RequireBottoms(1, LayerConfig::kAny);
     config.RequireTops(config.bottoms(), config.bottoms());
     if (settings_.message().has_depth_multiplier()) config.WarnIgnored("depth_multiplier");
-    const role::Convolve convolve{[this](const Tensor& x) { return Geometry(settings_, x); },
-                                  settings_.has_bias()};
-    RunAs({.convolve = convolve}, convolve);
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
@@ -29,13 +26,15 @@ class ConvolutionLayer : public ChainLayer {
   }
 
   Traits traits(std::span<const Shape> bottoms) const override {
-    Traits traits = ChainLayer::traits(bottoms);
-    traits.layouts = settings_.traits(bottoms[0]).layouts;
-    if (traits.layouts == Layouts::kNchw || bottoms.size() > 1) traits.role = {};
-    return traits;
+    return settings_.Restrict(ChainLayer::traits(bottoms), bottoms);
   }
 
  private:
+  Role role() const override {
+    return role::Convolve{[this](const Tensor& x) { return Geometry(settings_, x); },
+                          settings_.has_bias()};
+  }
+
   virtual ConvolutionSpec Geometry(const ConvolutionSettings& settings, const Tensor& x) const {
     return settings.Convolving(x, settings.outputs(), settings.groups());
   }

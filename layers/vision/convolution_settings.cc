@@ -77,9 +77,14 @@ void ConvolutionSettings::AddBias(int channels, std::vector<WeightSpec>& weights
   if (has_bias()) weights.push_back({{channels}, bias_filler_});
 }
 
-Traits ConvolutionSettings::traits(const Shape& bottom) const {
-  return {ImagesOf(bottom).has_usual_axes() ? Layouts::kChannelsLast : Layouts::kNchw,
-          Types::kNarrow, Reads::kAll, Reads::kNone};
+Traits ConvolutionSettings::Restrict(Traits traits, std::span<const Shape> bottoms) const {
+  const bool has_usual_axes = ImagesOf(bottoms[0]).has_usual_axes();
+  if (!has_usual_axes) traits.layouts = Layouts::kNchw;
+  if (!has_usual_axes || bottoms.size() > 1) {
+    traits.role = {};
+    traits.takes_strides = false;
+  }
+  return traits;
 }
 
 }  // namespace crema

@@ -34,8 +34,8 @@ class ConvolutionSettings {
   // Appends the bias, if there is one.
   void AddBias(int channels, std::vector<WeightSpec>& weights) const;
 
-  // For a layer that runs on convolution operations, and whose Backward reads only its bottoms.
-  Traits traits(const Shape& bottom) const;
+  // Takes from the traits what only one bottom with the usual axes allows.
+  Traits Restrict(Traits traits, std::span<const Shape> bottoms) const;
 
  private:
   proto::ConvolutionParameter message_;

@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // Copies each window into the channels of one pixel: channel c·taps + t is tap t of channel c.
-class Im2colLayer final : public Layer {
+class Im2colLayer final : public SimpleLayer {
  public:
   explicit Im2colLayer(const LayerConfig& config) : settings_(config) { config.RequireOneToOne(); }
 
@@ -20,33 +20,33 @@ class Im2colLayer final : public Layer {
     return {Layouts::kNchw, Types::kReal, Reads::kNone, Reads::kNone};
   }
 
-  void Prepare(const Frame& f) override {
-    spec_ = settings_.Convolving(f.bottoms[0], 1, 1);
-    columns_ = spec_.output();
-    columns_.channels = spec_.fan_in();
-  }
-
-  void Forward(const Frame& f) override {
-    VisitReal(spec_.format.dtype, [&]<class T>() {
-      ForEach(f.device, columns_.count(),
-              ImageToColumns<T>{spec_.window, spec_.input(), columns_, f.bottoms[0].as<T>(),
+  void Forward(const Frame& f) const override {
+    const ConvolutionSpec spec = settings_.Convolving(f.bottoms[0], 1, 1);
+    VisitReal(spec.format.dtype, [&]<class T>() {
+      ForEach(f.device, f.tops[0].count(),
+              ImageToColumns<T>{spec.window, spec.input(), ColumnsOf(spec), f.bottoms[0].as<T>(),
                                 f.tops[0].as<T>()});
     });
   }
 
-  void Backward(const Frame& f) override {
-    VisitReal(spec_.format.dtype, [&]<class T>() {
-      ForEach(f.device, spec_.input().count(),
-              ColumnsToImage<T>{spec_.window, spec_.input(), columns_, f.top_diffs[0].as<T>(),
+  void Backward(const Frame& f) const override {
+    const ConvolutionSpec spec = settings_.Convolving(f.bottoms[0], 1, 1);
+    VisitReal(spec.format.dtype, [&]<class T>() {
+      ForEach(f.device, f.bottoms[0].count(),
+              ColumnsToImage<T>{spec.window, spec.input(), ColumnsOf(spec), f.top_diffs[0].as<T>(),
                                 f.bottom_diffs[0].as<T>()},
-              spec_.window.taps());
+              spec.window.taps());
     });
   }
 
  private:
+  static FeatureMaps ColumnsOf(const ConvolutionSpec& spec) {
+    FeatureMaps columns = spec.output();
+    columns.channels = spec.fan_in();
+    return columns;
+  }
+
   ConvolutionSettings settings_;
-  ConvolutionSpec spec_;
-  FeatureMaps columns_{};
 };
 
 }  // namespace

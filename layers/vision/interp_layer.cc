@@ -7,7 +7,7 @@ namespace crema {
 namespace {
 
 // Resizes each image bilinearly, with the corners aligned.
-class InterpLayer final : public Layer {
+class InterpLayer final : public SimpleLayer {
  public:
   explicit InterpLayer(const LayerConfig& config)
       : settings_(config.Get<proto::InterpParameter>()) {
@@ -42,10 +42,10 @@ class InterpLayer final : public Layer {
     return {Layouts::kAny, Types::kReal, Reads::kNone, Reads::kNone};
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     Run(f, /*backward=*/false, f.bottoms[0], f.tops[0], f.tops[0]);
   }
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     Run(f, /*backward=*/true, f.top_diffs[0], f.bottoms[0], f.bottom_diffs[0]);
   }
 

@@ -1,11 +1,65 @@
-#include <array>
-
 #include "graph/layer_registry.h"
-#include "layers/spare.h"
 #include "layers/vision/convolution_settings.h"
 
 namespace crema {
 namespace {
+
+class TwoConvolutions final : public Operation {
+ public:
+  TwoConvolutions(const Frame& f, ConvolutionSpec first, ConvolutionSpec second)
+      : between_{{first.output().count()}, first.format.dtype},
+        multiply_adds_(between_.shape.count() * (first.fan_in() + second.out_channels)) {
+    first.keep_ties = second.keep_ties = f.keep_ties;
+    first.data_gradient = f.bottom_diffs[0].data != nullptr;
+    first.filter_gradient = f.weight_diffs[0] != nullptr;
+    second.data_gradient = first.data_gradient || first.filter_gradient;
+    second.filter_gradient = f.weight_diffs[1] != nullptr;
+    second.bias = f.weights.size() > 2;
+    first_ = PrepareConvolution(f.device, first);
+    second_ = PrepareConvolution(f.device, second);
+  }
+
+  // What the first gives the second, and its gradient.
+  std::vector<Workspace> Workspaces(const Frame& /*f*/) const override {
+    return {between_, {between_.shape, between_.dtype, Workspace::kBackward}};
+  }
+
+  void Forward(const Frame& f) override {
+    const bool has_bias = f.weights.size() > 2;
+    const PointwiseStage bias{.bias = has_bias ? f.weights[2].data : nullptr};
+    first_->Forward(f.bottoms[0].data, FirstFilter(f), {}, {}, f.workspaces[0].data);
+    second_->Forward(f.workspaces[0].data, SecondFilter(f), {}, {&bias, has_bias ? 1U : 0U},
+                     f.tops[0].data);
+  }
+
+  void Backward(const Frame& f) override {
+    const void* dy = f.top_diffs[0].data;
+    const Tensor &between = f.workspaces[0], &between_diff = f.workspaces[1];
+    if (f.weights.size() > 2 && f.weight_diffs[2]) second_->BackwardBias(dy, f.weight_diffs[2]);
+    if (f.weight_diffs[1]) second_->BackwardFilter(between.data, dy, f.weight_diffs[1]);
+    if (!f.weight_diffs[0] && !f.bottom_diffs[0]) return;
+    second_->BackwardData(dy, SecondFilter(f), {}, between_diff);
+    if (f.weight_diffs[0])
+      first_->BackwardFilter(f.bottoms[0].data, between_diff.data, f.weight_diffs[0]);
+    if (f.bottom_diffs[0])
+      first_->BackwardData(between_diff.data, FirstFilter(f), {}, f.bottom_diffs[0]);
+  }
+
+  std::string method() const override { return first_->name() + ", " + second_->name(); }
+  int64_t multiply_adds() const override { return multiply_adds_; }
+
+ private:
+  static Filter FirstFilter(const Frame& f) {
+    return {f.weights[0].data, f.weights_version, *f.cache};
+  }
+  static Filter SecondFilter(const Frame& f) {
+    return {f.weights[1].data, f.weights_version + 1, f.cache->second()};
+  }
+
+  Workspace between_;
+  int64_t multiply_adds_;
+  std::unique_ptr<ConvolutionOp> first_, second_;
+};
 
 // A depthwise convolution with depth_multiplier filters for each channel, and then a pointwise one
 // to num_output channels, with the bias.
@@ -31,43 +85,14 @@ class SeparableConvolutionLayer final : public Layer {
   }
 
   Traits traits(std::span<const Shape> bottoms) const override {
-    return settings_.traits(bottoms[0]);
+    return settings_.Restrict({Layouts::kChannelsLast, Types::kNarrow, Reads::kAll, Reads::kNone},
+                              bottoms);
   }
 
-  void Prepare(const Frame& f) override {
-    ConvolutionSpec first = Depthwise(f.bottoms[0]), second = Pointwise(first);
-    first.keep_ties = second.keep_ties = f.keep_ties;
-    first.data_gradient = f.bottom_diffs[0].data != nullptr;
-    first.filter_gradient = f.weight_diffs[0] != nullptr;
-    second.data_gradient = first.data_gradient || first.filter_gradient;
-    second.filter_gradient = f.weight_diffs[1] != nullptr;
-    second.bias = settings_.has_bias();
-    ops_ = {PrepareConvolution(f.device, first), PrepareConvolution(f.device, second)};
-    between_.Resize(f.device, {nullptr, {first.output().count()}, first.format.dtype});
-    if (second.data_gradient) between_diff_.Resize(f.device, between_);
-    multiply_adds_ = between_.count() * (first.fan_in() + second.out_channels);
+  std::unique_ptr<Operation> Prepare(const Frame& f) const override {
+    const ConvolutionSpec first = Depthwise(f.bottoms[0]);
+    return std::make_unique<TwoConvolutions>(f, first, Pointwise(first));
   }
-
-  void Forward(const Frame& f) override {
-    const void* bias = settings_.has_bias() ? f.weights[2].data : nullptr;
-    ops_[0]->Forward(f.bottoms[0].data, FilterOf(f, 0), nullptr, nullptr, between_.data);
-    ops_[1]->Forward(between_.data, FilterOf(f, 1), bias, nullptr, f.tops[0].data);
-  }
-
-  void Backward(const Frame& f) override {
-    const void* dy = f.top_diffs[0].data;
-    if (settings_.has_bias() && f.weight_diffs[2]) ops_[1]->BackwardBias(dy, f.weight_diffs[2]);
-    if (f.weight_diffs[1]) ops_[1]->BackwardFilter(between_.data, dy, f.weight_diffs[1]);
-    if (!between_diff_.data) return;
-    ops_[1]->BackwardData(dy, FilterOf(f, 1), between_diff_);
-    if (f.weight_diffs[0])
-      ops_[0]->BackwardFilter(f.bottoms[0].data, between_diff_.data, f.weight_diffs[0]);
-    if (f.bottom_diffs[0])
-      ops_[0]->BackwardData(between_diff_.data, FilterOf(f, 0), f.bottom_diffs[0]);
-  }
-
-  std::string method() const override { return ops_[0]->name() + ", " + ops_[1]->name(); }
-  int64_t multiply_adds() const override { return multiply_adds_; }
 
  private:
   ConvolutionSpec Depthwise(const Tensor& x) const {
@@ -85,15 +110,8 @@ class SeparableConvolutionLayer final : public Layer {
     return spec;
   }
 
-  Filter FilterOf(const Frame& f, int stage) {
-    return {f.weights[stage].data, nullptr, f.weights_version + stage, caches_[stage]};
-  }
-
   ConvolutionSettings settings_;
-  int64_t multiplier_, multiply_adds_ = 0;
-  std::array<WeightCache, 2> caches_;
-  std::array<std::unique_ptr<ConvolutionOp>, 2> ops_;
-  Spare between_, between_diff_;
+  int64_t multiplier_;
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ void Fetch(Device& device, const Tensor& from, std::span<float> to) {
 
 // A subclass of caffe.Layer. It works on blobs of its own, which are copied to and from the net's.
 // It may reshape its tops in `reshape` or in `forward`, so both run when the shapes are chosen.
-class PythonLayer final : public Layer {
+class PythonLayer final : public SimpleLayer {
  public:
   explicit PythonLayer(const LayerConfig& config) {
     const auto& settings = config.Get<proto::PythonParameter>();
@@ -82,8 +82,8 @@ class PythonLayer final : public Layer {
             .may_grow = true};
   }
 
-  std::vector<Shape> ChooseShapes(const Frame& f) override {
-    ShapeBottoms(shaped_for_.emplace(f.bottom_shapes()));
+  std::vector<Shape> ChooseShapes(const Frame& f) const override {
+    ShapeBottoms(shaped_for_.emplace(Frame::ShapesOf(f.bottoms)));
     for (size_t i = 0; i < bottoms_.size(); ++i) Fetch(f.device, f.bottoms[i], DataOf(bottoms_[i]));
     ExchangeWeights(f);
     Call("reshape", bottoms_, tops_);
@@ -92,12 +92,12 @@ class PythonLayer final : public Layer {
     return TopShapes();
   }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     for (size_t i = 0; i < tops_.size(); ++i)
       Send(f.device, DataOf(tops_[i]), f.tops[i], f.tops[i]);
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     for (size_t i = 0; i < tops_.size(); ++i) Fetch(f.device, f.top_diffs[i], DiffOf(tops_[i]));
     for (const HostBlob& weight : weights_) std::ranges::fill(DiffOf(weight), 0);
     std::vector<bool> propagate_down;
@@ -130,7 +130,7 @@ class PythonLayer final : public Layer {
 
   void ShapeBottoms(std::span<const Shape> shapes) const {
     for (size_t i = 0; i < shapes.size(); ++i)
-      bottoms_[i]->Reshape(std::vector<int>(shapes[i].sizes().begin(), shapes[i].sizes().end()));
+      bottoms_[i]->Reshape(std::vector<int>(shapes[i].begin(), shapes[i].end()));
   }
 
   std::vector<Shape> TopShapes() const {
@@ -139,7 +139,8 @@ class PythonLayer final : public Layer {
     return shapes;
   }
 
-  void Send(Device& device, std::span<const float> values, const Tensor& like, Destination to) {
+  void Send(Device& device, std::span<const float> values, const Tensor& like,
+            Destination to) const {
     if (!to) return;
     Require(std::ssize(values) == like.count(), "a blob of shape ", like.shape,
             " was reshaped by the layer");
@@ -149,7 +150,7 @@ class PythonLayer final : public Layer {
 
   // What Python has written to its copy of the weights goes to the net; otherwise it gets the
   // net's.
-  void ExchangeWeights(const Frame& f) {
+  void ExchangeWeights(const Frame& f) const {
     for (size_t i = 0; i < weights_.size(); ++i) {
       const std::span<float> values = DataOf(weights_[i]);
       std::ranges::equal(values, last_weights_[i])
@@ -161,7 +162,7 @@ class PythonLayer final : public Layer {
 
   py::object instance_;
   std::vector<HostBlob> bottoms_, tops_;
-  HostBatch staged_;
+  mutable HostBatch staged_;
   // Setting up needs the bottoms' shapes, so it waits for the first Infer.
   mutable std::optional<std::vector<Shape>> shaped_for_;
   mutable std::vector<HostBlob> weights_;

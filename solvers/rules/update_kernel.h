@@ -18,7 +18,7 @@ struct StepState {
   int iteration = 0;
   double rate = 0;
   double chosen_rate = 0;    // The last, for a rule that chooses its own.
-  double loss = 0;           // Summed over the step's passes.
+  double loss = 0;           // Summed over the step's runs.
   int diverged_at = kNever;  // The first iteration whose loss was not finite.
 
   double gradient_factor = 1;  // For clipping, iter_size and the loss scale.

@@ -73,7 +73,7 @@ class HostArrays {
   std::vector<Written> written_;
 };
 
-class UsersLayer final : public Layer {
+class UsersLayer final : public SimpleLayer {
  public:
   UsersLayer(const LayerConfig& config, const CustomLayerFactory& factory) : tops_(config.tops()) {
     const auto& settings = config.Get<proto::CustomParameter>();
@@ -105,7 +105,7 @@ class UsersLayer final : public Layer {
 
   Traits traits(std::span<const Shape>) const override { return {.runs_on_host = true}; }
 
-  void Forward(const Frame& f) override {
+  void Forward(const Frame& f) const override {
     HostArrays host(f.device);
     CustomLayer::ForwardArrays arrays{host.Read(f.bottoms), host.Read(f.weights)};
     for (const Tensor& top : f.tops) arrays.tops.push_back(host.Write(top, top));
@@ -113,7 +113,7 @@ class UsersLayer final : public Layer {
     host.Finish();
   }
 
-  void Backward(const Frame& f) override {
+  void Backward(const Frame& f) const override {
     HostArrays host(f.device);
     CustomLayer::BackwardArrays arrays{host.Read(f.bottoms), host.Read(f.weights),
                                        host.Read(f.tops), host.Read(f.top_diffs)};

@@ -4,7 +4,7 @@
 
 #include "api/conversions.h"
 #include "runtime/weights/weights_file.h"
-#include "solvers/solver.h"
+#include "solvers/training.h"
 
 namespace crema {
 namespace {
@@ -18,10 +18,9 @@ SolverDefinition DefinitionOf(const std::string& path, const Options& options) {
 }  // namespace
 
 struct Trainer::State final : SolverObserver {
-  State(const SolverDefinition& definition, const Options& options)
-      : solver(definition,
-               SolverNets::Build(definition, Context::Create(api::DeviceOptionsOf(options)),
-                                 nullptr, options.keep)),
+  State(const std::string& path, const Options& options)
+      : training([&] { return DefinitionOf(path, options); },
+                 {.device = api::DeviceOptionsOf(options), .keep = options.keep}),
         missing(solver.net().model().input_names()) {}
 
   Request Poll() override { return wants_stop.exchange(false) ? Request::kStop : Request::kNone; }
@@ -43,7 +42,8 @@ struct Trainer::State final : SolverObserver {
     if (!missing.empty()) Fail("the input ", Quoted(missing[0]), " was never set");
   }
 
-  Solver solver;
+  Training training;
+  Solver& solver = training.solver();
   std::vector<std::string> missing;
   Callbacks callbacks;
   std::atomic<bool> wants_stop = false;
@@ -51,7 +51,7 @@ struct Trainer::State final : SolverObserver {
 };
 
 Trainer::Trainer(const std::string& solver_path, const Options& options)
-    : state_(std::make_unique<State>(DefinitionOf(solver_path, options), options)) {}
+    : state_(std::make_unique<State>(solver_path, options)) {}
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <typeinfo>
 
@@ -21,6 +22,8 @@ class Reducer;
 class SharedCopies;
 struct ConvolutionSpec;
 struct NormalizationSpec;
+struct PointwiseOperands;
+struct PointwiseStage;
 struct PoolingSpec;
 
 // Device memory, aligned to 64 bytes and not initialised. The device must outlive it.
@@ -134,6 +137,8 @@ class Device {
   virtual std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) = 0;
   virtual std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) = 0;
   virtual bool TunedConvert(const Tensor& from, Format format, Destination to) = 0;
+  virtual bool TunedStages(std::span<const PointwiseStage> stages,
+                           const PointwiseOperands& operands) = 0;
   // Every rank of the group calls it at once.
   virtual std::shared_ptr<Reducer> TunedReducer(Group& /*group*/) { return nullptr; }
 

@@ -33,13 +33,13 @@ template <class Kernel>
 #endif
 
 template <class Kernel>
-void Launch(Device& device, int64_t count, int64_t cost, const Kernel& kernel) {
+void Launch(Device* device, int64_t count, int64_t cost, const Kernel& kernel) {
   if (count == 0) return;
   auto* run = &RunRange<Kernel>;
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) run = &RunRangeAvx2<Kernel>;
 #endif
-  device.Launch({typeid(Kernel), &kernel, count, cost, run});
+  device ? device->Launch({typeid(Kernel), &kernel, count, cost, run}) : run(&kernel, 0, count);
 }
 
 }  // namespace launch_internal
@@ -47,16 +47,22 @@ void Launch(Device& device, int64_t count, int64_t cost, const Kernel& kernel) {
 // kernel(index) for each index in [0, count). `cost` is roughly the values that each one reads.
 template <std::invocable<int64_t> Kernel>
 void ForEach(Device& device, int64_t count, const Kernel& kernel, int64_t cost = 1) {
-  launch_internal::Launch(device, count, cost, kernel);
+  launch_internal::Launch(&device, count, cost, kernel);
+}
+
+// The same on `device` or, if that is null, on the calling thread.
+template <std::invocable<int64_t> Kernel>
+void ForEach(Device* device, int64_t count, const Kernel& kernel) {
+  launch_internal::Launch(device, count, 1, kernel);
 }
 
 // kernel(row, team) for each row in [0, rows). The device sizes the teams by `length`.
 template <std::invocable<int64_t, SoloTeam> Kernel>
 void ForEachRow(Device& device, int64_t rows, int64_t length, const Kernel& kernel) {
-  launch_internal::Launch(device, rows, length, kernel);
+  launch_internal::Launch(&device, rows, length, kernel);
 }
 
-// Readies a gradient that is only added to, or only written in part.
+// Readies a dense gradient that is only added to, or only written in part.
 inline Destination Cleared(Device& device, Destination to, size_t bytes) {
   if (to && !to.accumulate) device.Zero(to.data, bytes);
   return {to.data, true};

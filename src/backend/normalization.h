@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,11 @@ struct NormalizationSpec {
   bool residual = false;
   std::optional<float> relu_slope;  // Never negative, so y has the sign of the rectifier's input.
   bool backward = false;
+  // y is at most this, as in ReLU6, and has no slope there. It takes a relu_slope of 0.
+  float ceiling = INFINITY;
+  // The pixel strides of these two and their gradients; that of x is in `maps`. Only the CPU is
+  // given any.
+  int64_t y_stride = 0, residual_stride = 0;
 };
 
 // All of the Real type, with a value for each channel. Batch statistics over m values do

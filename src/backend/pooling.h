@@ -20,9 +20,13 @@ struct PoolingSpec {
   Format format;
   PoolMethod method = PoolMethod::kMax;
   bool backward = false;
+  // The pixel strides of x and y, and of their gradients. Only the CPU is given any.
+  int64_t x_stride = 0, y_stride = 0;
 
-  FeatureMaps input() const { return {batch, channels, window.inputs(), format.layout}; }
-  FeatureMaps output() const { return {batch, channels, window.outputs(), format.layout}; }
+  FeatureMaps input() const { return {batch, channels, window.inputs(), format.layout, x_stride}; }
+  FeatureMaps output() const {
+    return {batch, channels, window.outputs(), format.layout, y_stride};
+  }
 };
 
 // The factor of one axis in an average's divisor, for the output coordinate `at`. At least 1.

@@ -39,7 +39,7 @@ class SharedCopies {
 };
 
 // Packed, folded or 16-bit copies of one layer's weights, which are never changed in place.
-// The layer owns the cache, so the copies outlive the operations that a reshape replaces.
+// The model owns the cache, so the copies outlive the operations that a reshape replaces.
 class WeightCache {
  public:
   // The copy called `form`. fill(void* copy) makes it first, unless it is of this `version`.
@@ -62,6 +62,12 @@ class WeightCache {
     return copy.data;
   }
 
+  // The cache for a second filter of the same layer.
+  WeightCache& second() {
+    if (!second_) second_ = std::make_unique<WeightCache>();
+    return *second_;
+  }
+
  private:
   struct Copy {
     const void* data = nullptr;
@@ -70,6 +76,7 @@ class WeightCache {
     Buffer buffer;  // Unless it is shared.
   };
   std::map<std::string, Copy, std::less<>> copies_;
+  std::unique_ptr<WeightCache> second_;
 };
 
 }  // namespace crema

@@ -14,7 +14,7 @@ class Random {
   Random() = default;
   CREMA_HOST_DEVICE explicit Random(uint64_t seed) : key_(Mix(seed)) {}
 
-  // An independent sequence for each `branch`: a layer, a pass or a record.
+  // An independent sequence for each `branch`: a layer, a run or a record.
   CREMA_HOST_DEVICE Random Fork(uint64_t branch) const { return Random(Bits(branch)); }
 
   // The same sequence, from draw number `count` on.

@@ -7,10 +7,11 @@
 
 namespace crema {
 
-Shape::Shape(std::vector<int64_t> sizes) : sizes_(std::move(sizes)) {
-  Require(sizes_.size() <= kMaxAxes, "a blob has at most ", kMaxAxes, " axes, not ", sizes_.size());
+Shape::Shape(std::span<const int64_t> sizes) : num_axes_(static_cast<int>(sizes.size())) {
+  Require(sizes.size() <= kMaxAxes, "a blob has at most ", kMaxAxes, " axes, not ", sizes.size());
+  std::ranges::copy(sizes, sizes_.begin());
   int64_t values = 1;
-  for (const int64_t size : sizes_) {
+  for (const int64_t size : sizes) {
     Require(size >= 0, "the shape ", *this, " has a negative size");
     Require(size <= kMaxCount / values, "the shape ", *this, " is past the limit of ", kMaxCount,
             " values in a blob");
@@ -31,25 +32,25 @@ int Shape::Axis(int64_t axis, std::string_view field) const {
 }
 
 Shape Shape::Slice(int first, int last) const {
-  return Shape(std::vector(sizes_.begin() + first, sizes_.begin() + last));
+  return Shape(std::span(begin() + first, begin() + last));
 }
 
 Shape Shape::With(int axis, int64_t size) const {
-  std::vector<int64_t> sizes = sizes_;
+  std::array<int64_t, kMaxAxes> sizes = sizes_;
   sizes[axis] = size;
-  return Shape(std::move(sizes));
+  return Shape(std::span(sizes.data(), num_axes_));
 }
 
 Shape Shape::Append(const Shape& axes) const {
-  std::vector<int64_t> sizes = sizes_;
-  sizes.insert(sizes.end(), axes.sizes_.begin(), axes.sizes_.end());
-  return Shape(std::move(sizes));
+  std::array<int64_t, 2 * kMaxAxes> sizes{};
+  int64_t* last = std::copy(axes.begin(), axes.end(), std::copy(begin(), end(), sizes.data()));
+  return Shape(std::span(sizes.data(), last));
 }
 
 Shape Shape::Append(int64_t size) const {
-  std::vector<int64_t> sizes = sizes_;
-  sizes.push_back(size);
-  return Shape(std::move(sizes));
+  std::array<int64_t, kMaxAxes + 1> sizes{};
+  *std::copy(begin(), end(), sizes.data()) = size;
+  return Shape(std::span(sizes.data(), num_axes_ + 1));
 }
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) {

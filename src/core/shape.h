@@ -1,14 +1,18 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <span>
 #include <string_view>
 #include <vector>
 
 namespace crema {
 
 // The sizes of a blob's axes, in Caffe's order. A shape with no axes holds one value.
+// It never allocates, so a step may make and copy shapes freely.
 class Shape {
  public:
   static constexpr int kMaxAxes = 32;
@@ -16,11 +20,13 @@ class Shape {
 
   Shape() = default;
   // Both throw for a negative size, and past the limits above.
-  Shape(std::initializer_list<int64_t> sizes) : Shape(std::vector(sizes)) {}
-  explicit Shape(std::vector<int64_t> sizes);
+  Shape(std::initializer_list<int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
+  explicit Shape(std::span<const int64_t> sizes);
 
-  int num_axes() const { return static_cast<int>(sizes_.size()); }
-  const std::vector<int64_t>& sizes() const { return sizes_; }
+  int num_axes() const { return num_axes_; }
+  const int64_t* begin() const { return sizes_.data(); }
+  const int64_t* end() const { return begin() + num_axes_; }
+  std::vector<int64_t> sizes() const { return {begin(), end()}; }
   int64_t operator[](int axis) const { return sizes_[axis]; }
 
   // The number of values in the axes [first, last).
@@ -37,10 +43,13 @@ class Shape {
   Shape Append(int64_t size) const;
   Shape Append(const Shape& axes) const;
 
-  bool operator==(const Shape&) const = default;
+  bool operator==(const Shape& other) const {
+    return std::equal(begin(), end(), other.begin(), other.end());
+  }
 
  private:
-  std::vector<int64_t> sizes_;
+  int num_axes_ = 0;
+  std::array<int64_t, kMaxAxes> sizes_{};
 };
 
 // Prints (64, 3, 28, 28).

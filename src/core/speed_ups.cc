@@ -15,8 +15,8 @@ bool IsEnabled(SpeedUp speed_up) {
   const char* disabled = std::getenv("CREMA_DISABLE");
   if (!disabled) return true;
   // In the order of SpeedUp.
-  const std::vector<std::string> names = {"fusion", "graphs", "side_stream", "early_launch",
-                                          "compiled_engines"};
+  const std::vector<std::string> names = {"fusion",      "views",        "graphs",
+                                          "side_stream", "early_launch", "compiled_engines"};
   bool is_enabled = true;
   std::istringstream list(disabled);
   for (std::string name; std::getline(list, name, ',');) {

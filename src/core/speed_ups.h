@@ -6,6 +6,7 @@ namespace crema {
 // variable lists their names, with commas between.
 enum class SpeedUp {
   kFusion,           // "fusion": layers that run as one step.
+  kViews,            // "views": blobs that share memory, as a Concat's do.
   kGraphs,           // "graphs": replaying a step as a CUDA graph.
   kSideStream,       // "side_stream": filter gradients on a second stream.
   kEarlyLaunch,      // "early_launch": launching a kernel while the one before it ends.

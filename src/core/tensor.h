@@ -36,6 +36,7 @@ struct Sink {
 struct Destination {
   void* data = nullptr;
   bool accumulate = false;
+  int64_t pixel_stride = 0;  // As in FeatureMaps.
 
   explicit operator bool() const { return data != nullptr; }
   template <class T>
@@ -52,12 +53,30 @@ struct FeatureMaps {
 
   int64_t batch, channels, positions;
   Layout layout;
+  // Channels-last maps may be a range of the channels of wider ones. This is then the distance from
+  // one pixel to the next, and otherwise 0.
+  int64_t pixel_stride = 0;
 
-  CREMA_HOST_DEVICE int64_t count() const { return batch * channels * positions; }
+  CREMA_HOST_DEVICE int64_t pixels() const { return batch * positions; }
+  CREMA_HOST_DEVICE int64_t count() const { return pixels() * channels; }
+  CREMA_HOST_DEVICE int64_t stride() const { return pixel_stride > 0 ? pixel_stride : channels; }
+  // The length of an array that takes the same offsets.
+  CREMA_HOST_DEVICE int64_t extent() const { return pixels() * stride(); }
+  // With one channel or one position, the two layouts coincide.
+  bool is_channels_last() const {
+    return layout == Layout::kChannelsLast || channels == 1 || positions == 1;
+  }
+  FeatureMaps WithStride(int64_t stride) const {
+    return {batch, channels, positions, layout, stride};
+  }
 
   CREMA_HOST_DEVICE int64_t Offset(int64_t image, int64_t channel, int64_t position) const {
     return layout == Layout::kNchw ? (image * channels + channel) * positions + position
-                                   : (image * positions + position) * channels + channel;
+                                   : (image * positions + position) * stride() + channel;
+  }
+  // The offset of value number `index`, in the order of memory.
+  CREMA_HOST_DEVICE int64_t Offset(int64_t index) const {
+    return pixel_stride > 0 ? index / channels * pixel_stride + index % channels : index;
   }
   CREMA_HOST_DEVICE int64_t Offset(const Place& at) const {
     return Offset(at.image, at.channel, at.position);
@@ -65,16 +84,16 @@ struct FeatureMaps {
 
   // The offset of one channel's value number `index`, counted over all images.
   CREMA_HOST_DEVICE int64_t OffsetInChannel(int64_t channel, int64_t index) const {
-    if (layout == Layout::kChannelsLast) return index * channels + channel;
+    if (layout == Layout::kChannelsLast) return index * stride() + channel;
     return Offset(index / positions, channel, index % positions);
   }
 
-  // The inverse of Offset.
-  CREMA_HOST_DEVICE Place Locate(int64_t offset) const {
+  // The place of value number `index`, in the order of memory.
+  CREMA_HOST_DEVICE Place Locate(int64_t index) const {
     if (layout == Layout::kNchw) {
-      return {offset / positions / channels, offset / positions % channels, offset % positions};
+      return {index / positions / channels, index / positions % channels, index % positions};
     }
-    return {offset / channels / positions, offset % channels, offset / channels % positions};
+    return {index / channels / positions, index % channels, index / channels % positions};
   }
 };
 
@@ -83,6 +102,7 @@ struct Tensor {
   Shape shape;  // In Caffe's order, whatever the layout.
   DType dtype = DType::kFloat32;
   Layout layout = Layout::kNchw;
+  int64_t pixel_stride = 0;  // As in FeatureMaps.
 
   template <class T>
   T* as() const {
@@ -94,11 +114,11 @@ struct Tensor {
   // With fewer than two axes there is one channel.
   FeatureMaps maps() const {
     if (shape.num_axes() < 2) return {count(), 1, 1, layout};
-    return {shape[0], shape[1], shape.count(2), layout};
+    return {shape[0], shape[1], shape.count(2), layout, pixel_stride};
   }
 
   // NOLINTNEXTLINE(google-explicit-constructor): writing to a tensor assigns.
-  operator Destination() const { return {data, false}; }
+  operator Destination() const { return {data, false, pixel_stride}; }
 };
 
 }  // namespace crema

@@ -11,6 +11,13 @@
 
 namespace crema {
 
+// The model's layers from `first` to `last`, both included.
+struct LayerRange {
+  int first = 0, last = INT_MAX;
+  bool contains(int layer) const { return first <= layer && layer <= last; }
+  bool operator==(const LayerRange&) const = default;
+};
+
 struct Value {
   std::string name;
   int source = 0;  // The model's value that this is, or is a copy of in another format.
@@ -18,8 +25,11 @@ struct Value {
   Format format;
   float loss_weight = 0;
   bool is_output = false;  // No layer reads it.
-  // The caller can reach it through a Blob, so it is planar and Real, and has memory of its own.
+  // The caller can reach it through a Blob, so it is Real, in Caffe's order, and has memory of its
+  // own.
   bool exposed = false;
+  // The last layer that reads it, and the last that gives it a gradient.
+  int last_reader = -1, last_gradient_reader = -1;
   bool is_known = true;  // In an outline, its shape may not be.
 };
 
@@ -31,14 +41,15 @@ struct Operand {
 
 struct Node {
   std::string name;
-  int layer = 0;  // The model's layer that errors name: of a chain, the first.
-  std::shared_ptr<Operation> operation;
+  int layer = 0;  // The model's layer that errors name: of a chain, its head.
+  std::shared_ptr<const OperationDescriptor> descriptor;
   Traits traits;
   std::vector<Operand> bottoms, weights;
   std::vector<int> tops;
   bool is_conversion = false;
   bool keep_ties = false;  // It must give equal outputs for equal inputs.
-  // An earlier node, whose top is this one's bottom. It is not kept, but repeated before Backward.
+  // An earlier node, whose top is this one's bottom. It is not kept, but recomputed before
+  // Backward.
   std::optional<int> recomputes;
 
   bool backward() const {
@@ -55,6 +66,25 @@ struct Node {
 struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
+
+  bool backward() const {
+    for (const Node& node : nodes) {
+      if (node.backward()) return true;
+    }
+    return false;
+  }
+
+  // For each value, whether the backward run has a diff for it.
+  std::vector<bool> FindDiffs() const {
+    std::vector<bool> has_diff(values.size());
+    for (const Node& node : nodes) {
+      for (const int top : node.tops) has_diff[top] = node.backward();
+      for (const Operand& bottom : node.bottoms) {
+        if (bottom.gradient) has_diff[bottom.id] = true;
+      }
+    }
+    return has_diff;
+  }
 };
 
 }  // namespace crema

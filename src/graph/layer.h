@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/filler.h"
+#include "graph/fillers/filler.h"
 #include "graph/layer_config.h"
 #include "graph/operation.h"
 #include "graph/traits.h"
@@ -20,6 +20,8 @@ namespace proto {
 class BlobProto;
 }
 
+class DataSource;
+
 using StoredBlobs = google::protobuf::RepeatedPtrField<proto::BlobProto>;
 
 struct WeightSpec {
@@ -33,11 +35,29 @@ struct Signature {
   std::vector<Shape> tops;
   std::vector<WeightSpec> weights;
   int64_t multiply_adds = 0;  // Of its matrix products and convolutions, by the direct method.
+  // State that lasts from one batch to the next. It starts as zeros, and again if its shape
+  // changes. The model owns it, and snapshots hold it.
+  std::vector<Shape> carried;
 };
 
-// A layer is written once, for every device and type. Its constructor takes a LayerConfig and
-// checks the settings. Whatever it throws gets the file, line and layer put before it.
-class Layer : public Operation {
+// What a layer is for, where a report or a warning needs to know.
+enum class Purpose {
+  kOther,
+  kShiftsOrScales,  // It brings its bottom to another range.
+  kGivesProbabilities,
+  kEnlarges,  // Its weights may only interpolate.
+};
+
+// How a layer compares the scores in its first bottom with the labels in its second.
+struct Judging {
+  int axis;
+  std::optional<int> ignored_label;
+};
+
+// A layer is its settings, and never changes. It is written once, for every device and type. Its
+// constructor takes a LayerConfig and checks the settings. Whatever it throws gets the file, line
+// and layer put before it.
+class Layer : public OperationDescriptor {
  public:
   // Checks the bottoms' shapes, and gives those of the tops and the weights.
   virtual Signature Infer(std::span<const Shape> bottoms) const = 0;
@@ -48,29 +68,44 @@ class Layer : public Operation {
   // If so, the RUN phase leaves it out.
   virtual bool needs_labels() const { return false; }
 
+  virtual Purpose purpose() const { return Purpose::kOther; }
+  virtual std::optional<Judging> judging() const { return {}; }
+
+  // The message for a fault that one of its kernels reported.
+  virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {
+    return Text("cannot use the value ", fault.value, " at index ", fault.index);
+  }
+
   // Brings the blobs of a weights file into the layer's own form, before they are loaded. `shapes`
   // are those of its weights.
   virtual void Reinterpret(StoredBlobs& /*stored*/, std::span<const Shape> /*shapes*/) const {}
 
-  // For data layers: how many records an epoch has, or 0. EndAfterOneEpoch cuts the batch that
-  // passes the last of them short.
-  virtual int64_t CountRecords() { return 0; }
-  virtual void EndAfterOneEpoch() {}
+  // Whether files of an earlier release give it one factor, though it has no weights. That is
+  // applied and saved again, but never learned.
+  virtual bool takes_stored_factor() const { return false; }
 
-  // Copies the caller's data, and returns true, if the layer is one that reads from memory.
-  virtual bool TakeArrays(std::span<const float> /*samples*/, std::span<const float> /*labels*/) {
-    return false;
+  // Gives an input's top its first values, when the model is built.
+  virtual void InitializeTop(Device& /*device*/, size_t /*index*/, const Tensor& /*top*/) const {}
+
+  // Where a data layer's batches come from.
+  virtual DataSource* source() const { return nullptr; }
+
+  // For a layer that keeps running statistics: a copy that overrides use_global_stats. nullopt
+  // restores the prototxt's value.
+  virtual std::shared_ptr<const Layer> WithGlobalStatistics(std::optional<bool> /*global*/) const {
+    return nullptr;
   }
+};
 
-  // What passes from one batch to the next, in device memory. Snapshots hold it.
-  virtual std::vector<Tensor> carried() const { return {}; }
+// A layer that has nothing to prepare, as most have. These are the calls of Operation.
+class SimpleLayer : public Layer {
+ public:
+  virtual std::vector<Workspace> Workspaces(const Frame& /*frame*/) const { return {}; }
+  virtual std::vector<Shape> ChooseShapes(const Frame& /*frame*/) const { return {}; }
+  virtual void Forward(const Frame& frame) const = 0;
+  virtual void Backward(const Frame& /*frame*/) const {}
 
-  // For layers that keep running statistics. Nothing means what the layer's settings say.
-  virtual void UseGlobalStatistics(std::optional<bool> /*global*/) {}
-
-  // For a layer that has no weights, but to which files of an earlier release give one factor. That
-  // is applied and saved again, but never learned. Nets that share weights share it too.
-  std::shared_ptr<std::optional<double>> stored_factor;
+  std::unique_ptr<Operation> Prepare(const Frame& frame) const final;
 };
 
 }  // namespace crema

@@ -11,6 +11,10 @@
 namespace crema {
 
 using LayerFactory = std::function<std::unique_ptr<Layer>(const LayerConfig&)>;
+// Changes a layer's settings, where its prototxt leaves open which fork's it is. has_blobs(count)
+// says whether the weights file has so many for it.
+using SettingsFitter =
+    std::function<void(proto::LayerParameter&, const std::function<bool(int)>& has_blobs)>;
 
 // Makes layers by the type names of a prototxt.
 class LayerRegistry {
@@ -30,10 +34,19 @@ class LayerRegistry {
     Add(type, [](const LayerConfig& config) { return std::make_unique<LayerType>(config); });
   }
 
+  void AddFitter(const std::string& type, SettingsFitter fit) { fitters_[type] = std::move(fit); }
+
   std::vector<std::string> types() const;
+  const LayerFactory& factory(const std::string& type) const { return factories_.at(type); }
+  // Null if the type has none.
+  const SettingsFitter* FindFitter(const std::string& type) const {
+    const auto found = fitters_.find(type);
+    return found == fitters_.end() ? nullptr : &found->second;
+  }
 
  private:
   std::map<std::string, LayerFactory> factories_;
+  std::map<std::string, SettingsFitter> fitters_;
 };
 
 }  // namespace crema

@@ -1,6 +1,8 @@
+// What a step of a plan works on, and what does its work.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,24 +14,31 @@
 
 namespace crema {
 
-// The operands of one step, in device memory. Bottoms and tops share one format, which the
-// layer's traits allow, and never overlap. Weights are planar and of the Real type.
+class WeightCache;
+
+// The operands of one step, in device memory. Bottoms and tops share one format, which the layer's
+// traits allow. They are dense and never overlap, unless the traits allow that too. Weights are in
+// Caffe's order and of the Real type.
 struct Frame {
   Device& device;
   std::vector<Tensor> bottoms, tops, weights;
+  std::vector<Tensor> workspaces;  // Those that the operation asked for.
+  std::vector<Tensor> carried;     // What lasts from one batch to the next. See Signature.
 
   // Whether Backward follows. It may read only the bottoms and tops that the traits name.
   bool backward = false;
   std::vector<Tensor> top_diffs;
-  // False where not needed. A layer writes them in order, since two may be one blob's.
+  // False where not needed.
   std::vector<Destination> bottom_diffs;
   // Null where not needed. They are added to.
   std::vector<void*> weight_diffs;
   bool uses_side_stream = false;  // See Traits. If so, Backward must call Device::OnSideStream.
   bool keep_ties = false;         // For ConvolutionSpec.
 
-  // It stands for this step's weights as they are now, and for no others.
+  // Changes whenever this step's weights do. Packed copies are cached under it.
   uint64_t weights_version = 0;
+  WeightCache* cache = nullptr;  // The layer's, which all plans of the model share.
+  double factor = 1;             // See Layer::takes_stored_factor.
   RunHandle run;
   Ranks ranks;
 
@@ -41,7 +50,6 @@ struct Frame {
     for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape);
     return shapes;
   }
-  std::vector<Shape> bottom_shapes() const { return ShapesOf(bottoms); }
 
   // The tops' shapes, with that many entries in their first axes.
   std::vector<Shape> TopsWithRows(int64_t rows) const {
@@ -51,16 +59,30 @@ struct Frame {
   }
 };
 
-// One step of a plan: a layer, a fused chain of layers, or a change of format.
+// Memory that a step needs beside its operands. The plan places it in the arena, so it holds its
+// values only for its lifetime.
+struct Workspace {
+  enum Lifetime { kForward, kForwardAndBackward, kBackward };
+
+  // Dense, with the shape and the format of `tensor`.
+  static Workspace Like(const Tensor& tensor, Lifetime lifetime = kForwardAndBackward) {
+    return {tensor.shape, tensor.dtype, lifetime, tensor.layout};
+  }
+
+  Shape shape;
+  DType dtype;
+  Lifetime lifetime = kForwardAndBackward;
+  Layout layout = Layout::kNchw;
+};
+
+// The work of one step, prepared for one set of shapes. It belongs to a plan.
 class Operation {
  public:
   virtual ~Operation() = default;
 
-  // Called whenever the shapes are new, to choose kernels and allocate. Only shapes, formats and
-  // which diffs are needed are final yet.
-  virtual void Prepare(const Frame& /*frame*/) {}
+  virtual std::vector<Workspace> Workspaces(const Frame& /*frame*/) const { return {}; }
 
-  // Host work before forward pass number `pass`, such as sending a batch.
+  // Host work before forward run number `run`, such as sending a batch.
   virtual void Stage(const Frame& /*frame*/, uint64_t /*run*/) {}
 
   // The tops' shapes. If the traits ask for it, this comes before each Forward, and may wait for
@@ -75,14 +97,20 @@ class Operation {
   // Writes the tops of the last Forward again, and changes nothing else.
   virtual void Recompute(const Frame& frame) { Forward(frame); }
 
-  // The message for a fault that one of its kernels reported.
-  virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {
-    return Text("cannot use the value ", fault.value, " at index ", fault.index);
-  }
-
-  // For `crema time`: the kernels chosen, and the multiply-adds of a direct forward pass.
+  // For `crema time`: the kernels chosen, and the multiply-adds of a direct forward run.
   virtual std::string method() const { return ""; }
   virtual int64_t multiply_adds() const { return 0; }
+};
+
+// What a node of a graph does: a layer, a fused chain of layers, or a change of format. It never
+// changes, so any number of plans can prepare it.
+class OperationDescriptor {
+ public:
+  virtual ~OperationDescriptor() = default;
+
+  // Chooses kernels. Only the frame's shapes, formats and strides, and which diffs are needed, are
+  // final yet. The descriptor outlives the operation.
+  virtual std::unique_ptr<Operation> Prepare(const Frame& frame) const = 0;
 };
 
 }  // namespace crema

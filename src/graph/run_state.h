@@ -11,13 +11,13 @@ namespace crema {
 
 // A value that a kernel could not use, such as a label past the last class.
 struct Fault {
-  int reporter = 0;  // The step's number, from 1. It is 0 while all is well.
+  int reporter = 0;  // The layer's number, from 1. It is 0 while all is well.
   int64_t index = 0;
   double value = 0;
 };
 
 struct RunState {
-  uint64_t run = 0;  // Forward passes before this one.
+  uint64_t run = 0;  // Forward runs before this one.
   Fault fault;
   Fault fraction;  // A label or an index that was cut to a whole number.
 };
@@ -29,7 +29,7 @@ struct RunHandle {
   int reporter = 0;
   int64_t skipped = 0;  // The values that earlier ranks have, of the whole batch's top.
 
-  // Numbers that differ in each forward pass, and stay the same for its backward pass.
+  // Numbers that differ in each forward run, and stay the same for its backward run.
   CREMA_HOST_DEVICE Random random() const { return sequence.Fork(state->run).Skip(skipped); }
 
   // The first report stands. The plan throws it when the host next waits.

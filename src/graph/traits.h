@@ -2,48 +2,10 @@
 #pragma once
 
 #include <climits>
-#include <functional>
-#include <optional>
-#include <variant>
 
-#include "backend/convolution.h"
-#include "backend/normalization.h"
+#include "graph/roles.h"
 
 namespace crema {
-
-// The parts that a layer can play in a fused chain (chain.h).
-namespace role {
-
-// Weights: the filter, and the bias if there is one.
-struct Convolve {
-  // The sizes, groups, window and engine for a bottom.
-  std::function<ConvolutionSpec(const Tensor&)> geometry;
-  bool bias = false;
-};
-// Weights: a factor for each channel, and a bias if there is one.
-struct ScaleChannels {
-  bool bias;
-  bool ignores_factors = false;
-};
-// Weights: the mean sum, the variance sum and the correction, and then those of its own scale.
-struct Normalize {
-  Statistics statistics;
-  float eps, decay;
-  Engine engine;
-  std::optional<ScaleChannels> scale;
-  bool spans_ranks = false;  // Whether the batch is that of all ranks together.
-};
-// The sum of two bottoms.
-struct Add {};
-struct Rectify {
-  float slope;  // Never negative.
-};
-
-}  // namespace role
-
-// In the order they stand in a chain.
-using Role = std::variant<std::monostate, role::Convolve, role::Normalize, role::ScaleChannels,
-                          role::Add, role::Rectify>;
 
 enum class Layouts {
   kNchw,
@@ -71,6 +33,11 @@ struct Traits {
   // Only this many bottoms, the first ones, have a gradient. Labels have none.
   int differentiable_bottoms = INT_MAX;
 
+  // Channels-last bottoms and tops, and their diffs, may be strided. Only the CPU's plans make any.
+  bool takes_strides = false;
+  // The top may take the memory of this bottom, if nothing reads that afterwards.
+  std::optional<int> overwrites;
+
   bool is_loss = false;          // The first top's loss weight is 1 by default.
   bool is_input = false;         // The caller may write the tops, which keep their values.
   bool is_reshapable = false;    // And may reshape them.
@@ -87,7 +54,7 @@ struct Traits {
   bool is_recomputable = false;
 
   // The values of the bottoms decide the tops' shapes, through ChooseShapes. Infer gives the most
-  // that they can be, unless they may grow.
+  // that they can be, unless they may grow. Such a layer has a plan to itself.
   bool chooses_shapes = false;
   bool may_grow = false;
 

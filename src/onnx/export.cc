@@ -61,13 +61,13 @@ std::vector<Shape> Probe(Model& model, const std::function<Shape(const Shape&)>&
       Blob& blob = *model.blobs[id];
       blob.Reshape(change(declared.emplace_back(&blob, blob.shape()).second));
     }
-    model.Reshape();
+    model.Reshape({});
     for (const Value& value : model.graph.values) shapes.push_back(value.shape);
   } catch (const Error&) {
     shapes.clear();
   }
   for (const auto& [blob, shape] : declared) blob->Reshape(shape);
-  model.Reshape();
+  model.Reshape({});
   return shapes;
 }
 

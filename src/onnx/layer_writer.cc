@@ -74,7 +74,7 @@ Name LayerWriter::AddConstant(const Shape& shape, TensorProto::DataType type, co
                               size_t bytes) {
   TensorProto& tensor = *graph_.message().add_initializer();
   tensor.set_name(graph_.Fresh(node_.name + "/constant"));
-  tensor.mutable_dims()->Assign(shape.sizes().begin(), shape.sizes().end());
+  tensor.mutable_dims()->Assign(shape.begin(), shape.end());
   tensor.set_data_type(type);
   tensor.set_raw_data(data, bytes);
   return tensor.name();

@@ -97,8 +97,9 @@ Names Mvn(LayerWriter& w) {
     const Name deviation = w.Op("Sqrt", {MeanOver(w, w.Op("Mul", {y, y}), axes)});
     y = w.Op("Div", {y, w.Affine(deviation, 1, s.eps())});
   }
-  const Integers added(w.top_shape().num_axes() - w.num_axes(), 1);
-  return {added.empty() ? y : w.Reshaped(y, w.num_axes(), w.num_axes(), w.num_axes(), added)};
+  const int last = w.num_axes();
+  const Integers added(w.top_shape().num_axes() - last, 1);
+  return {added.empty() ? y : w.Reshaped(y, last, last, last, added)};
 }
 
 Names Normalize(LayerWriter& w) {

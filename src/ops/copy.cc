@@ -11,8 +11,9 @@ namespace crema {
 namespace {
 
 // In the order of the target's memory, with neighbours joined where both sides allow.
-CopyAxes Simplify(std::vector<CopyAxis> axes) {
-  std::ranges::stable_sort(axes, std::greater{}, &CopyAxis::to);
+CopyAxes Simplify(std::span<CopyAxis> axes) {
+  std::ranges::sort(axes, std::greater{},
+                    [](const CopyAxis& a) { return std::pair(a.to, a.from); });
   CopyAxes simple;
   for (const CopyAxis& axis : axes) {
     CopyAxis* last = simple.num_axes > 0 ? &simple.axes[simple.num_axes - 1] : nullptr;
@@ -35,10 +36,18 @@ View::View(const Tensor& tensor) : dtype_(tensor.dtype) {
   for (int axis = 0; axis < shape.num_axes(); ++axis) {
     int64_t stride = shape.count(axis + 1);
     if (tensor.layout == Layout::kChannelsLast && axis > 0) {
-      stride = axis == 1 ? 1 : stride * shape[1];
+      stride = axis == 1 ? 1 : stride * tensor.maps().stride();
+    } else if (tensor.pixel_stride > 0) {
+      stride = shape.count(2) * tensor.pixel_stride;
     }
-    axes_.push_back({shape[axis], stride});
+    axes_[num_axes_++] = {shape[axis], stride};
   }
+}
+
+void View::Insert(int axis, Axis inserted) {
+  Require(num_axes_ < kMaxAxes, "cannot rearrange more than ", kMaxAxes, " axes");
+  std::shift_right(axes_.begin() + axis, axes_.begin() + ++num_axes_, 1);
+  axes_[axis] = inserted;
 }
 
 View& View::Narrow(int axis, int64_t first, int64_t size) {
@@ -49,12 +58,12 @@ View& View::Narrow(int axis, int64_t first, int64_t size) {
 
 View& View::Split(int axis, int64_t outer) {
   const int64_t inner = axes_[axis].size /= outer;
-  axes_.insert(axes_.begin() + axis, {outer, inner * axes_[axis].stride});
+  Insert(axis, {outer, inner * axes_[axis].stride});
   return *this;
 }
 
 View& View::Repeat(int axis, int64_t times) {
-  axes_.insert(axes_.begin() + axis, {times, 0});
+  Insert(axis, {times, 0});
   return *this;
 }
 
@@ -64,8 +73,8 @@ View& View::Flip(int axis) {
   return *this;
 }
 
-View& View::Permute(const std::vector<int>& order) {
-  const std::vector<Axis> old = axes_;
+View& View::Permute(std::span<const int> order) {
+  const auto old = axes_;
   for (size_t i = 0; i < order.size(); ++i) axes_[i] = old[order[i]];
   return *this;
 }
@@ -73,13 +82,15 @@ View& View::Permute(const std::vector<int>& order) {
 void Copy(Device& device, const void* from, const View& from_view, Destination to,
           const View& to_view) {
   if (!to) return;
-  std::vector<CopyAxis> kept, summed;
+  std::array<CopyAxis, View::kMaxAxes> axes;
+  size_t count = 0;
   for (size_t i = 0; i < to_view.axes().size(); ++i) {
     const auto [size, stride] = to_view.axes()[i];
-    if (size == 1) continue;
-    (stride == 0 ? summed : kept).push_back({size, from_view.axes()[i].stride, stride});
+    if (size != 1) axes[count++] = {size, from_view.axes()[i].stride, stride};
   }
-  CopyAxes outer = Simplify(kept);
+  const std::span<CopyAxis> summed = std::ranges::partition(
+      std::span(axes).first(count), [](const CopyAxis& axis) { return axis.to != 0; });
+  CopyAxes outer = Simplify(std::span(axes).first(count - summed.size()));
   const CopyAxis inner = outer.num_axes > 0 ? outer.axes[--outer.num_axes] : CopyAxis{1, 1, 1};
   outer.count /= inner.size;
   const Runs runs{inner.size};

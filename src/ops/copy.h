@@ -1,8 +1,9 @@
 // Copies between tensors whose axes are cut, reordered or repeated.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include "backend/device.h"
 
@@ -11,6 +12,8 @@ namespace crema {
 // Some of a tensor's values, as an array. Each step keeps them where they are in memory.
 class View {
  public:
+  static constexpr size_t kMaxAxes = Shape::kMaxAxes + 4;  // Room to split a few.
+
   struct Axis {
     int64_t size, stride;
   };
@@ -27,14 +30,17 @@ class View {
   // Reverses the order along an axis.
   View& Flip(int axis);
   // Axis i becomes what was axis order[i].
-  View& Permute(const std::vector<int>& order);
+  View& Permute(std::span<const int> order);
 
-  const std::vector<Axis>& axes() const { return axes_; }
+  std::span<const Axis> axes() const { return {axes_.data(), num_axes_}; }
   int64_t offset() const { return offset_; }
   DType dtype() const { return dtype_; }
 
  private:
-  std::vector<Axis> axes_;
+  void Insert(int axis, Axis inserted);
+
+  std::array<Axis, kMaxAxes> axes_;
+  size_t num_axes_ = 0;
   int64_t offset_ = 0;
   DType dtype_;
 };
@@ -44,7 +50,7 @@ class View {
 void Copy(Device& device, const void* from, const View& from_view, Destination to,
           const View& to_view);
 
-// The same, for whole tensors of one format.
+// The same, for whole dense tensors of one format.
 void Copy(Device& device, const Tensor& from, Destination to);
 
 }  // namespace crema

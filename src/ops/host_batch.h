@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "graph/operation.h"
-#include "layers/spare.h"
+#include "backend/device.h"
 #include "ops/copy.h"
 
 namespace crema {
@@ -14,7 +13,7 @@ class HostBatch {
   // fill(rows) writes the batch, in host memory.
   template <class Fill>
   void Stage(Device& device, const Shape& shape, DType dtype, Fill fill) {
-    on_device_.Resize(device, {nullptr, shape, dtype});
+    on_device_ = {memory_.Reserve(device, shape.count() * SizeOf(dtype)), shape, dtype};
     if (device.is_host()) return fill(on_device_);
     on_host_.resize(on_device_.bytes());
     fill(Tensor{on_host_.data(), shape, dtype});
@@ -29,7 +28,8 @@ class HostBatch {
 
  private:
   std::vector<std::byte> on_host_;
-  Spare on_device_;
+  Buffer memory_;
+  Tensor on_device_;
 };
 
 }  // namespace crema

@@ -20,9 +20,11 @@ DType StorageType(Precision precision) {
       return DType::kFloat16;
     case Precision::kFloat64:
       return DType::kFloat64;
-    default:
-      return DType::kFloat32;
+    case Precision::kFloat32:
+    case Precision::kTensorFloat32:
+      break;
   }
+  return DType::kFloat32;
 }
 
 std::shared_ptr<Device> OpenDevice(const DeviceOptions& options) {

@@ -8,6 +8,7 @@
 
 #include "core/suggest.h"
 #include "graph/layer_registry.h"
+#include "graph/passes/passes.h"
 #include "io/proto/definitions.h"
 #include "runtime/weights/weight_table.h"
 
@@ -24,6 +25,16 @@ std::vector<Shape> BottomShapes(const Graph& graph, const Node& node, bool may_b
     shapes.push_back(value.shape);
   }
   return shapes;
+}
+
+// State outlives a change of shapes, unless its own changes.
+void ShapeCarried(ModelLayer& declared, const std::vector<Shape>& shapes) {
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    Blob& blob = *declared.carried[i];
+    if (blob.shape() == shapes[i]) continue;
+    blob.Reshape(shapes[i]);
+    blob.SetData(std::vector<double>(blob.count()));
+  }
 }
 
 class ModelBuilder {
@@ -56,6 +67,8 @@ class ModelBuilder {
       MarkPossibleGradients(net.force_backward());
       DropUnusedGradients(net.force_backward());
     }
+    KeepTies(model_.graph, context_.keep_ties);
+    if (!outline_) InitializeInputs();
     return std::move(model_);
   }
 
@@ -74,7 +87,9 @@ class ModelBuilder {
     Node node{settings.name(), static_cast<int>(model_.layers.size()), layer};
     for (const std::string& name : settings.bottom()) {
       node.bottoms.push_back({Find(name, "bottom")});
-      model_.graph.values[node.bottoms.back().id].is_output = false;
+      Value& value = model_.graph.values[node.bottoms.back().id];
+      value.is_output = false;
+      value.last_reader = node.layer;
     }
     const bool is_known = layer && std::ranges::all_of(node.bottoms, [&](const Operand& bottom) {
                             return model_.graph.values[bottom.id].is_known;
@@ -97,8 +112,14 @@ class ModelBuilder {
     kept->clear_blobs();
     ModelLayer& added = model_.layers.emplace_back(
         ModelLayer{settings.name(), kept, origin, layer, {}, signature.multiply_adds, is_known});
-    if (options_.lender && added.takes_factor())
-      layer->stored_factor = options_.lender->layers[model_.layers.size() - 1].layer->stored_factor;
+    if (layer && layer->takes_stored_factor()) {
+      added.stored_factor = options_.lender
+                                ? options_.lender->layers[model_.layers.size() - 1].stored_factor
+                                : std::make_shared<std::optional<double>>();
+    }
+    for (const Shape& shape : signature.carried)
+      added.carried.push_back(
+          std::make_shared<Blob>(context_.device, shape, RealOf(context_.dtype)));
     for (const WeightSpec& weight : signature.weights) added.weight_shapes.push_back(weight.shape);
   }
 
@@ -169,6 +190,20 @@ class ModelBuilder {
     }
   }
 
+  void InitializeInputs() const {
+    for (const Node& node : model_.graph.nodes) {
+      if (!node.traits.is_input) continue;
+      const ModelLayer& declared = model_.layers[node.layer];
+      declared.WithErrorContext([&] {
+        for (size_t i = 0; i < node.tops.size(); ++i) {
+          Blob& blob = *model_.blobs[node.tops[i]];
+          declared.layer->InitializeTop(*context_.device, i,
+                                        {blob.data().WriteDevice(), blob.shape(), blob.dtype()});
+        }
+      });
+    }
+  }
+
   // Forward: a gradient is of use if it can reach a weight that learns.
   void MarkPossibleGradients(bool forced) {
     std::vector<bool> reaches_weights(model_.graph.values.size());
@@ -199,7 +234,10 @@ class ModelBuilder {
       for (Operand& weight : node->weights) weight.gradient &= reached;
       for (Operand& bottom : node->bottoms) {
         bottom.gradient &= reached;
-        if (bottom.gradient) has_gradient[bottom.id] = true;
+        if (!bottom.gradient) continue;
+        has_gradient[bottom.id] = true;
+        int& reader = model_.graph.values[bottom.id].last_gradient_reader;
+        reader = std::max(reader, node->layer);
       }
     }
   }
@@ -243,31 +281,57 @@ void Model::Expose(int value, const Context& context) {
       std::make_shared<Blob>(context.device, graph.values[value].shape, RealOf(context.dtype));
 }
 
-bool Model::Reshape(const ChosenShapes& chosen) {
-  bool axes_changed = false;
-  for (Node& node : graph.nodes) {
-    const ModelLayer& declared = layers[node.layer];
+bool Model::ExposeEnds(LayerRange range, const Context& context) {
+  bool has_exposed = false;
+  for (const Node& node : graph.nodes) {
+    if (node.layer > range.last) break;
+    for (const int top : node.tops) {
+      const Value& value = graph.values[top];
+      const bool crosses = node.layer < range.first ? value.last_reader >= range.first
+                                                    : value.last_reader > range.last;
+      if (!crosses || value.exposed) continue;
+      Expose(top, context);
+      has_exposed = true;
+    }
+  }
+  return has_exposed;
+}
+
+size_t Model::exposed_bytes(DType dtype) const {
+  const std::vector<bool> has_diff = graph.FindDiffs();
+  size_t bytes = 0;
+  for (const Value& value : graph.values) {
+    if (value.exposed)
+      bytes += value.shape.count() * SizeOf(dtype) * (has_diff[value.source] ? 2 : 1);
+  }
+  return bytes;
+}
+
+void Model::Reshape(LayerRange range, bool may_be_empty) {
+  for (int index = range.first; index < std::ssize(layers) && index <= range.last; ++index) {
+    Node& node = graph.nodes[index];
+    ModelLayer& declared = layers[index];
     declared.WithErrorContext([&] {
-      const std::vector<Shape> bottoms = BottomShapes(graph, node, !chosen.empty());
-      Signature signature = declared.layer->Infer(bottoms);
-      if (chosen.contains(node.layer)) signature.tops = chosen.at(node.layer);
+      for (const Operand& bottom : node.bottoms) {
+        if (blobs[bottom.id]) graph.values[bottom.id].shape = blobs[bottom.id]->shape();
+      }
+      const std::vector<Shape> bottoms = BottomShapes(graph, node, may_be_empty);
+      const Signature signature = declared.layer->Infer(bottoms);
       for (size_t i = 0; i < signature.weights.size(); ++i) {
         Require(signature.weights[i].shape == declared.weight_shapes[i], "its weights have shape ",
                 declared.weight_shapes[i], ", but the new input needs ",
                 signature.weights[i].shape);
       }
       node.traits = declared.layer->traits(bottoms);
+      ShapeCarried(declared, signature.carried);
       for (size_t i = 0; i < node.tops.size(); ++i) {
         const std::shared_ptr<Blob>& blob = blobs[node.tops[i]];
-        const Shape shape = node.traits.is_reshapable ? blob->shape() : signature.tops[i];
-        axes_changed |=
-            std::exchange(graph.values[node.tops[i]].shape, shape).num_axes() != shape.num_axes();
+        Shape& shape = graph.values[node.tops[i]].shape;
+        shape = node.traits.is_reshapable ? blob->shape() : signature.tops[i];
         if (blob) blob->Reshape(shape);
       }
     });
-    if (!chosen.empty() && node.traits.chooses_shapes && !chosen.contains(node.layer)) break;
   }
-  return axes_changed;
 }
 
 }  // namespace crema

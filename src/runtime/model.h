@@ -1,7 +1,7 @@
-// The net as the user declared it. Plans are made from it, and never change it.
+// The net as the user declared it. Plans are made from it, and never change it. Its shapes follow
+// those of its inputs.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,9 +18,6 @@ class LayerParameter;
 }
 struct NetDefinition;
 struct Model;
-
-// The shapes that layers have chosen for their tops in this run, by layer.
-using ChosenShapes = std::map<int, std::vector<Shape>>;
 
 struct NetOptions {
   // False for inference, which lets the plan fold layers and forget values early.
@@ -50,16 +47,20 @@ struct ModelLayer {
   std::string name;
   std::shared_ptr<const proto::LayerParameter> settings;  // Without its blobs.
   Origin origin;
-  std::shared_ptr<Layer> layer;  // In an outline, null if it could not be made.
+  std::shared_ptr<const Layer> layer;  // In an outline, null if it could not be made.
   std::vector<Shape> weight_shapes;
   int64_t multiply_adds = 0;  // For the shapes that it was built with.
   bool is_known = true;       // False in an outline, if it or a bottom's shape is missing.
 
-  // See Layer::stored_factor.
-  bool takes_factor() const { return layer && layer->stored_factor; }
-  std::optional<double> factor() const {
-    return takes_factor() ? *layer->stored_factor : std::nullopt;
-  }
+  std::vector<std::shared_ptr<Blob>> carried;  // See Signature.
+  // Packed copies of its weights, for every plan.
+  std::shared_ptr<WeightCache> cache = std::make_shared<WeightCache>();
+  // Null unless Layer::takes_stored_factor. Nets that share weights share it too.
+  std::shared_ptr<std::optional<double>> stored_factor;
+
+  bool takes_factor() const { return stored_factor != nullptr; }
+  std::optional<double> factor() const { return stored_factor ? *stored_factor : std::nullopt; }
+  DataSource* source() const { return layer ? layer->source() : nullptr; }
 
   // Runs `body`, and names this layer, with its file and line, in any Error that it throws.
   template <class Body>
@@ -76,16 +77,20 @@ struct Model {
   // The same, but nothing is allocated, and missing files or modules only leave shapes unknown.
   static Model Outline(const NetDefinition& definition, const NetOptions& options);
 
-  // Infers the shapes again, from those of the reshapable inputs' blobs, and gives the exposed
-  // blobs theirs. If any are `chosen`, it stops at the next layer that chooses. Returns whether any
-  // value's number of axes has changed.
-  bool Reshape(const ChosenShapes& chosen = {});
+  // Infers those layers' shapes again, from the blobs that enter them and those of reshapable
+  // inputs, and gives the exposed tops theirs. An empty bottom is an error unless `may_be_empty`.
+  void Reshape(LayerRange range, bool may_be_empty = false);
 
   // The tops of its Input layers, in order.
   std::vector<std::string> input_names() const;
 
   // Gives a value a blob, unless it has one. Plans must then be made again.
   void Expose(int value, const Context& context);
+  // Exposes every value that crosses an end of the range. Returns whether any was not exposed
+  // before.
+  bool ExposeEnds(LayerRange range, const Context& context);
+  // The memory of the exposed blobs and their diffs.
+  size_t exposed_bytes(DType dtype) const;
 
   std::string name;
   bool keeps_all = false;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/suggest.h"
+#include "graph/data_source.h"
 #include "io/proto/definitions.h"
 #include "runtime/reports/debug_info.h"
 
@@ -43,7 +44,7 @@ void RequireKeptAtEnds(const Graph& graph, LayerRange layers) {
 Net::Net(const NetDefinition& definition, Context context, const NetOptions& options)
     : context_(std::move(context)),
       model_(Model::Build(definition, context_, options)),
-      plan_(std::make_unique<Plan>(model_, context_)),
+      plans_(model_, context_),
       loss_(*context_.device, sizeof(double)),
       can_run_backward_(options.backward),
       logs_magnitudes_(definition.message.debug_info()),
@@ -94,14 +95,19 @@ std::vector<std::shared_ptr<Blob>> Net::weights(const std::string& layer) const 
 void Net::SetArrays(const std::string& layer, std::span<const float> samples,
                     std::span<const float> labels) {
   const ModelLayer& declared = model_.layers[FindLayer(layer).layer];
-  declared.WithErrorContext(
-      [&] { Require(declared.layer->TakeArrays(samples, labels), "is not a MemoryData layer"); });
+  declared.WithErrorContext([&] {
+    Require(declared.source() && declared.source()->TakeArrays(samples, labels),
+            "is not a MemoryData layer");
+  });
 }
 
 void Net::EndAfterOneEpoch() {
-  for (const ModelLayer& declared : model_.layers) declared.layer->EndAfterOneEpoch();
+  for (const ModelLayer& declared : model_.layers) {
+    if (declared.source()) declared.source()->EndAfterOneEpoch();
+  }
   run_ = 0;
-  Rebind(/*from_scratch=*/true);
+  model_.Reshape({});  // For the layers' traits.
+  MarkStale(Staleness::kAll);
 }
 
 void Net::FillWeights(uint64_t seed) {
@@ -117,44 +123,37 @@ void Net::ResetStatistics() {
 }
 
 void Net::UseGlobalStatistics(std::optional<bool> global) {
-  for (const ModelLayer& declared : model_.layers) declared.layer->UseGlobalStatistics(global);
-  Rebind(/*from_scratch=*/true);
-}
-
-void Net::Rebind(bool from_scratch) {
-  ++bindings_;
-  has_run_.assign(model_.layers.size(), false);
-  needs_new_plan_ = true;  // Until this succeeds.
-  if (model_.Reshape() || from_scratch) {
-    plan_.reset();
-    plan_ = std::make_unique<Plan>(model_, context_);
-  } else {
-    plan_->Bind();
+  for (Node& node : model_.graph.nodes) {
+    std::shared_ptr<const Layer>& layer = model_.layers[node.layer].layer;
+    if (auto changed = layer->WithGlobalStatistics(global))
+      node.descriptor = layer = std::move(changed);
   }
-  needs_new_plan_ = false;
+  MarkStale(Staleness::kAll);  // Each section then takes its layers' traits anew.
 }
 
-void Net::FollowShapes() {
-  const bool reshaped = std::ranges::any_of(model_.graph.values, [&](const Value& value) {
-    return value.exposed && model_.blobs[value.source]->shape() != value.shape;
-  });
-  if (reshaped || needs_new_plan_) Rebind(needs_new_plan_);
+PlanSequence& Net::plans() {
+  if (staleness_ != Staleness::kNone) plans_.Replan(/*from_scratch=*/staleness_ == Staleness::kAll);
+  staleness_ = Staleness::kNone;
+  return plans_;
 }
 
-void Net::set_seed(uint64_t seed) { needs_new_plan_ |= std::exchange(context_.seed, seed) != seed; }
+void Net::set_seed(uint64_t seed) {
+  if (std::exchange(context_.seed, seed) == seed) return;
+  plans_.context().seed = seed;
+  MarkStale(Staleness::kAll);
+}
 
 void Net::Keep(std::span<const int> values) {
   for (const int value : values) {
-    needs_new_plan_ |= !model_.graph.values[value].exposed;
+    if (!model_.graph.values[value].exposed) MarkStale(Staleness::kSections);
     model_.Expose(value, context_);
   }
 }
 
 void Net::Stage() {
   next_layer_ = 0;
-  FollowShapes();
   has_run_.assign(has_run_.size(), model_.keeps_all);
-  plan_->Stage(run_++);
+  plans().Stage(run_++);
 }
 
 double Net::Forward(const std::string& first, const std::string& last) {
@@ -165,21 +164,24 @@ double Net::Forward(const std::string& first, const std::string& last) {
 }
 
 double Net::Forward(LayerRange layers) {
-  if (layers.first > 0 || layers.last < INT_MAX) RequireKeptAtEnds(model_.graph, layers);
-  FollowShapes();
+  if (!plans().AreSectionEnds(layers)) {
+    RequireKeptAtEnds(model_.graph, layers);
+    model_.ExposeEnds(layers, context_);  // What is left only passes by.
+    MarkStale(Staleness::kSections);
+  }
   const std::vector<Node>& nodes = model_.graph.nodes;
   const uint64_t version = LearnedVersion(model_);
   const bool is_stale = std::exchange(version_run_, version) != version && !model_.keeps_all;
   std::fill(has_run_.begin() + (is_stale ? 0 : layers.first), has_run_.end(), false);
   const bool continues_run = next_layer_ > 0 && layers.first >= next_layer_;
-  plan_->Stage(continues_run ? run_ - 1 : run_++, layers);
+  plans().Stage(continues_run ? run_ - 1 : run_++, layers);
   next_layer_ = std::min(layers.last, nodes.back().layer) + 1;
 
   Device& device = *context_.device;
-  plan_->Forward(layers);
+  plans_.Forward(layers);
   device.Zero(loss_.data(), loss_.bytes());
-  plan_->AddLoss(loss_.as<double>(), layers);
-  plan_->CheckFaults();
+  plans_.AddLoss(loss_.as<double>(), layers);
+  plans_.CheckFaults();
   double loss = 0;
   device.Download(&loss, loss_.data(), sizeof loss);
   std::fill(has_run_.begin() + layers.first, has_run_.begin() + next_layer_, true);
@@ -193,18 +195,17 @@ void Net::Backward(LayerRange layers) {
     const bool runs = layers.contains(node.layer);
     Require(runs || model_.keeps_all, "a part of Backward needs the `keep_all` option");
     const bool is_needed = model_.keeps_all ? runs && node.backward() : !node.traits.is_input;
-    Require(has_run_[node.layer] || !is_needed, "each Backward needs a Forward before it, of ",
+    Require((has_run_[node.layer] && plans().HasRun(node.layer)) || !is_needed,
+            "each Backward needs a Forward before it, of ",
             model_.keeps_all ? "the same layers" : "the whole net");
   }
-  if (model_.keeps_all) {
-    plan_->StageWeights(layers);
-  } else {
+  if (!model_.keeps_all) {
     has_run_.assign(has_run_.size(), false);
     Require(LearnedVersion(model_) == version_run_,
             "the weights were written between Forward and Backward");
   }
-  plan_->StageBackward();
-  plan_->Backward(nullptr, layers);
+  plans_.StageBackward(layers, /*weights_too=*/model_.keeps_all);
+  plans_.Backward(nullptr, layers);
   if (logs_magnitudes_) LogBackwardMagnitudes(model_);
 }
 
@@ -229,13 +230,13 @@ void Net::ShareWeightsWith(const Net& other) {
       }
     });
   }
-  for (const ModelLayer& own : model_.layers) {
+  for (ModelLayer& own : model_.layers) {
     if (!own.takes_factor()) continue;
     const auto source = std::ranges::find(other.model_.layers, own.name, &ModelLayer::name);
     if (source != other.model_.layers.end() && source->takes_factor())
-      own.layer->stored_factor = source->layer->stored_factor;
+      own.stored_factor = source->stored_factor;
   }
-  Rebind(false);
+  MarkStale(Staleness::kAll);
 }
 
 }  // namespace crema

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "runtime/model.h"
-#include "runtime/plan.h"
+#include "runtime/plan_sequence.h"
 
 namespace crema {
 
-// A model, and the plan that runs it.
+// A model, and the plans that run it.
 class Net {
  public:
   struct Output {
@@ -55,7 +55,7 @@ class Net {
   void Backward(LayerRange layers = {});
 
   // Makes the shapes follow those of the inputs now, and not at the next run.
-  void FollowShapes();
+  void FollowShapes() { plans().FollowShapes(); }
   // Keeps more of the model's values from now on.
   void Keep(std::span<const int> values);
 
@@ -69,40 +69,38 @@ class Net {
   void FillWeights(uint64_t seed);
   // Forgets the running statistics of BatchNorm layers.
   void ResetStatistics();
-  // Makes those layers use their running statistics, or the batch's. Nothing means what the
-  // prototxt says.
+  // Overrides use_global_stats in those layers. nullopt restores the prototxt's value.
   void UseGlobalStatistics(std::optional<bool> global);
 
   // Uses the blobs of the layers with the same names in `other`, which has the same context.
   void ShareWeightsWith(const Net& other);
 
-  // The number of the next forward pass, which decides its random numbers and its data.
+  // The number of the next forward run, which decides its random numbers and its data.
   void set_run(uint64_t run) { run_ = run; }
   void set_seed(uint64_t seed);
 
-  // For callers that drive the plan themselves: Stage takes the place of Plan::Stage.
+  // For callers that drive the plans themselves: Stage takes the place of PlanSequence::Stage.
   void Stage();
-  Plan& plan() { return *plan_; }
-  const Plan& plan() const { return *plan_; }
-  // Changes whenever work that was recorded from the plan must be recorded again.
-  uint64_t binding() const { return bindings_ + context_.device->releases(); }
+  PlanSequence& plans();
+  const PlanSequence& plans() const { return plans_; }
 
  private:
+  enum class Staleness { kNone, kSections, kAll };
+
   const Node& FindLayer(const std::string& name) const;
-  void Rebind(bool from_scratch);
+  void MarkStale(Staleness staleness) { staleness_ = std::max(staleness_, staleness); }
 
   Context context_;
   Model model_;
-  std::unique_ptr<Plan> plan_;
+  PlanSequence plans_;
   Buffer loss_;
   bool can_run_backward_;
   bool logs_magnitudes_;
-  int next_layer_ = 0;         // After the last that ran.
-  std::vector<bool> has_run_;  // Whether each layer has what Backward needs.
-  uint64_t version_run_ = 0;   // Of the weights that they ran with.
-  bool needs_new_plan_ = false;
+  int next_layer_ = 0;                      // After the last that ran.
+  std::vector<bool> has_run_;               // Whether each layer has what Backward needs.
+  uint64_t version_run_ = 0;                // Of the weights that they ran with.
+  Staleness staleness_ = Staleness::kNone;  // Of the plans.
   uint64_t run_ = 0;
-  uint64_t bindings_ = 0;
 };
 
 }  // namespace crema

@@ -1,103 +1,104 @@
 #pragma once
 
-#include <climits>
 #include <functional>
-#include <string>
+#include <memory>
 #include <vector>
 
-#include "graph/passes/passes.h"
+#include "graph/passes/memory_layout.h"
 #include "runtime/model.h"
 
 namespace crema {
 
-// The model's layers from `first` to `last`, both included.
-struct LayerRange {
-  int first = 0, last = INT_MAX;
-  bool contains(int layer) const { return first <= layer && layer <= last; }
-};
-
-// A disposable, optimised way to run a model.
+// A disposable, optimised way to run a range of a model's layers. Every value that enters or leaves
+// the range is exposed, so plans meet only in the model's blobs.
 //
 // A run is Stage, which does all of the host's work, and then Forward and Backward, which only
 // queue work on the device. So a GPU can record those two once, and replay them after each Stage.
 class Plan {
  public:
+  // A node of its graph, prepared for the present shapes.
   struct Step {
     const Node& node;
     Frame frame;
-    std::vector<int> unwritten_diffs;  // Tops whose diff no later step writes, so it is zeroed.
-    std::vector<Shape> prepared_for;   // Its bottoms' shapes.
-    bool is_idle = false;              // A layer before it has left it no samples.
+    std::unique_ptr<Operation> operation;  // Null if views have left it nothing to do.
+    bool is_idle = false;                  // A layer before it has left it no samples.
+  };
+  // Called once each step's Forward or Backward is queued.
+  using AfterStep = std::function<void(const Step&)>;
+
+  // What the plans of one net have in common.
+  struct Shared {
+    Context context;
+    Buffer state;  // A RunState.
+    Buffer arena;  // For those with no backward run, which keep nothing in it between runs.
   };
 
-  // The model must outlive the plan, and keep its number of axes in every value. The plan changes
-  // only the shapes in it that follow from a layer's choice.
-  Plan(Model& model, const Context& context);
+  // The model and `shared` must outlive it. It never changes the model's graph or layers.
+  Plan(const Model& model, LayerRange layers, Shared& shared);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // What value_bytes would be for a plan of this model on the CPU. Nothing is allocated.
-  static size_t EstimateValueBytes(const Model& model);
+  // What the arena would take for a plan of the whole model on the CPU. Nothing is allocated.
+  static size_t EstimateArenaBytes(const Model& model);
 
-  // Takes the model's current shapes: lays out memory and prepares each step.
+  // Whether its formats still suit the model's shapes, which takes the same numbers of axes.
+  bool CanBind() const;
+  // Takes the model's present shapes: makes views and the schedule, prepares each step, and lays
+  // out memory.
   void Bind();
 
-  // False if Forward waits for the device, or queues different work from run to run.
-  bool is_recordable() const;
+  // Returns true if queued work would now differ from the last run's.
+  bool Stage(uint64_t run);
+  // For a plan of one layer that chooses its tops' shapes: asks it for them. The caller gives them
+  // to the model, and then calls FollowChosenShapes.
+  std::vector<Shape> ChooseShapes();
+  void FollowChosenShapes();
+  void Forward(const AfterStep& after);
 
-  // Every value that enters or leaves the range must be exposed.
-  void Stage(uint64_t run, LayerRange layers = {});
-  void Forward(LayerRange layers = {});
-  // Adds the weighted losses to a total in device memory.
-  void AddLoss(double* total, LayerRange layers = {});
-  // The part of Stage that sees what was written to the weights.
-  void StageWeights(LayerRange layers);
   // Stage's counterpart for Backward. A replay needs it too.
   void StageBackward();
-  // `loss_scale` is null, or a factor in device memory for every gradient. `after` is called with
-  // the index of each step, once that is queued.
-  void Backward(const float* loss_scale, LayerRange layers = {},
-                const std::function<void(size_t)>& after = {});
+  // The part of Stage that sees what was written to the weights.
+  bool StageWeights();
+  // It starts from the diffs of the exposed tops, the losses' too.
+  void Backward(const AfterStep& after);
 
-  // Waits for the device, and throws what any kernel has reported since the last call. The first
-  // label with a fraction gives a warning.
-  void CheckFaults();
-
-  // The memory that values and their gradients take, weights aside.
-  size_t value_bytes() const;
-
-  // The parts of Forward and Backward, for timing.
+  // In order, those with no operation too.
   const std::vector<Step>& steps() const { return steps_; }
-  void ForwardStep(size_t index);
-  void SeedLosses(const float* loss_scale);
-  void BackwardStep(size_t index);
+  const Schedule& schedule() const { return schedule_; }
+  size_t arena_bytes() const { return layout_.bytes; }
+  bool shares_arena() const { return &arena_ == &shared_.arena; }
 
  private:
   void TakeShapes();
-  void Prepare(Step& step);
-  void ChooseShapes(size_t index);
   void AllocateArena();
-  void* Unexposed(int value, bool diff);
   void Connect();
-  void* Diff(int value);
-  Tensor View(int value, void* data) const;
+  void ConnectStep(size_t index);
+  bool HasMoved();
+  Blob& BlobOf(int value) const { return *model_.blobs[graph_.values[value].source]; }
+  void* Address(const Region& region, bool diff) const;
+  Tensor TensorOf(int value, bool diff) const;
+  void Run(const Schedule::Entry& entry, const AfterStep& after);
+  void ZeroDiff(const Region& region) const;
   template <class Body>
   void WithErrorContext(const Node& node, Body&& body) const;
 
-  Model& model_;
-  Context context_;
+  const Model& model_;
+  Shared& shared_;
   Device& device_;
-  Graph graph_;
-  std::vector<Step> steps_;
-  MemoryLayout layout_;
-  Buffer arena_, state_;
-  // If a value may grow in the middle of a run, there is no arena. Each has two of these instead.
-  std::vector<Buffer> separate_;
-  std::vector<int> exposed_;
-  std::vector<void*> data_;  // For each value, as the frames have it.
+  LayerRange layers_;
+  Graph graph_;  // Its values are numbered anew.
   std::vector<bool> has_diff_;
-  ChosenShapes chosen_;
-  bool has_warned_ = false;
+  std::vector<int> exposed_;
+  Buffer own_arena_;
+  Buffer& arena_;
+
+  Views views_;
+  Schedule schedule_;
+  std::vector<Step> steps_;
+  std::vector<std::vector<Workspace>> workspaces_;
+  MemoryLayout layout_;
+  bool is_placed_ = false;
+  std::vector<const void*> connected_;  // Where the arena and the exposed blobs were.
 };
 
 }  // namespace crema

@@ -13,6 +13,18 @@ struct BeginRun {
 };
 CREMA_KERNEL_INSTANCE(BeginRun);
 
+template <class T>
+struct ZeroRows {
+  int64_t length, stride;
+  T* first;
+
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
+    ForOwn(team, 0, length, [&](int64_t i) { first[row * stride + i] = 0; });
+  }
+};
+CREMA_REAL_KERNEL(ZeroRows);
+
 // *total += weight·Σ values, as one row.
 template <class T>
 struct AddWeightedSum {

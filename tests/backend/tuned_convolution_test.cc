@@ -3,15 +3,34 @@
 #include "backend/cpu/convolution/merged_groups.h"
 #include "core/check.h"
 #include "tests/backend/tuned_test.h"
+#include "tests/support/activations.h"
 
 namespace crema::cpu {
 namespace {
 
 const float* OrNull(const Values& values) { return values.empty() ? nullptr : values.data(); }
 
+// The operands of a PointwiseStage.
+struct StageValues {
+  Values scale, bias, gate, addend, slopes;
+  int64_t addend_stride = 0;
+  const Activation* activation = nullptr;
+};
+using StageList = std::vector<StageValues>;
+
+std::vector<PointwiseStage> StagesOf(const StageList& list) {
+  std::vector<PointwiseStage> stages;
+  for (const StageValues& s : list) {
+    stages.push_back({OrNull(s.scale), OrNull(s.bias), OrNull(s.gate), OrNull(s.addend),
+                      s.addend_stride, OrNull(s.slopes), s.activation});
+  }
+  return stages;
+}
+
 struct Inputs {
-  Values x, weights, scale, bias, residual, dy;
-  bool accumulate;
+  Values x, weights, dy;
+  StageList prologue, epilogue, data_epilogue;
+  bool accumulate = false;
 };
 
 struct Results {
@@ -19,12 +38,20 @@ struct Results {
   bool operator==(const Results&) const = default;
 };
 
-Results Compute(ConvolutionOp& op, const ConvolutionSpec& spec, const Inputs& in, Results out,
-                WeightCache& cache, uint64_t version) {
-  op.Forward(in.x.data(), {in.weights.data(), OrNull(in.scale), version, cache}, OrNull(in.bias),
-             OrNull(in.residual), out.y.data());
-  op.BackwardData(in.dy.data(), {in.weights.data(), nullptr, version, cache},
-                  {out.dx.data(), in.accumulate});
+// An operation that leaves the prologue to its caller gets it from `reference`.
+Results Compute(Device& reference, ConvolutionOp& op, const ConvolutionSpec& spec, const Inputs& in,
+                Results out, WeightCache& cache, uint64_t version) {
+  const Filter filter{in.weights.data(), version, cache};
+  Values x = in.x;
+  std::vector<PointwiseStage> prologue = StagesOf(in.prologue);
+  if (!op.applies_prologue() && !prologue.empty()) {
+    ApplyStages(reference, std::exchange(prologue, {}),
+                PointwiseOperands::InPlace(DType::kFloat32, spec.input(), x.data()));
+  }
+  op.Forward(x.data(), filter, prologue, StagesOf(in.epilogue), out.y.data());
+  if (spec.has_prologue) return out;  // Only inference has one.
+  op.BackwardData(in.dy.data(), filter, StagesOf(in.data_epilogue),
+                  {out.dx.data(), in.accumulate, spec.x_stride});
   if (spec.filter_gradient) op.BackwardFilter(in.x.data(), in.dy.data(), out.dw.data());
   op.BackwardBias(in.dy.data(), out.db.data());
   return out;
@@ -32,7 +59,7 @@ Results Compute(ConvolutionOp& op, const ConvolutionSpec& spec, const Inputs& in
 
 class TunedConvolution : public TunedTest {
  protected:
-  // A random epilogue. Without the filter's gradient, the weights go through the cache.
+  // With random strides. Without the filter's gradient, the weights go through the cache.
   ConvolutionSpec Spec(int batch, int groups, int inputs, int filters, const Window& window) {
     return {.batch = batch,
             .in_channels = groups * inputs,
@@ -40,11 +67,30 @@ class TunedConvolution : public TunedTest {
             .groups = groups,
             .window = window,
             .format = kChannelsLast,
-            .bias = Coin(),
-            .residual = Coin(),
-            .relu_slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.1f}),
+            .x_stride = AnyStride(groups * inputs),
+            .y_stride = AnyStride(groups * filters),
+            .has_prologue = Between(0, 5) == 0,
             .data_gradient = true,
             .filter_gradient = Between(0, 3) > 0};
+  }
+
+  // A prologue has only the parts that go by channel.
+  StageList AnyStages(const FeatureMaps& maps, int count, bool is_prologue = false) {
+    StageList list(count);
+    const auto maybe = [&](int64_t size) { return Random(Between(0, 2) == 0 ? size : 0); };
+    for (StageValues& stage : list) {
+      stage = {.scale = maybe(maps.channels),
+               .bias = maybe(maps.channels),
+               .slopes = maybe(maps.channels)};
+      if (stage.slopes.empty())
+        stage.activation =
+            OneOf<const Activation*>({nullptr, &kRelu, &kLeakyRelu, &kClip, &kSigmoid});
+      if (is_prologue) continue;
+      stage.gate = maybe(maps.batch * maps.channels);
+      stage.addend_stride = AnyStride(maps.channels);
+      stage.addend = Spread(maybe(maps.count()), maps.channels, stage.addend_stride);
+    }
+    return list;
   }
 
   static Window Square(int height, int width, int kernel, int stride) {
@@ -68,33 +114,52 @@ class TunedConvolution : public TunedTest {
     if (merged.groups != spec.groups) tuned = MergeGroups(device, spec, std::move(tuned));
     SCOPED_TRACE(Text(tuned->name(), " on ", device.pool().size(), " threads: ", spec.batch, " of ",
                       spec.in_channels, " to ", spec.out_channels, " in ", spec.groups, " groups, ",
-                      spec.window));
+                      spec.window, ", strides ", spec.x_stride, " and ", spec.y_stride));
     const int64_t inputs = spec.input().count(), outputs = spec.output().count();
     const int64_t filters = spec.out_channels, weights = filters * spec.fan_in();
-    const Inputs in{Random(inputs),
-                    Random(weights),
-                    Random(Coin() ? filters : 0),
-                    Random(spec.bias ? filters : 0),
-                    Random(spec.residual ? outputs : 0),
-                    Random(outputs),
-                    Coin()};
-    const Results prior{Prior(outputs, false), Prior(inputs, in.accumulate), Random(weights),
-                        Random(filters)};
+    const auto like_x = [&](const Values& values, float gap) {
+      return Spread(values, spec.in_channels, spec.x_stride, gap);
+    };
+    const auto like_y = [&](const Values& values, float gap) {
+      return Spread(values, filters, spec.y_stride, gap);
+    };
+    const bool accumulate = Coin();
+    const Inputs in{
+        Random(inputs),
+        Random(weights),
+        Random(outputs),
+        AnyStages(spec.input(), spec.has_prologue ? Between(1, 2) : 0, /*is_prologue=*/true),
+        AnyStages(spec.output(), OneOf({0, 1, 1, 2})),
+        AnyStages(spec.input(), accumulate ? 0 : Between(0, 1)),
+        accumulate};
+    const Results dense_prior{Prior(outputs, false), Prior(inputs, accumulate || spec.has_prologue),
+                              Random(weights), Random(filters)};
+    ConvolutionSpec dense = spec;
+    dense.x_stride = dense.y_stride = 0;
     WeightCache cache;
-    const Results want = Compute(*PrepareConvolution(plain_, spec), spec, in, prior, cache, 1);
+    const auto spread = [&](const Results& r) {
+      return Results{like_y(r.y, kUntouched), like_x(r.dx, kUntouched), r.dw, r.db};
+    };
+    const Results prior = spread(dense_prior);
+    const Results want = spread(
+        Compute(plain_, *PrepareConvolution(plain_, dense), dense, in, dense_prior, cache, 1));
 
-    Inputs stale = in;  // A new version must replace whatever these leave in the cache.
+    Inputs strided = in;
+    strided.x = like_x(in.x, kPoison);
+    strided.dy = like_y(in.dy, kPoison);
+    Inputs stale = strided;  // A new version must replace whatever these leave in the cache.
     stale.weights.assign(weights, kPoison);
-    Compute(*tuned, spec, stale, prior, cache, 1);
+    Compute(plain_, *tuned, spec, stale, prior, cache, 1);
     PoisonScratch(device);
     const uint64_t releases = device.releases();
-    const Results got = Compute(*tuned, spec, in, prior, cache, 2);
+    const Results got = Compute(plain_, *tuned, spec, strided, prior, cache, 2);
     const double tolerance = method.kind == Method::Kind::kWinograd ? 3e-5 : 1e-5;
     EXPECT_TRUE(Close(got.y, want.y, tolerance));
     EXPECT_TRUE(Close(got.dx, want.dx, tolerance));
     EXPECT_TRUE(Close(got.dw, want.dw, tolerance));
     EXPECT_TRUE(Close(got.db, want.db));
-    EXPECT_TRUE(Compute(*tuned, spec, in, prior, cache, 2) == got) << "it does not repeat";
+    EXPECT_TRUE(Compute(plain_, *tuned, spec, strided, prior, cache, 2) == got)
+        << "it does not repeat";
     EXPECT_EQ(device.releases(), releases) << "a steady step allocates";
   }
 
@@ -172,12 +237,15 @@ TEST_P(TunedConvolution, ReshapesShareOneCache) {
     const Values weights = Random(40 * 24 * 9);
     for (const int size : {1, 30, 4, 2, 13}) {
       ConvolutionSpec spec = Spec(1, 1, 24, 40, Square(size, size + 1, 3, stride));
-      spec.bias = spec.residual = spec.filter_gradient = false;
+      spec.x_stride = spec.y_stride = 0;
+      spec.has_prologue = spec.filter_gradient = false;
       const int64_t inputs = spec.input().count(), outputs = spec.output().count();
       const Inputs in{.x = Random(inputs), .weights = weights, .dy = Random(outputs)};
       const Results prior{Prior(outputs, false), Prior(inputs, false), {}, Values(40)};
-      const Results want = Compute(*PrepareConvolution(plain_, spec), spec, in, prior, cache, 1);
-      const Results got = Compute(*PrepareConvolution(device, spec), spec, in, prior, cache, 1);
+      const Results want =
+          Compute(plain_, *PrepareConvolution(plain_, spec), spec, in, prior, cache, 1);
+      const Results got =
+          Compute(plain_, *PrepareConvolution(device, spec), spec, in, prior, cache, 1);
       EXPECT_TRUE(Close(got.y, want.y, 3e-5)) << spec.window;
       EXPECT_TRUE(Close(got.dx, want.dx, 3e-5)) << spec.window;
     }
@@ -186,7 +254,8 @@ TEST_P(TunedConvolution, ReshapesShareOneCache) {
 
 TEST_P(TunedConvolution, ChoosesByShape) {
   CpuDevice device(2, true);
-  const auto chosen = [&](const ConvolutionSpec& spec) {
+  const auto chosen = [&](ConvolutionSpec spec) {
+    spec.has_prologue = false;
     const auto op = device.TunedConvolution(spec);
     return op ? op->name() : "plain";
   };
@@ -196,6 +265,7 @@ TEST_P(TunedConvolution, ChoosesByShape) {
   EXPECT_EQ(chosen(Spec(8, 1, 64, 64, Square(28, 28, 3, 1000))), "plain");
   ConvolutionSpec planar = Spec(8, 1, 64, 64, Square(28, 28, 3, 1));
   planar.format = {};
+  planar.x_stride = planar.y_stride = 0;
   EXPECT_EQ(chosen(planar), "plain");
 }
 

@@ -24,8 +24,8 @@ struct Operands {
                                        at["bias"]};
     op.Forward(at["x"], weights, at["residual"], at["y"]);
     op.Backward(at["x"], spec.relu_slope ? at["y"] : nullptr, at["dy"], weights,
-                {{at["dx"], accumulates_dx},
-                 {at["dresidual"], accumulates_dresidual},
+                {{at["dx"], accumulates_dx, spec.maps.pixel_stride},
+                 {at["dresidual"], accumulates_dresidual, spec.residual_stride},
                  at["dscale"],
                  at["dbias"]});
   }
@@ -52,14 +52,29 @@ class TunedNormalization : public TunedTest {
         {"dresidual", Prior(spec.residual ? often(count) : 0, want.accumulates_dresidual)},
         {"dscale", Random(often(channels))},
         {"dbias", Random(often(channels))}};
-    Operands got = want;
+    NormalizationSpec strided = spec;
+    strided.maps.pixel_stride = AnyStride(channels);
+    strided.y_stride = AnyStride(channels);
+    strided.residual_stride = spec.residual ? AnyStride(channels) : 0;
+    const auto spread = [&](Operands operands) {
+      for (const auto& [name, stride] :
+           {std::pair<std::string, int64_t>{"x", strided.maps.pixel_stride},
+            {"y", strided.y_stride},
+            {"residual", strided.residual_stride}}) {
+        for (Values* values : {&operands.arrays[name], &operands.arrays["d" + name]})
+          *values = Spread(*values, channels, stride, kUntouched);
+      }
+      return operands;
+    };
+    Operands got = spread(want);
 
     CpuDevice device(AnyThreads(), true);
     PoisonScratch(device);
-    const auto tuned = device.TunedNormalization(spec);
+    const auto tuned = device.TunedNormalization(strided);
     ASSERT_TRUE(tuned);
-    got.Run(*tuned, spec);
+    got.Run(*tuned, strided);
     want.Run(*PrepareNormalization(plain_, spec), spec);
+    want = spread(want);
     for (const auto& [name, values] : want.arrays) {
       EXPECT_TRUE(Close(got.arrays[name], values, tolerance)) << name;
     }
@@ -68,14 +83,16 @@ class TunedNormalization : public TunedTest {
 
 TEST_P(TunedNormalization, MatchesReference) {
   for (int i = 0; i < 200; ++i) {
+    const auto slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.1f});
     Check({.maps = {Between(1, 3), OneOf({1, 3, 16, 21, 70}), OneOf({1, 7, 50, 333}),
                     Layout::kChannelsLast},
            .statistics = OneOf({Statistics::kNone, Statistics::kBatch, Statistics::kGlobal}),
            .eps = 1e-2f,
            .decay = 0.9f,
            .residual = Coin(),
-           .relu_slope = OneOf<std::optional<float>>({std::nullopt, 0.0f, 0.1f}),
-           .backward = true},
+           .relu_slope = slope,
+           .backward = true,
+           .ceiling = slope == 0.0f && Coin() ? 0.5f : INFINITY},
           0, 1e-5);
   }
 }

@@ -18,23 +18,34 @@ class TunedPooling : public TunedTest {
     SCOPED_TRACE(Text(spec.channels, " channels, ", window));
     CpuDevice device(AnyThreads(), true);
     PoisonScratch(device);
-    const auto tuned = device.TunedPooling(spec), plain = PreparePooling(plain_, spec);
+    PoolingSpec strided = spec;
+    strided.x_stride = AnyStride(spec.channels);
+    strided.y_stride = AnyStride(spec.channels);
+    const auto like_x = [&](const Values& values, float gap) {
+      return Spread(values, spec.channels, strided.x_stride, gap);
+    };
+    const auto like_y = [&](const Values& values, float gap) {
+      return Spread(values, spec.channels, strided.y_stride, gap);
+    };
+    const auto tuned = device.TunedPooling(strided), plain = PreparePooling(plain_, spec);
     ASSERT_TRUE(tuned);
 
     Values x = Random(spec.input().count());
     for (float& value : x) value = std::round(4 * value);  // Ties must go to the first tap.
-    Values want = Prior(spec.output().count(), false), got = want;
+    Values want = Prior(spec.output().count(), false), got = like_y(want, kUntouched);
     plain->Forward(x.data(), want.data());
-    tuned->Forward(x.data(), got.data());
+    tuned->Forward(like_x(x, kPoison).data(), got.data());
+    want = like_y(want, kUntouched);
     ASSERT_TRUE(spec.method == PoolMethod::kMax ? got == want : Close(got, want));
     if (!spec.backward) return;
 
     const Values dy = Random(spec.output().count());
     const bool accumulate = Coin();
-    got = want = Prior(spec.input().count(), accumulate);
+    want = Prior(spec.input().count(), accumulate);
+    got = like_x(want, kUntouched);
     plain->Backward(dy.data(), {want.data(), accumulate});
-    tuned->Backward(dy.data(), {got.data(), accumulate});
-    ASSERT_TRUE(Close(got, want));
+    tuned->Backward(like_y(dy, kPoison).data(), {got.data(), accumulate, strided.x_stride});
+    ASSERT_TRUE(Close(got, like_x(want, kUntouched)));
   }
 };
 

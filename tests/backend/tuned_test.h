@@ -34,6 +34,18 @@ inline testing::AssertionResult Close(const Values& got, const Values& want,
   return testing::AssertionFailure() << "off by " << std::sqrt(error) << " in " << std::sqrt(size);
 }
 
+// The same pixels, `stride` values apart with `gap` between them. A stride of 0 is dense.
+inline Values Spread(const Values& dense, int64_t channels, int64_t stride, float gap = kPoison) {
+  if (stride == 0 || dense.empty()) return dense;
+  const int64_t pixels = std::ssize(dense) / channels;
+  Values spread((pixels - 1) * stride + channels, gap);
+  for (int64_t i = 0; i < pixels; ++i)
+    std::copy_n(&dense[i * channels], channels, &spread[i * stride]);
+  return spread;
+}
+// What the gaps of a result hold, before and after.
+inline constexpr float kUntouched = 0.0625f;
+
 // Runs a test on each instruction set that this machine has.
 class TunedTest : public testing::TestWithParam<int64_t>, protected RandomChoices {
  protected:
@@ -41,6 +53,7 @@ class TunedTest : public testing::TestWithParam<int64_t>, protected RandomChoice
   ~TunedTest() override { hwy::SetSupportedTargetsForTest(0); }
 
   int AnyThreads() { return OneOf({1, 2, 3, 7}); }
+  int64_t AnyStride(int64_t channels) { return Coin() ? 0 : channels + OneOf({1, 5, 16}); }
 
   Values Random(int64_t count, float mean = 0) {
     Values values(count);

@@ -43,6 +43,7 @@ class Listener final : public Device {
     return nullptr;
   }
   std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec&) override { return nullptr; }
+  bool TunedStages(Stages, const PointwiseOperands&) override { return false; }
   bool TunedConvert(const Tensor&, Format, Destination) override { return false; }
   std::unique_ptr<Feed> MakeFeed(int, size_t) override { return nullptr; }
   std::unique_ptr<Recording> Record(const std::function<void()>&) override { return nullptr; }

@@ -11,6 +11,7 @@
 #include "tests/gpu/machine.h"
 #include "tests/gpu/trial.h"
 #include "tests/gpu/windows.h"
+#include "tests/support/activations.h"
 #include "tests/support/random_choices.h"
 
 namespace crema::testing {
@@ -50,7 +51,7 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
   std::string CompareConvolutionWithEpilogue(ConvolutionSpec spec) {
     spec.format.layout = Layout::kChannelsLast;
     spec.data_gradient = spec.filter_gradient = true;
-    const bool scaled = Coin(), accumulate = Coin();
+    const bool scaled = Coin(), accumulate = Coin(), is_gated = Between(0, 3) == 0;
     SCOPED_TRACE(Text(spec.batch, " images, ", spec.in_channels, " to ", spec.out_channels, " in ",
                       spec.groups, " groups ", spec.window));
     return Compare([&](Trial& t) {
@@ -59,16 +60,21 @@ class GpuOperation : public ::testing::TestWithParam<Accuracy>, protected Random
       const int64_t filters = spec.out_channels, weights = filters * spec.fan_in();
       const void *x = t.Operand(inputs, t.dtype()), *dy = t.Operand(outputs, t.dtype());
       WeightCache cache;
-      Filter filter{t.Operand(weights, t.real()), scaled ? t.Operand(filters, t.real()) : nullptr,
-                    1, cache};
+      const Filter filter{t.Operand(weights, t.real()), 1, cache};
+      // The second stage is more than any library fuses.
+      std::array<PointwiseStage, 2> stages;
+      if (scaled) stages[0].scale = t.Operand(filters, t.real());
       // A bias may begin anywhere in a buffer.
-      const void* bias = nullptr;
       if (spec.bias)
-        bias = static_cast<std::byte*>(t.Operand(1 + filters, t.real())) + SizeOf(t.real());
-      const void* residual = spec.residual ? t.Operand(outputs, t.dtype()) : nullptr;
+        stages[0].bias =
+            static_cast<std::byte*>(t.Operand(1 + filters, t.real())) + SizeOf(t.real());
+      if (spec.residual) stages[0].addend = t.Operand(outputs, t.dtype());
+      if (spec.relu_slope) stages[0].activation = *spec.relu_slope > 0 ? &kLeakyRelu : &kRelu;
+      stages[1] = {.gate = t.Operand(spec.batch * filters, t.dtype()), .activation = &kSigmoid};
       const auto op = PrepareConvolution(t.device(), spec);
-      op->Forward(x, filter, bias, residual, t.Result("y", outputs, t.dtype()).data);
-      op->BackwardData(dy, {filter.weights, nullptr, 2, cache},
+      op->Forward(x, filter, {}, {stages.data(), is_gated ? 2U : 1U},
+                  t.Result("y", outputs, t.dtype()).data);
+      op->BackwardData(dy, {filter.weights, 2, cache}, {},
                        t.Result("dx", inputs, t.dtype(), accumulate));
       op->BackwardFilter(x, dy, t.Result("dw", weights, t.real(), true).data);
       op->BackwardBias(dy, t.Result("db", filters, t.real(), true).data);

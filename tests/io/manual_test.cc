@@ -15,6 +15,12 @@ TEST(Manual, HasAHeadingOrARowForEveryLayerType) {
   }
 }
 
+TEST(Manual, ShowsTheWholeOfTheNewActivationThatIsTested) {
+  const std::string page = ReadText(CREMA_DOCS "/extending.md");
+  for (const char* file : {"softsign_kernel.h", "softsign_layer.cc"})
+    EXPECT_TRUE(Contains(page, ReadText(Text(CREMA_DOCS "/../examples/activation/", file))));
+}
+
 TEST(Manual, HasARowForEverySolverType) {
   const std::string page = ReadText(CREMA_DOCS "/solvers.md");
   for (const std::string& type : UpdateRule::Types()) {

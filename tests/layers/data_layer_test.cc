@@ -29,7 +29,7 @@ class DataLayer : public ::testing::Test {
 
   std::string MeanFile(const Shape& shape, const Values& values) {
     proto::BlobProto mean;
-    mean.mutable_shape()->mutable_dim()->Add(shape.sizes().begin(), shape.sizes().end());
+    mean.mutable_shape()->mutable_dim()->Add(shape.begin(), shape.end());
     mean.mutable_data()->Add(values.begin(), values.end());
     return Text("mean_file: ", Quoted(folder_.Write("mean", mean.SerializeAsString())), ' ');
   }

@@ -57,10 +57,10 @@ TEST(Ties, APoolingMaskOfAFlatImageHasTheFirstOfEachWindow) {
   }
   EXPECT_TRUE(net->blob("mask").GetData() == want);
   // What comes after the mask is free to take the quickest method.
-  for (const Plan::Step& step : net->plan().steps()) {
-    if (step.node.is_conversion) continue;
-    EXPECT_EQ(step.frame.keep_ties, step.node.name != "pool" && step.node.name != "after")
-        << step.node.name;
+  for (const Plan::Step* step : net->plans().steps()) {
+    const Node& node = step->node;
+    if (node.is_conversion) continue;
+    EXPECT_EQ(step->frame.keep_ties, node.name != "pool" && node.name != "after") << node.name;
   }
 }
 

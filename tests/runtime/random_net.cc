@@ -16,7 +16,7 @@ class NetDrawer {
     RandomNet net;
     net.input = {2 + Below(2), 1 + Below(5), 3 + Below(5), 3 + Below(5)};
     blobs_.push_back({.channels = net.input[1]});
-    for (int blocks = 2 + Below(4); blocks > 0; --blocks) AddBlock();
+    for (int blocks = 2 + Below(5); blocks > 0; --blocks) AddBlock();
     AddHead();
 
     const std::string head =
@@ -24,11 +24,13 @@ class NetDrawer {
     net.text = head + Write(/*in_place=*/false);
     net.in_place_text = head + Write(/*in_place=*/true);
     for (size_t id = 1; id < blobs_.size(); ++id) net.hidden.push_back(Text('b', id));
+    net.layers = static_cast<int>(
+        std::ranges::count_if(blobs_, [](const Made& made) { return !made.type.empty(); }));
     return net;
   }
 
  private:
-  // A blob, and the layer that makes it.
+  // A blob, and the layer that makes it. With no type, it is a further top of the layer before.
   struct Made {
     std::string type, settings;
     std::vector<int> bottoms;
@@ -58,13 +60,55 @@ class NetDrawer {
   }
 
   int AnyBlob() {
-    const int id = Below(std::ssize(blobs_));
-    return blobs_[id].keeps_size ? id : id + 1;
+    int id = Below(std::ssize(blobs_));
+    while (!blobs_[id].keeps_size) ++id;
+    return id;
+  }
+  int RecentBlob() {
+    int id = std::max(0, last() - Below(5));
+    while (!blobs_[id].keeps_size) ++id;
+    return id;
   }
 
-  void AddConvolution(int from) {
+  // For a blob that is not an image of the usual size.
+  int AddOdd(const char* type, const std::vector<int>& bottoms, const std::string& settings) {
+    Add(type, bottoms, settings);
+    blobs_.back().keeps_size = false;
+    return last();
+  }
+
+  int AddConcat(const std::vector<int>& parts) {
+    int64_t channels = 0;
+    for (const int part : parts) channels += blobs_[part].channels;
+    return channels > kMostChannels ? parts.back() : Add("Concat", parts, "", channels);
+  }
+
+  // Returns the first of its two tops.
+  int AddSlice(int whole, int64_t first_channels) {
+    Add("Slice", {whole}, Text("slice_param { slice_point: ", first_channels, " }"),
+        first_channels);
+    blobs_.push_back({.channels = blobs_[whole].channels - first_channels});
+    return last() - 1;
+  }
+
+  void AddActivation(int x) {
+    switch (Below(10)) {
+      case 0:
+        return void(Add("PReLU", {x}, OneIn(3) ? "prelu_param { channel_shared: true }" : ""));
+      case 1:
+        return void(Add(OneIn(2) ? "Sigmoid" : "Swish", {x}));
+      case 2:
+        return void(Add("ReLU6", {x}));
+      case 3:
+        return void(Add("Clip", {x}, "clip_param { min: -0.3 max: 0.6 }"));
+      default:
+        Add("ReLU", {x}, Text("relu_param { negative_slope: ", 0.25 * (Below(4) - 1), " }"));
+    }
+  }
+
+  int AddConvolution(int from, int64_t outputs = 0) {
     const int64_t inputs = blobs_[from].channels;
-    const int64_t outputs = OneIn(2) ? inputs : 2 + Below(8);
+    if (outputs == 0) outputs = OneIn(2) ? inputs : 2 + Below(OneIn(3) ? 20 : 8);
     const int64_t groups = outputs == inputs && OneIn(4) ? inputs : 1;
     const int pad = Below(2);
     const bool bias = OneIn(2);
@@ -74,15 +118,16 @@ class NetDrawer {
     } else if (OneIn(3)) {
       params = bias ? "param { lr_mult: 0 } param { lr_mult: 0 }" : "param { lr_mult: 0 }";
     }
-    Add("Convolution", {from},
-        Text("convolution_param { num_output: ", outputs, " kernel_size: ", 2 * pad + 1,
-             " pad: ", pad, " group: ", groups, " bias_term: ", bias, " } ", params),
-        outputs);
+    return Add("Convolution", {from},
+               Text("convolution_param { num_output: ", outputs, " kernel_size: ", 2 * pad + 1,
+                    " pad: ", pad, " group: ", groups, " bias_term: ", bias, " } ", params),
+               outputs);
   }
 
   // Each part of the chain that fusion looks for, or not.
   void AddChain(int from) {
-    OneIn(4) ? void(Add("TanH", {from})) : AddConvolution(from);
+    if (!OneIn(5)) from = OneIn(5) ? Add("TanH", {from}) : AddConvolution(from);
+    from = from == last() ? from : Add("Scale", {from});
     if (!OneIn(3)) {
       // A large eps keeps a nearly constant channel from magnifying rounding errors.
       Add("BatchNorm", {last()},
@@ -97,23 +142,109 @@ class NetDrawer {
       const int peer = PeerOf(last());
       Add("Eltwise", OneIn(2) ? std::vector{last(), peer} : std::vector{peer, last()});
     }
-    if (!OneIn(3)) {
-      Add("ReLU", {last()}, Text("relu_param { negative_slope: ", 0.25 * (Below(4) - 1), " }"));
+    if (!OneIn(3)) AddActivation(last());
+  }
+
+  // Inception's branches, each perhaps taken twice or from further back.
+  void AddBranches(int x) {
+    std::vector<int> parts;
+    for (int count = 2 + Below(3); count > 0; --count) {
+      if (OneIn(3)) {
+        parts.push_back(RecentBlob());
+        continue;
+      }
+      OneIn(4) ? void(Add("Pooling", {x}, "pooling_param { pool: MAX kernel_size: 3 pad: 1 }"))
+               : AddChain(x);
+      parts.push_back(last());
     }
+    if (OneIn(3)) parts = {parts.back(), AddConcat({parts[0], parts[1]})};
+    AddConcat(parts);
+  }
+
+  // DenseNet's blob grows, and each step reads all that came before.
+  void AddDenseBlock(int x) {
+    for (int steps = 2 + Below(2); steps > 0; --steps) {
+      AddActivation(Add("BatchNorm", {x}, "batch_norm_param { eps: 0.1 scale_bias: true }"));
+      const int added = AddConvolution(last(), 1 + Below(5));
+      x = AddConcat(OneIn(4) ? std::vector{added, x} : std::vector{x, added});
+    }
+  }
+
+  // A dual path network adds to some of the channels, and appends others.
+  void AddDualPath(int x) {
+    const int64_t width = 1 + Below(9);
+    int sum = AddSlice(AddConvolution(x, width + 2), width), dense = sum + 1;
+    for (int steps = 1 + Below(3); steps > 0; --steps) {
+      AddActivation(AddConcat({sum, dense}));
+      const int part = AddSlice(AddConvolution(last(), width + 1 + Below(3)), width);
+      sum = Add("Eltwise", {sum, part});
+      dense = AddConcat({dense, part + 1});
+    }
+    AddConcat({sum, dense});
+  }
+
+  // Each part is changed, perhaps in place, and they are joined either way round.
+  void AddSwap(int x) {
+    if (blobs_[x].channels < 2) return;
+    int left = AddSlice(x, 1 + Below(blobs_[x].channels - 1)), right = left + 1;
+    for (int* part : {&left, &right}) {
+      if (OneIn(3)) continue;
+      OneIn(2) ? AddActivation(*part) : AddChain(*part);
+      *part = last();
+    }
+    AddConcat(OneIn(2) ? std::vector{left, right} : std::vector{right, left});
+  }
+
+  // Squeeze and excitation.
+  void AddGate(int x) {
+    AddOdd("Pooling", {x}, "pooling_param { pool: AVE global_pooling: true }");
+    AddOdd("Sigmoid", {last()}, "");
+    if (OneIn(2)) return void(Add("Axpy", {last(), x, PeerOf(x)}));
+    Add("Scale", {x, AddOdd("Flatten", {last()}, "")}, "scale_param { axis: 0 }");
+    if (OneIn(2)) Add("Eltwise", {last(), PeerOf(x)});
+  }
+
+  // The batch is doubled, viewed in another shape, and halved again.
+  void AddBatchViews(int x) {
+    AddOdd("Concat", {x, PeerOf(x)}, "concat_param { axis: 0 }");
+    AddOdd("Reshape", {last()}, "reshape_param { shape { dim: 0 dim: 0 dim: 0 dim: -1 } }");
+    if (OneIn(2)) AddOdd("TanH", {last()}, "");
+    Add("Slice", {last()}, "slice_param { axis: 0 }");
+    blobs_.push_back({.channels = blobs_[x].channels});
+    if (OneIn(2)) Add("Eltwise", {last() - 1, last()});
   }
 
   void AddBlock() {
     AddChain(OneIn(4) ? AnyBlob() : last());
     const int x = last();
+    switch (Below(12)) {
+      case 0:
+      case 1:
+        return AddBranches(x);
+      case 2:
+        return AddDenseBlock(x);
+      case 3:
+        return AddDualPath(x);
+      case 4:
+        return AddSwap(x);
+      case 5:
+        return AddGate(x);
+      case 6:
+        return AddBatchViews(x);
+      default:
+        return AddLoneLayer();
+    }
+  }
+
+  void AddLoneLayer() {
+    const int x = last();
     switch (Below(20)) {
       case 0:
         Add("Pooling", {x}, "pooling_param { pool: AVE kernel_size: 3 pad: 1 }");
         break;
-      case 1: {
-        const int other = AnyBlob();
-        Add("Concat", {other, x}, "", blobs_[x].channels + blobs_[other].channels);
+      case 1:
+        AddConcat({AnyBlob(), x});
         break;
-      }
       case 2:
         Add("Eltwise", {x, PeerOf(x)}, "eltwise_param { operation: PROD }");
         break;
@@ -160,9 +291,8 @@ class NetDrawer {
             "norm_param { across_spatial: false channel_shared: false eps: 0.1 }");
         break;
       case 15:
-        Add("Axpy", {Add("Pooling", {x}, "pooling_param { pool: AVE global_pooling: true }"), x,
-                     PeerOf(x)});
-        blobs_[last() - 1].keeps_size = false;
+        Add("Split", {x});
+        blobs_.push_back({.channels = blobs_[x].channels});
         break;
       case 16:
         Add("BatchNorm", {x}, "batch_norm_param { eps: 0.1 scale_bias: true }");
@@ -189,16 +319,21 @@ class NetDrawer {
   std::string Write(bool in_place) const {
     std::vector<std::string> names = {"x"};
     std::string text;
-    for (int id = 1; id <= last(); ++id) {
+    for (int id = 1, layer = 1; id <= last(); ++id) {
       const Made& made = blobs_[id];
       std::string bottoms;
       for (const int bottom : made.bottoms) bottoms += names[bottom] + ' ';
       const bool reuses = in_place && !IsReadAfter(made.bottoms[0], id);
-      names.push_back(reuses ? names[made.bottoms[0]] : Text('b', id));
-      text += LayerText(Text("layer", id), made.type, bottoms, names.back(), made.settings);
+      std::string tops =
+          names.emplace_back(reuses ? std::string(names[made.bottoms[0]]) : Text('b', id));
+      while (id < last() && blobs_[id + 1].type.empty())
+        tops += ' ' + names.emplace_back(Text('b', ++id));
+      text += LayerText(Text("layer", layer++), made.type, bottoms, tops, made.settings);
     }
     return text;
   }
+
+  static constexpr int64_t kMostChannels = 64;
 
   Random random_;
   uint64_t draws_ = 0;

@@ -26,11 +26,11 @@ class WarningRecorder final : public google::LogSink {
 }  // namespace
 
 ::testing::AssertionResult Close(const std::vector<double>& got, const std::vector<double>& want,
-                                 double tolerance) {
+                                 double tolerance, double least_scale) {
   if (got.size() != want.size()) {
     return ::testing::AssertionFailure() << got.size() << " values, not " << want.size();
   }
-  double scale = 1;
+  double scale = least_scale;
   for (const double value : want) scale = std::max(scale, std::abs(value));
   for (size_t i = 0; i < want.size(); ++i) {
     if (std::abs(got[i] - want[i]) <= tolerance * scale) continue;

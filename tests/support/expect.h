@@ -9,9 +9,9 @@
 
 namespace crema::testing {
 
-// Whether every |got - want| is within tolerance·max(1, the largest |want|).
+// Whether every |got - want| is within tolerance·max(least_scale, the largest |want|).
 ::testing::AssertionResult Close(const std::vector<double>& got, const std::vector<double>& want,
-                                 double tolerance = 1e-5);
+                                 double tolerance = 1e-5, double least_scale = 1);
 
 ::testing::AssertionResult Contains(const std::string& text, const std::string& part);
 

@@ -61,7 +61,9 @@ Json Description(const Model& model) {
           {"parameters", IfKnown(is_known, parameters)},
           {"flops", IfKnown(is_known, flops)},
           {"weight_bytes", IfKnown(is_known, (parameters + statistics) * sizeof(float))},
-          {"blob_bytes", is_known ? Json(Plan::EstimateValueBytes(model)) : Json()},
+          {"blob_bytes",
+           is_known ? Json(Plan::EstimateArenaBytes(model) + model.exposed_bytes(DType::kFloat32))
+                    : Json()},
           {"layers", layers}};
 }
 

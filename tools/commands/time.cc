@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <iomanip>
+#include <map>
 
 #include "tools/net_flags.h"
 
@@ -19,32 +20,33 @@ double MillisecondsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-std::vector<StepTimes> TimeSteps(Net& net, bool training) {
+// Each step is charged the time since the one before it ended.
+std::map<const Node*, StepTimes> TimeSteps(Net& net, bool training) {
   Device& device = *net.context().device;
-  const auto timed = [&](const auto& queue) {
+  std::map<const Node*, StepTimes> times;
+  Clock::time_point start;
+  const auto charging = [&](double StepTimes::*direction) -> Plan::AfterStep {
     device.Synchronize();
-    const Clock::time_point start = Clock::now();
-    queue();
-    device.Synchronize();
-    return MillisecondsSince(start) / FLAGS_iterations;
+    start = Clock::now();
+    return [&, direction](const Plan::Step& step) {
+      device.Synchronize();
+      times[&step.node].*direction += MillisecondsSince(start) / FLAGS_iterations;
+      start = Clock::now();
+    };
   };
-  Plan& plan = net.plan();
-  std::vector<StepTimes> times(plan.steps().size());
+  PlanSequence& plans = net.plans();
   for (int iteration = 0; iteration < FLAGS_iterations; ++iteration) {
     // Training changes the weights at every step, so it pays for packing them every time.
     for (const Weight& weight : net.model().weights) {
       if (training) weight.blob->data().WriteDevice();
     }
     net.Stage();
-    for (size_t i = 0; i < times.size(); ++i)
-      times[i].forward += timed([&] { plan.ForwardStep(i); });
+    plans.Forward({}, charging(&StepTimes::forward));
     if (!training) continue;
-    plan.StageBackward();
-    plan.SeedLosses(nullptr);
-    for (size_t i = times.size(); i-- > 0;)
-      times[i].backward += timed([&] { plan.BackwardStep(i); });
+    plans.StageBackward();
+    plans.Backward(/*loss_scale=*/nullptr, {}, charging(&StepTimes::backward));
   }
-  plan.CheckFaults();
+  plans.CheckFaults();
   return times;
 }
 
@@ -70,21 +72,21 @@ void Time(const Arguments& arguments) {
   LOG(INFO) << "*** Benchmark begins ***";
   LOG(INFO) << "Testing for " << FLAGS_iterations << " iterations.";
   const Clock::time_point start = Clock::now();
-  const std::vector<StepTimes> times = TimeSteps(net, training);
+  std::map<const Node*, StepTimes> times = TimeSteps(net, training);
   const double total = MillisecondsSince(start);
 
   LOG(INFO) << "Average time per layer: ";
   StepTimes sum;
-  for (size_t i = 0; i < times.size(); ++i) {
-    const Node& node = net.plan().steps()[i].node;
-    const auto [forward, backward] = times[i];
+  for (const Plan::Step* step : net.plans().steps()) {
+    const Node& node = step->node;
+    const auto [forward, backward] = times[&node];
     const int gradients = node.weights.empty() || node.bottoms.empty()
                               ? 0
                               : node.weights[0].gradient + node.bottoms[0].gradient;
     LOG(INFO) << std::setw(10) << std::setfill(' ') << node.name << "\tforward: " << forward
-              << " ms." << Remarks(*node.operation, 1, forward);
+              << " ms." << Remarks(*step->operation, 1, forward);
     LOG(INFO) << std::setw(10) << std::setfill(' ') << node.name << "\tbackward: " << backward
-              << " ms." << (node.backward() ? Remarks(*node.operation, gradients, backward) : "");
+              << " ms." << (node.backward() ? Remarks(*step->operation, gradients, backward) : "");
     sum = {sum.forward + forward, sum.backward + backward};
   }
   LOG(INFO) << "Average Forward pass: " << sum.forward << " ms.";

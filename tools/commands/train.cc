@@ -2,19 +2,11 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <deque>
 #include <iomanip>
-#include <iostream>
-#include <thread>
 
-#include "backend/gpu_module.h"
-#include "distributed/mpi_job.h"
-#include "distributed/thread_group.h"
 #include "solvers/caffe_log.h"
-#include "solvers/rank_consensus.h"
-#include "solvers/solver.h"
+#include "solvers/training.h"
 #include "tools/net_flags.h"
-#include "tools/placement.h"
 #include "tools/tensor_board.h"
 #include "tools/terminal/progress_bar.h"
 #include "tools/terminal/signals.h"
@@ -72,28 +64,6 @@ void KeepLogOffTerminal() {
   FLAGS_stderrthreshold = google::GLOG_WARNING;
 }
 
-// --gpu is an order. A solver file's wish for a GPU is not, since such files travel. In an MPI job,
-// the ranks of a machine go round its GPUs, and share out its CPUs.
-Context ContextFor(const SolverDefinition& solver, Group* job) {
-  DeviceOptions options = DeviceOptionsFromFlags();
-  const int local_rank = job ? LocalRank(*job) : 0;
-  if (const int share = job ? ShareOutCpus(*job) : 0; options.threads == 0) options.threads = share;
-  if (const std::vector<int> gpus = GpusFromFlags(); !gpus.empty())
-    options.gpu = gpus[local_rank % gpus.size()];
-  const proto::SolverParameter& settings = solver.message;
-  if (!options.gpu && settings.has_solver_mode() && settings.solver_mode() == settings.GPU) {
-    try {
-      options.gpu = job ? local_rank % std::max(GpuModule::Get().Count(), 1) : settings.device_id();
-      return Context::Create(options);
-    } catch (const Error& error) {
-      LOG(WARNING) << solver.origin.Where("solver_mode")
-                   << ": training on the CPU instead: " << error.what();
-      options.gpu.reset();
-    }
-  }
-  return Context::Create(options);
-}
-
 SolverDefinition SolverFromFlags(const Arguments& arguments) {
   Require(FLAGS_snapshot.empty() || FLAGS_weights.empty(),
           "--snapshot resumes a run and --weights starts one, so give only one of them");
@@ -105,11 +75,6 @@ SolverDefinition SolverFromFlags(const Arguments& arguments) {
     definition.message.add_weights(FLAGS_weights);
   }
   return definition;
-}
-
-std::unique_ptr<SolverState> StateFromFlags(const SolverDefinition& solver) {
-  if (FLAGS_resume) return SolverState::Newest(SnapshotPrefix(solver));
-  return FLAGS_snapshot.empty() ? nullptr : std::make_unique<SolverState>(FLAGS_snapshot);
 }
 
 template <class Observer>
@@ -128,85 +93,22 @@ void SolveAndShow(Solver& solver) {
   LOG(INFO) << "Optimization Done.";  // Caffe ends with this either way.
 }
 
-// The other ranks may be waiting for this one, so a failure ends the job there and then. An error
-// that all ranks have is returned instead.
-std::optional<ConsensusError> RunRank(int rank, const std::function<void()>& body,
-                                      const std::function<void()>& end_job) {
-  try {
-    body();
-  } catch (const ConsensusError& error) {
-    return error;
-  } catch (const std::exception& error) {
-    std::cerr << Text("rank ", rank, ": ", error.what(), '\n');
-    end_job();
-  }
-  return {};
-}
-
-void TrainInMpiJob(const Arguments& arguments, const std::shared_ptr<MpiJob>& job) {
-  if (job->rank() > 0) FLAGS_minloglevel = google::GLOG_ERROR;
-  std::optional<Solver> solver;  // Outside, since a GPU may never finish its work after a failure.
-  const auto train = [&] {
-    const SolverDefinition definition = SolverFromFlags(arguments);
-    Context context = ContextFor(definition, job.get());
-    context.seed = std::stoull(job->Gather(Text(context.seed))[0]);
-    context.Join(job);
-    solver.emplace(definition, context, StateFromFlags(definition).get());
-    CatchSignals(FLAGS_sigint_effect, FLAGS_sighup_effect);
-    WithSignals<SolverObserver> silent;
-    job->rank() == 0 ? SolveAndShow(*solver) : void(solver->Solve(silent));
-  };
-  const std::optional<ConsensusError> error = RunRank(job->rank(), train, [&] { job->Abort(); });
-  if (error && job->rank() == 0) std::cerr << Text(error->what(), '\n');
-  solver.reset();
-  job->Leave();
-  if (error) std::exit(EXIT_FAILURE);
-}
-
-// A thread for each.
-void TrainOnGpus(const SolverDefinition& definition, const std::vector<int>& gpus) {
-  std::deque<Solver> solvers;
-  std::unique_ptr<SolverState> resumed = StateFromFlags(definition);
-  const int log_level = FLAGS_minloglevel;
-  for (const std::shared_ptr<Group>& rank : MakeThreadGroup(static_cast<int>(gpus.size()))) {
-    DeviceOptions options = DeviceOptionsFromFlags();
-    options.gpu = gpus[rank->rank()];
-    Require(std::ranges::count(gpus, options.gpu) == 1, "--gpu names GPU ", *options.gpu, " twice");
-    Context context = Context::Create(options);
-    if (!solvers.empty()) context.seed = solvers[0].net().context().seed;
-    context.Join(rank);
-    solvers.emplace_back(definition, context, resumed.get());
-    FLAGS_minloglevel = google::GLOG_ERROR;  // The others would say the same.
-  }
-  FLAGS_minloglevel = log_level;
-  resumed.reset();
-  CatchSignals(FLAGS_sigint_effect, FLAGS_sighup_effect);
-  const auto end_job = [] { std::_Exit(EXIT_FAILURE); };
-  std::vector<std::jthread> others;
-  for (int rank = 1; rank < std::ssize(solvers); ++rank) {
-    others.emplace_back([&solvers, end_job, rank] {
-      SolverObserver silent;
-      RunRank(
-          rank, [&] { solvers[rank].Solve(silent); }, end_job);
-    });
-  }
-  if (const auto error = RunRank(
-          0, [&] { SolveAndShow(solvers[0]); }, end_job))
-    Fail(error->what());
-}
-
 void Train(const Arguments& arguments) {
   if (IsOnTerminal()) KeepLogOffTerminal();
-  if (const std::shared_ptr<MpiJob> job = MpiJob::Join()) return TrainInMpiJob(arguments, job);
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  LOG_IF(WARNING, tasks && std::atoi(tasks) > 1)
-      << "srun started " << tasks << " tasks, which each train alone; one job takes --mpi=pmix";
-  const SolverDefinition definition = SolverFromFlags(arguments);
-  if (const std::vector<int> gpus = GpusFromFlags(); gpus.size() > 1)
-    return TrainOnGpus(definition, gpus);
-  Solver solver(definition, ContextFor(definition, nullptr), StateFromFlags(definition).get());
+  Training training([&] { return SolverFromFlags(arguments); }, {.device = DeviceOptionsFromFlags(),
+                                                                 .gpus = GpusFromFlags(),
+                                                                 .follows_solver_mode = true,
+                                                                 .joins_mpi_job = true,
+                                                                 .snapshot = FLAGS_snapshot,
+                                                                 .resumes_newest = FLAGS_resume});
   CatchSignals(FLAGS_sigint_effect, FLAGS_sighup_effect);
-  SolveAndShow(solver);
+  training.Run([&](Solver& solver) {
+    if (solver.net().context().ranks().own == 0) return SolveAndShow(solver);
+    // One rank in each process takes its signals.
+    WithSignals<SolverObserver> listening;
+    SolverObserver silent;
+    solver.Solve(&solver == &training.solver() ? listening : silent);
+  });
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "backend/cpu/matrix/transpose.h"
 #include "backend/cpu/normalization/tuned_normalization.h"
 #include "backend/cpu/partition.h"
+#include "backend/cpu/pointwise/stages.h"
 #include "backend/cpu/pooling/tuned_pooling.h"
 #include "core/host_memory.h"
 
@@ -21,10 +22,8 @@ namespace {
 // Less work than this costs more to hand to a thread than to do.
 constexpr int64_t kValuesPerTask = 16384;
 
-// Whether the tuned kernels can work on these. With one channel or position, the layouts agree.
 bool Covers(DType dtype, const FeatureMaps& maps) {
-  return dtype == DType::kFloat32 && maps.count() > 0 &&
-         (maps.layout == Layout::kChannelsLast || maps.channels == 1 || maps.positions == 1);
+  return dtype == DType::kFloat32 && maps.count() > 0 && maps.is_channels_last();
 }
 
 // The tuned kernels list each phase of a stride and copy out the padding, which is absurd for a
@@ -115,9 +114,27 @@ bool CpuDevice::TunedConvert(const Tensor& from, Format format, Destination to) 
   const FeatureMaps maps = from.maps();
   if (from.dtype != DType::kFloat32 || format.dtype != DType::kFloat32) return false;
   if (from.layout == format.layout || maps.channels == 1 || maps.positions == 1) return false;
-  const bool planar = from.layout == Layout::kNchw;
-  TransposeMatrices(pool_, maps.batch, planar ? maps.channels : maps.positions,
-                    planar ? maps.positions : maps.channels, from.as<float>(), to.as<float>());
+  const int64_t channels = maps.channels, positions = maps.positions;
+  if (from.layout == Layout::kNchw) {
+    TransposeMatrices(pool_, maps.batch,
+                      {channels, positions, from.as<float>(), positions, to.as<float>(),
+                       maps.WithStride(to.pixel_stride).stride()});
+  } else {
+    TransposeMatrices(
+        pool_, maps.batch,
+        {positions, channels, from.as<float>(), maps.stride(), to.as<float>(), positions});
+  }
+  return true;
+}
+
+// A lone activation of dense values is one long row, which its own kernel does best.
+bool CpuDevice::TunedStages(Stages stages, const PointwiseOperands& o) {
+  const bool is_dense = o.maps.pixel_stride == 0 && o.y_stride == 0;
+  if (!Covers(o.dtype, o.maps) || o.maps.layout != Layout::kChannelsLast ||
+      (is_dense && stages.size() == 1 && stages[0].only_activates())) {
+    return false;
+  }
+  ApplyToTensor(pool_, stages, o);
   return true;
 }
 

@@ -39,6 +39,8 @@ class CpuDevice final : public Device {
   std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) override;
   std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) override;
   bool TunedConvert(const Tensor& from, Format format, Destination to) override;
+  bool TunedStages(std::span<const PointwiseStage> stages,
+                   const PointwiseOperands& operands) override;
 
   std::unique_ptr<Feed> MakeFeed(int slots, size_t bytes) override;
   std::unique_ptr<Recording> Record(const std::function<void()>&) override { return nullptr; }

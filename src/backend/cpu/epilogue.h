@@ -2,7 +2,11 @@
 
 #include <cstdint>
 
+#include "backend/pointwise.h"
+
 namespace crema::cpu {
+
+class Tail;
 
 // What a kernel does to a sum on its way to memory: rectify(scale·sum + bias + addend).
 // Null parts are left out.
@@ -10,14 +14,23 @@ struct Epilogue {
   const float* scale = nullptr;   // One for each channel.
   const float* bias = nullptr;    // One for each channel.
   const float* addend = nullptr;  // Laid out like the result. It is the result, to accumulate.
-  float slope = 1;
+  const float* slopes = nullptr;  // One for each channel, in place of the rectifier's.
+  Rectifier rectifier;
+  // The rest of the work, for whoever calls the kernel to run on each block that it finishes.
+  const Tail* tail = nullptr;
 
-  bool empty() const { return !scale && !bias && !addend && slope == 1; }
+  bool rectifies() const { return slopes || rectifier.slope != 1; }
+  bool empty() const { return !scale && !bias && !addend && !rectifies() && !rectifier.clamps(); }
 
   // The same for the part of the result that starts `offset` values in, at `channel`.
   Epilogue From(int64_t offset, int64_t channel) const {
-    return {scale ? scale + channel : nullptr, bias ? bias + channel : nullptr,
-            addend ? addend + offset : nullptr, slope};
+    const auto moved = [](const float* data, int64_t by) { return data ? data + by : nullptr; };
+    return {moved(scale, channel),
+            moved(bias, channel),
+            moved(addend, offset),
+            moved(slopes, channel),
+            rectifier,
+            tail};
   }
 };
 

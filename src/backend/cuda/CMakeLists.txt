@@ -32,7 +32,7 @@ set_target_properties(crema_cuda PROPERTIES
 target_link_libraries(crema_cuda PRIVATE crema_cudnn CUDA::cublas ${CMAKE_DL_LIBS})
 target_link_options(crema_cuda PRIVATE LINKER:--no-undefined)
 # CMake 3.25 drops CUDA_STANDARD 20 without a word. Line information slows no kernel, and lets
-# compute-sanitizer name the line at fault.
-target_compile_options(crema_cuda PRIVATE
+# compute-sanitizer name the line at fault. Warning 445 objects to the lambdas of VisitType.
+target_compile_options(crema_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-diag-suppress=445>
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-fvisibility=hidden>")
 set_property(SOURCE module.cc PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")

@@ -18,9 +18,10 @@ cudaDataType TypeOf(DType dtype) {
       return CUDA_R_16BF;
     case DType::kFloat16:
       return CUDA_R_16F;
-    default:
-      return CUDA_R_32F;
+    case DType::kFloat32:
+      break;
   }
+  return CUDA_R_32F;
 }
 
 // A 16-bit net still multiplies some float32 values, as an LSTM does, and those go to the tensor

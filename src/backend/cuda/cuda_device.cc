@@ -3,6 +3,7 @@
 #include "backend/cuda/blas.h"
 #include "backend/cuda/convolution/plan_chooser.h"
 #include "backend/cuda/cudnn/cudnn.h"
+#include "backend/cuda/kernels/epilogue.h"
 #include "backend/cuda/kernels/kernel_table.h"
 #include "backend/cuda/operations.h"
 #include "backend/cuda/uploader.h"
@@ -31,7 +32,7 @@ CudaDevice::CudaDevice(const DeviceOptions& options) : Device(options.optimize),
     launches_early_ = LoadKernels() >= 90;
   });
   launches_early_ &= IsEnabled(SpeedUp::kEarlyLaunch);
-  // What is aside fills the gaps that the main stream leaves.
+  // The side stream fills the gaps that the main stream leaves.
   main_stream_ = MakeStream(/*priority=*/-1);
   side_stream_ = MakeStream();
   main_ = {main_stream_.get(), std::make_unique<Blas>(*this, main_stream_.get())};
@@ -163,6 +164,29 @@ std::unique_ptr<PoolingOp> CudaDevice::TunedPooling(const PoolingSpec& spec) {
 
 bool CudaDevice::TunedConvert(const Tensor& from, Format format, Destination to) {
   return Transpose(*this, from, format, to);
+}
+
+// A stage is one kernel, and an activation that is no rectifier is another.
+bool CudaDevice::TunedStages(Stages stages, const PointwiseOperands& operands) {
+  const auto is_aligned = [](const PointwiseStage& s) {
+    return IsAligned(s.gate) && IsAligned(s.addend);
+  };
+  if (operands.maps.layout != Layout::kChannelsLast || !IsAligned(operands.x) ||
+      !IsAligned(operands.y) || !std::ranges::all_of(stages, is_aligned)) {
+    return false;
+  }
+  PointwiseOperands o = operands;
+  for (const PointwiseStage& stage : stages) {
+    if (!stage.only_activates() || (!stage.activation && o.x != o.y)) {
+      LaunchStage(*this, stage, stage.rectifier(), o);
+      o = o.Result();
+    }
+    if (const Activation* left = stage.only_activates() ? stage.activation : stage.function()) {
+      Activate(*this, *left, o);
+      o = o.Result();
+    }
+  }
+  return true;
 }
 
 std::unique_ptr<Feed> CudaDevice::MakeFeed(int slots, size_t bytes) {

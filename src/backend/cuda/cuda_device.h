@@ -14,7 +14,7 @@ class Cudnn;
 class PlanChooser;
 class Uploader;
 
-// One GPU, with a stream for its queue and another for the work that is put aside.
+// One GPU, with a stream for its queue and a side stream.
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const DeviceOptions& options);
@@ -54,6 +54,8 @@ class CudaDevice final : public Device {
   std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) override;
   std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) override;
   bool TunedConvert(const Tensor& from, Format format, Destination to) override;
+  bool TunedStages(std::span<const PointwiseStage> stages,
+                   const PointwiseOperands& operands) override;
   std::shared_ptr<Reducer> TunedReducer(Group& group) override;
 
   std::unique_ptr<Feed> MakeFeed(int slots, size_t bytes) override;

@@ -9,7 +9,7 @@ namespace crema {
 void Convert(Device& device, const Tensor& from, Format format, Destination to) {
   if (device.tuned() && device.TunedConvert(from, format, to)) return;
   const FeatureMaps source = from.maps();
-  FeatureMaps target = source;
+  FeatureMaps target = source.WithStride(to.pixel_stride);
   if (source.channels > 1 && source.positions > 1) target.layout = format.layout;
 
   VisitConversion(from.dtype, format.dtype, [&]<class From, class To>() {

@@ -12,7 +12,8 @@ struct ConvertKernel {
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
     const bool same_order = source.layout == target.layout;
-    to.Put(index, from[same_order ? index : source.Offset(target.Locate(index))]);
+    to.Put(target.Offset(index),
+           from[same_order ? source.Offset(index) : source.Offset(target.Locate(index))]);
   }
 };
 

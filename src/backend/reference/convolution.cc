@@ -27,13 +27,17 @@ class ReferenceConvolution final : public ConvolutionOp {
 
   std::string name() const override { return "im2col"; }
 
-  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+  void Forward(const void* x, const Filter& filter, Stages /*prologue*/, Stages epilogue,
                void* y) override {
     const MatrixView weights = Weights(filter);
+    // The sums go elsewhere if y is yet to be added to them.
+    const bool adds_y = !epilogue.empty() && epilogue[0].addend == y;
+    T* const scratch = Scratch(column_count() + (adds_y ? spec_.output().extent() : 0));
+    T* const sums = adds_y ? scratch + column_count() : static_cast<T*>(y);
     for (int64_t image = 0; image < spec_.batch; ++image) {
-      const MatrixView columns = Unfold(x, image);
-      const MatrixView output = Output(y, image);
-      const Destination result{static_cast<T*>(y) + spec_.output().Offset(image, 0, 0)};
+      const MatrixView columns = Unfold(x, image, scratch);
+      const MatrixView output = Output(sums, image);
+      const Destination result{sums + spec_.output().Offset(image, 0, 0)};
       MatrixProduct product{filters_,
                             positions_,
                             fan_in_,
@@ -52,14 +56,11 @@ class ReferenceConvolution final : public ConvolutionOp {
       }
       device_.Multiply(product);
     }
-    if (!filter.scale && !bias && !residual && !spec_.relu_slope) return;
-    ForEach(device_, spec_.output().count(),
-            ConvolutionEpilogue<T>{spec_.output(), static_cast<const R*>(filter.scale),
-                                   static_cast<const R*>(bias), static_cast<const T*>(residual),
-                                   spec_.relu_slope.value_or(1), static_cast<T*>(y)});
+    ApplyStages(device_, epilogue, {dtype(), spec_.output(), sums, y, spec_.y_stride});
   }
 
-  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
+  void BackwardData(const void* dy, const Filter& filter, Stages epilogue,
+                    Destination dx) override {
     const MatrixView weights = Weights(filter);
     auto* columns = static_cast<R*>(device_.Scratch(column_count() * sizeof(R)));
     for (int64_t image = 0; image < spec_.batch; ++image) {
@@ -80,6 +81,7 @@ class ReferenceConvolution final : public ConvolutionOp {
               ColumnsToImage<T>{spec_.window, spec_.input(), column_maps(), columns, sink},
               spec_.window.taps());
     }
+    ApplyStages(device_, epilogue, PointwiseOperands::InPlace(dtype(), spec_.input(), dx.data));
   }
 
   void BackwardFilter(const void* x, const void* dy, void* dw) override {
@@ -88,7 +90,7 @@ class ReferenceConvolution final : public ConvolutionOp {
                         fan_in_,
                         positions_,
                         Output(dy, image),
-                        Transpose(Unfold(x, image)),
+                        Transpose(Unfold(x, image, Scratch(column_count()))),
                         {dw, true},
                         fan_in_,
                         dtype(),
@@ -121,11 +123,12 @@ class ReferenceConvolution final : public ConvolutionOp {
     if (spec_.format.layout == Layout::kNchw) {
       return {first, positions_, false, filters_ * positions_};
     }
-    return {first, spec_.out_channels, true, filters_};
+    return {first, spec_.output().stride(), true, filters_};
   }
 
-  MatrixView Unfold(const void* x, int64_t image) {
-    auto* columns = static_cast<T*>(device_.Scratch(column_count() * sizeof(T)));
+  T* Scratch(int64_t count) { return static_cast<T*>(device_.Scratch(count * sizeof(T))); }
+
+  MatrixView Unfold(const void* x, int64_t image, T* columns) {
     const T* first = static_cast<const T*>(x) + spec_.input().Offset(image, 0, 0);
     ForEach(device_, column_count(),
             ImageToColumns<T>{spec_.window, spec_.input(), column_maps(), first, columns});

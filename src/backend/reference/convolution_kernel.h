@@ -1,7 +1,6 @@
 #pragma once
 
 #include "backend/kernel.h"
-#include "core/math.h"
 #include "core/window.h"
 
 namespace crema {
@@ -37,31 +36,10 @@ struct ColumnsToImage {
     window.ForEachReader(at.position, [&](int64_t position, int tap) {
       sum += columns[column_maps.Offset(at.image, at.channel * window.taps() + tap, position)];
     });
-    images.Put(index, sum);
+    images.Put(maps.Offset(index), sum);
   }
 };
 CREMA_KERNEL(ColumnsToImage);
-
-// y = rectify(scale·y + bias + residual), in place. Null operands are left out.
-template <class T>
-struct ConvolutionEpilogue {
-  FeatureMaps maps;
-  const Real<T>* scale;
-  const Real<T>* bias;
-  const T* residual;
-  float slope;
-  T* y;
-
-  CREMA_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t channel = maps.Locate(index).channel;
-    Real<T> value = y[index];
-    if (scale) value *= scale[channel];
-    if (bias) value += bias[channel];
-    if (residual) value += residual[index];
-    y[index] = T(Rectify(value, slope));
-  }
-};
-CREMA_KERNEL(ConvolutionEpilogue);
 
 // Adds each channel's sum to `sums`: the gradient of a bias.
 template <class T>

@@ -30,24 +30,30 @@ class ReferenceNormalization final : public NormalizationOp {
   void Backward(const void* x, const void* y, const void* dy, const NormalizationWeights& weights,
                 const NormalizationGradients& gradients) override {
     const FeatureMaps& maps = spec_.maps;
-    ForEachRow(device_, maps.channels, maps.batch * maps.positions,
-               NormalizeBackward<T>{
-                   maps, ChannelWeights<R>::Of(spec_, weights), moments_.as<Moments>(),
-                   static_cast<const T*>(x), static_cast<const T*>(y), static_cast<const T*>(dy),
-                   spec_.relu_slope.value_or(1), gradients.x.as<T>(), gradients.residual.as<T>(),
-                   static_cast<R*>(gradients.scale), static_cast<R*>(gradients.bias)});
+    ForEachRow(
+        device_, maps.channels, maps.batch * maps.positions,
+        NormalizeBackward<T>{Maps(), ChannelWeights<R>::Of(spec_, weights), moments_.as<Moments>(),
+                             static_cast<const T*>(x), static_cast<const T*>(y),
+                             static_cast<const T*>(dy), spec_.relu_slope.value_or(1), spec_.ceiling,
+                             gradients.x.as<T>(), gradients.residual.as<T>(),
+                             static_cast<R*>(gradients.scale), static_cast<R*>(gradients.bias)});
   }
 
  private:
   using R = Real<T>;
   using Moments = ChannelMoments<R>;
 
+  NormalizedMaps Maps() const {
+    const FeatureMaps& maps = spec_.maps;
+    return {maps, maps.WithStride(spec_.y_stride), maps.WithStride(spec_.residual_stride)};
+  }
+
   void Apply(const void* x, const NormalizationWeights& weights, const void* residual, void* y) {
-    ForEach(device_, spec_.maps.count(),
-            NormalizeForward<T>{spec_.maps, ChannelWeights<R>::Of(spec_, weights),
-                                moments_.as<Moments>(), static_cast<const T*>(x),
-                                static_cast<const T*>(residual), spec_.relu_slope.value_or(1),
-                                static_cast<T*>(y)});
+    ForEach(
+        device_, spec_.maps.count(),
+        NormalizeForward<T>{Maps(), ChannelWeights<R>::Of(spec_, weights), moments_.as<Moments>(),
+                            static_cast<const T*>(x), static_cast<const T*>(residual),
+                            spec_.relu_slope.value_or(1), spec_.ceiling, static_cast<T*>(y)});
   }
 
   Device& device_;

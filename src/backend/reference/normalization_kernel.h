@@ -37,22 +37,28 @@ struct FindMoments {
 };
 CREMA_KERNEL(FindMoments);
 
+// The maps of x, y and the residual, which differ only in their strides.
+struct NormalizedMaps {
+  FeatureMaps x, y, residual;
+};
+
 template <class T>
 struct NormalizeForward {
   using R = Real<T>;
-  FeatureMaps maps;
+  NormalizedMaps maps;
   ChannelWeights<R> weights;
   const ChannelMoments<R>* moments;
   const T* x;
   const T* residual;
-  float slope;
+  float slope, ceiling;
   T* y;
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t c = maps.Locate(index).channel;
-    const R normal = (x[index] - moments[c].mean) * moments[c].inverse_deviation;
-    const R sum = weights.scale(c) * normal + weights.bias(c) + (residual ? R(residual[index]) : 0);
-    y[index] = T(Rectify(sum, slope));
+    const int64_t c = maps.x.Locate(index).channel;
+    const R normal = (x[maps.x.Offset(index)] - moments[c].mean) * moments[c].inverse_deviation;
+    const R added = residual ? R(residual[maps.residual.Offset(index)]) : 0;
+    const R value = Rectify(weights.scale(c) * normal + weights.bias(c) + added, slope);
+    y[maps.y.Offset(index)] = T(value > ceiling ? ceiling : value);
   }
 };
 CREMA_KERNEL(NormalizeForward);
@@ -63,28 +69,33 @@ CREMA_KERNEL(NormalizeForward);
 template <class T>
 struct NormalizeBackward {
   using R = Real<T>;
-  FeatureMaps maps;
+  NormalizedMaps maps;
   ChannelWeights<R> weights;
   const ChannelMoments<R>* moments;
   const T *x, *y, *dy;
-  float slope;
+  float slope, ceiling;
   Sink<T> dx, dresidual;
   R *dscale, *dbias;
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t channel, const Team& team) const {
     const ChannelMoments<R> m = moments[channel];
-    const auto normal = [&](int64_t at) { return (x[at] - m.mean) * m.inverse_deviation; };
-    const auto gradient = [&](int64_t at) {
-      const R sign = y ? R(y[at]) : weights.scale(channel) * normal(at) + weights.bias(channel);
-      return RectifyGradient<R>(dy[at], sign, slope);
+    const auto at = [&](const FeatureMaps& own, int64_t i) {
+      return own.OffsetInChannel(channel, i);
     };
-    const int64_t count = maps.batch * maps.positions;
+    const auto normal = [&](int64_t i) {
+      return (x[at(maps.x, i)] - m.mean) * m.inverse_deviation;
+    };
+    const auto gradient = [&](int64_t i) {
+      const R sign =
+          y ? R(y[at(maps.y, i)]) : weights.scale(channel) * normal(i) + weights.bias(channel);
+      return sign >= ceiling && slope == 0 ? 0 : RectifyGradient<R>(dy[at(maps.y, i)], sign, slope);
+    };
+    const int64_t count = maps.x.pixels();
     double sum = 0, weighted = 0;
     for (int64_t i = team.rank(); i < count; i += team.size()) {
-      const int64_t at = maps.OffsetInChannel(channel, i);
-      sum += gradient(at);
-      weighted += gradient(at) * normal(at);
+      sum += gradient(i);
+      weighted += gradient(i) * normal(i);
     }
     sum = team.Sum(sum);
     weighted = team.Sum(weighted);
@@ -94,10 +105,10 @@ struct NormalizeBackward {
     const double share = weights.statistics == Statistics::kBatch ? 1.0 / count : 0;
     const R gain = weights.scale(channel) * m.inverse_deviation;
     for (int64_t i = team.rank(); i < count; i += team.size()) {
-      const int64_t at = maps.OffsetInChannel(channel, i);
-      const R g = gradient(at);
-      if (dx.data) dx.Put(at, gain * (g - R(sum * share) - normal(at) * R(weighted * share)));
-      if (dresidual.data) dresidual.Put(at, g);
+      const R g = gradient(i);
+      if (dx.data)
+        dx.Put(at(maps.x, i), gain * (g - R(sum * share) - normal(i) * R(weighted * share)));
+      if (dresidual.data) dresidual.Put(at(maps.residual, i), g);
     }
   }
 };

@@ -11,7 +11,7 @@ class ReferencePooling final : public PoolingOp {
  public:
   ReferencePooling(Device& device, const PoolingSpec& spec) : device_(device), spec_(spec) {
     if (spec.method == PoolMethod::kMax && spec.backward) {
-      winners_ = Buffer(device, spec.output().count() * sizeof(int));
+      winners_ = Buffer(device, spec.output().extent() * sizeof(int));
     }
   }
 

@@ -29,7 +29,7 @@ struct PoolForward {
   PoolMethod method;
   const T* x;
   T* y;
-  int* winners;  // The tap that gave each maximum. Null if there is no backward pass.
+  int* winners;  // The tap that gave each maximum. Null if there is no backward run.
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
     const FeatureMaps::Place at = output.Locate(index);
@@ -45,9 +45,9 @@ struct PoolForward {
         winner = tap;
       }
     }
-    y[index] =
+    y[output.Offset(index)] =
         T(method == PoolMethod::kMax ? best : sum / AverageDivisor(window, method, at.position));
-    if (winners) winners[index] = winner;
+    if (winners) winners[output.Offset(index)] = winner;
   }
 };
 CREMA_KERNEL(PoolForward);
@@ -72,7 +72,7 @@ struct PoolBackward {
         sum += dy[reader];
       }
     });
-    dx.Put(index, sum);
+    dx.Put(input.Offset(index), sum);
   }
 };
 CREMA_KERNEL(PoolBackward);

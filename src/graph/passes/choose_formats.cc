@@ -8,8 +8,11 @@
 namespace crema {
 namespace {
 
-class Conversion final : public Operation {
+class Conversion final : public Operation, public OperationDescriptor {
  public:
+  std::unique_ptr<Operation> Prepare(const Frame&) const override {
+    return std::make_unique<Conversion>();
+  }
   void Forward(const Frame& f) override {
     Convert(f.device, f.bottoms[0], {f.tops[0].dtype, f.tops[0].layout}, f.tops[0]);
   }
@@ -21,7 +24,10 @@ class Conversion final : public Operation {
 class FormatChooser {
  public:
   FormatChooser(Graph& graph, DType dtype, bool channels_last)
-      : graph_(graph), narrow_(dtype), plain_{RealOf(dtype)}, channels_last_(channels_last) {}
+      : graph_(graph),
+        narrow_(dtype),
+        exposed_format_{RealOf(dtype)},
+        channels_last_(channels_last) {}
 
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
@@ -32,12 +38,12 @@ class FormatChooser {
       }
       std::vector<Node> exports;
       for (int& top : node.tops) {
-        if (!graph_.values[top].exposed || format == plain_) {
+        if (!graph_.values[top].exposed || format == exposed_format_) {
           graph_.values[top].format = format;
           continue;
         }
         const int exposed = std::exchange(top, AddCopy(top, format));
-        graph_.values[exposed].format = plain_;
+        graph_.values[exposed].format = exposed_format_;
         exports.push_back(MakeConversion({top, node.backward()}, exposed, node));
       }
       graph_.nodes.push_back(std::move(node));
@@ -58,7 +64,7 @@ class FormatChooser {
       all_narrow &= value.format.dtype == narrow_;
     }
     const Traits& traits = node.traits;
-    Format format = plain_;
+    Format format = exposed_format_;
     if (traits.types == Types::kNarrow || (traits.types == Types::kAny && all_narrow)) {
       format.dtype = narrow_;
     }
@@ -90,8 +96,10 @@ class FormatChooser {
   Node MakeConversion(const Operand& from, int to, const Node& cause) const {
     return {.name = "convert:" + graph_.values[to].name,
             .layer = cause.layer,
-            .operation = std::make_shared<Conversion>(),
-            .traits = {.backward_bottoms = Reads::kNone, .backward_tops = Reads::kNone},
+            .descriptor = std::make_shared<Conversion>(),
+            .traits = {.backward_bottoms = Reads::kNone,
+                       .backward_tops = Reads::kNone,
+                       .takes_strides = true},
             .bottoms = {from},
             .tops = {to},
             .is_conversion = true};
@@ -99,7 +107,7 @@ class FormatChooser {
 
   Graph& graph_;
   DType narrow_;
-  Format plain_;
+  Format exposed_format_;
   bool channels_last_;
   std::map<std::tuple<int, DType, Layout>, size_t> conversions_;
 };

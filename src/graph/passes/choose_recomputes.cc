@@ -8,7 +8,7 @@ constexpr int64_t kLeastMultiplyAdds = 256;
 
 bool IsHeavy(const Node& reader, const Value& value) {
   const auto* convolve = std::get_if<role::Convolve>(&reader.traits.role);
-  if (!convolve) return false;
+  if (!convolve || convolve->is_transposed) return false;
   const ConvolutionSpec spec = convolve->geometry({.shape = value.shape});
   return spec.output().count() * spec.fan_in() >= kLeastMultiplyAdds * value.shape.count();
 }

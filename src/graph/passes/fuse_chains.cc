@@ -1,100 +1,202 @@
+#include <algorithm>
 #include <optional>
 
-#include "graph/chain.h"
+#include "graph/fusion/chain.h"
 #include "graph/passes/passes.h"
 
 namespace crema {
 namespace {
 
+// Whether a layer maps each value by itself, given its weights and its other bottoms.
+bool IsPointwise(const Node& node) {
+  // Batch statistics are not known until all the values are.
+  return !node.traits.updates_weights &&
+         IsAnyOf<role::ScaleChannels, role::ShiftChannels, role::Normalize, role::Gate, role::Add,
+                 role::Activate, role::RectifyChannels>(node.traits.role);
+}
+
+// A normalization's kernels know the gradient of a ReLU, leaky or with a ceiling.
+bool IsRelu(const Activation& activation) {
+  const std::optional<Rectifier>& r = activation.rectifier;
+  return r && activation.slope_from_top && r->floor == -INFINITY &&
+         (r->ceiling == INFINITY || r->slope == 0);
+}
+
+// What fuses.
+//
+//   head               with no backward run                  with one
+//   none               any pointwise layers
+//   heavy              the same, and for a convolution a     one activation whose slope comes from
+//                      prologue of those with one bottom     its top
+//   normalization      a Scale, an Add and a ReLU, each optional, in that order
+bool MayFollow(const Chain& chain, bool backward, const Node& next) {
+  const Role& role = next.traits.role;
+  const auto* activate = std::get_if<role::Activate>(&role);
+  if (!chain.normalizes()) {
+    if (!backward) return IsPointwise(next);
+    return chain.head && chain.epilogue.empty() && activate && activate->activation->slope_from_top;
+  }
+  if (chain.activation()) return false;
+  if (activate) return IsRelu(*activate->activation);
+  if (IsAnyOf<role::Add>(role)) return chain.epilogue.empty() || !chain.epilogue.back().addend;
+  const auto* normalize = chain.head->as<role::Normalize>();
+  return IsAnyOf<role::ScaleChannels>(role) && chain.epilogue.empty() && normalize &&
+         !normalize->scale;
+}
+
+bool MayPrecede(const Chain& prologue, const Chain& chain) {
+  const auto* convolve = chain.head ? chain.head->as<role::Convolve>() : nullptr;
+  const auto has_operand = [](const Link& link) { return link.gate || link.addend; };
+  return convolve && !convolve->is_transposed && !prologue.head &&
+         std::ranges::none_of(prologue.epilogue, has_operand);
+}
+
+// A node, and the chain that it stands for if it has one.
+struct Fused {
+  Node node;
+  std::optional<Chain> chain;
+};
+
 class Fuser {
  public:
   explicit Fuser(Graph& graph)
-      : graph_(graph), readers_(graph.values.size()), taken_(graph.nodes.size()) {
-    for (size_t index = 0; index < graph.nodes.size(); ++index) {
+      : graph_(graph),
+        readers_(graph.values.size()),
+        writers_(graph.values.size(), -1),
+        taken_(graph.nodes.size()),
+        placed_(graph.nodes.size()) {
+    for (int index = 0; index < std::ssize(graph.nodes); ++index) {
       for (const Operand& bottom : graph.nodes[index].bottoms) readers_[bottom.id].push_back(index);
+      for (const int top : graph.nodes[index].tops) writers_[top] = index;
     }
   }
 
   void Run() {
-    // A chain runs where its last layer stood, by when its residual exists.
-    std::vector<std::optional<Node>> placed(graph_.nodes.size());
-    for (size_t first = 0; first < graph_.nodes.size(); ++first) {
-      if (taken_[first]) continue;
-      Node fused = graph_.nodes[first];
-      const size_t last = Grow(first, fused);
-      placed[last] = std::move(fused);
+    for (int first = 0; first < std::ssize(graph_.nodes); ++first) {
+      if (!taken_[first]) Grow(first);
     }
     graph_.nodes.clear();
-    for (std::optional<Node>& node : placed) {
-      if (node) graph_.nodes.push_back(std::move(*node));
+    for (std::optional<Fused>& fused : placed_) {
+      if (!fused) continue;
+      if (fused->chain) {
+        fused->node.traits = fused->chain->traits();
+        fused->node.descriptor = std::make_shared<Chain>(std::move(*fused->chain));
+      }
+      graph_.nodes.push_back(std::move(fused->node));
     }
   }
 
  private:
-  // Makes `fused` the longest chain that begins at `first`, and returns its last node.
-  size_t Grow(size_t first, Node& fused) {
-    Chain chain;
-    if (!Begin(fused, chain)) return first;
-    size_t last = first;
-    while (const std::optional<size_t> next = OnlyReader(fused.tops[0])) {
-      const Node& node = graph_.nodes[*next];
-      if (node.traits.role.index() <= graph_.nodes[last].traits.role.index()) break;
-      if (!Extend(fused, node, chain)) break;
-      fused.name += "+" + node.name;
-      fused.tops = node.tops;
-      fused.weights.insert(fused.weights.end(), node.weights.begin(), node.weights.end());
+  // Makes the longest chain that begins at `first`. It runs where its last layer stood, by when all
+  // its operands exist.
+  void Grow(int first) {
+    Fused fused = Begin(graph_.nodes[first]);
+    int last = first;
+    while (const std::optional<int> next =
+               fused.chain ? OnlyReader(fused.node.tops[0]) : std::nullopt) {
+      if (taken_[*next] || !CanExtend(fused, graph_.nodes[*next])) break;
+      Extend(fused, graph_.nodes[*next]);
       taken_[last = *next] = true;
     }
-    if (last != first) {
-      fused.operation = chain.MakeOperation();
-      fused.traits = chain.traits();
-    }
-    return last;
+    const bool has_prologue = fused.chain && TakePrologue(fused);
+    // A lone head keeps its layer's traits, which the later passes read.
+    if (last == first && !has_prologue && fused.chain && fused.chain->head) fused.chain.reset();
+    placed_[last] = std::move(fused);
   }
 
-  std::optional<size_t> OnlyReader(int value) const {
-    const std::vector<size_t>& readers = readers_[value];
-    if (graph_.values[value].exposed || readers.size() != 1 || taken_[readers[0]]) return {};
-    return readers[0];
-  }
-
-  static bool Begin(const Node& node, Chain& chain) {
+  static Fused Begin(const Node& node) {
     const Role& role = node.traits.role;
-    if (const auto* part = std::get_if<role::Convolve>(&role)) chain.convolve = *part;
-    if (const auto* part = std::get_if<role::Normalize>(&role)) {
-      chain.normalize = *part;
-      chain.scale = part->scale;
+    if (IsPointwise(node) && !node.backward()) {
+      const auto* gate = std::get_if<role::Gate>(&role);
+      Fused fused{node, Chain()};
+      const Operand x = node.bottoms[gate ? gate->values : 0];
+      fused.node.bottoms = {x};
+      fused.node.weights.clear();
+      AddLink(fused, node, x.id);
+      return fused;
     }
-    if (const auto* part = std::get_if<role::ScaleChannels>(&role)) chain.scale = *part;
-    return chain.convolve || chain.normalize || chain.scale;
+    if (!IsAnyOf<role::Convolve, role::Multiply, role::Normalize, role::ScaleChannels>(role))
+      return {node};
+    return {node, Chain::Of(role, node.backward())};
   }
 
-  bool Extend(Node& fused, const Node& node, Chain& chain) const {
-    const Role& role = node.traits.role;
-    const bool backward = fused.backward() || node.backward();
-    if (const auto* rectify = std::get_if<role::Rectify>(&role)) {
-      // A convolution would overwrite a diff that the caller can see.
-      if (chain.convolve && backward && graph_.values[node.tops[0]].exposed) return false;
-      chain.relu_slope = rectify->slope;
-      return true;
+  std::optional<int> OnlyReader(int value) const {
+    if (graph_.values[value].exposed || readers_[value].size() != 1) return {};
+    return readers_[value][0];
+  }
+
+  bool CanExtend(const Fused& fused, const Node& next) const {
+    const int top = fused.node.tops[0];
+    const bool backward = fused.node.backward() || next.backward();
+    if (!MayFollow(*fused.chain, backward, next)) return false;
+    const auto* gate = std::get_if<role::Gate>(&next.traits.role);
+    if (gate && next.bottoms[gate->values].id != top) return false;
+    if (!backward) return true;
+    // A heavy head would overwrite a diff that the caller can see.
+    if (!fused.chain->normalizes()) return !graph_.values[next.tops[0]].exposed;
+    return !IsAnyOf<role::Add>(next.traits.role) ||
+           !MayOverlap(fused.node.bottoms[0].id, OtherBottom(next, top).id);
+  }
+
+  // One sweep cannot write two gradients to one place.
+  bool MayOverlap(int x, int residual) const {
+    const auto is_view = [&](int value) {
+      return writers_[value] >= 0 &&
+             IsAnyOf<role::Join, role::Cut, role::Alias>(graph_.nodes[writers_[value]].traits.role);
+    };
+    return x == residual || is_view(x) || (is_view(residual) && readers_[x].size() > 1);
+  }
+
+  static Operand OtherBottom(const Node& add, int x) {
+    return add.bottoms[add.bottoms[0].id == x ? 1 : 0];
+  }
+
+  static void Extend(Fused& fused, const Node& next) {
+    AddLink(fused, next, fused.node.tops[0]);
+    fused.node.name += "+" + next.name;
+    fused.node.tops = next.tops;
+  }
+
+  // `x` is the bottom that the chain so far has made.
+  static void AddLink(Fused& fused, const Node& layer, int x) {
+    Node& node = fused.node;
+    const auto add_bottom = [&](const Operand& bottom) {
+      node.bottoms.push_back(bottom);
+      return static_cast<int>(node.bottoms.size()) - 1;
+    };
+    Link link{layer.traits.role, static_cast<int>(node.weights.size())};
+    if (link.as<role::Add>()) link.addend = add_bottom(OtherBottom(layer, x));
+    if (const auto* gate = link.as<role::Gate>()) {
+      link.gate = add_bottom(layer.bottoms[gate->gate]);
+      if (gate->addend) link.addend = add_bottom(layer.bottoms[*gate->addend]);
     }
-    if (chain.convolve && backward) return false;
-    if (std::holds_alternative<role::Add>(role)) {
-      const Operand& residual = node.bottoms[node.bottoms[0].id == fused.tops[0] ? 1 : 0];
-      // One operation cannot write two gradients to one place.
-      if (backward && residual.id == fused.bottoms[0].id) return false;
-      fused.bottoms.push_back(residual);
-      chain.residual = true;
-      return true;
-    }
-    // Batch statistics are not known until the convolution is over.
-    if (node.traits.updates_weights) return false;
-    return !chain.scale && Begin(node, chain);
+    node.weights.insert(node.weights.end(), layer.weights.begin(), layer.weights.end());
+    fused.chain->epilogue.push_back(std::move(link));
+  }
+
+  // Makes the run of pointwise layers before a convolution its prologue.
+  bool TakePrologue(Fused& fused) {
+    Node& node = fused.node;
+    const int x = node.bottoms[0].id;
+    if (node.backward() || writers_[x] < 0 || !OnlyReader(x)) return false;
+    std::optional<Fused>& before = placed_[writers_[x]];
+    if (!before || !before->chain || !MayPrecede(*before->chain, *fused.chain)) return false;
+    fused.chain->prologue = std::move(before->chain->epilogue);
+    for (Link& link : fused.chain->prologue)
+      link.first_weight += static_cast<int>(node.weights.size());
+    node.weights.insert(node.weights.end(), before->node.weights.begin(),
+                        before->node.weights.end());
+    node.bottoms[0] = before->node.bottoms[0];
+    node.name = before->node.name + "+" + node.name;
+    before.reset();
+    return true;
   }
 
   Graph& graph_;
-  std::vector<std::vector<size_t>> readers_;
+  std::vector<std::vector<int>> readers_;
+  std::vector<int> writers_;
   std::vector<bool> taken_;
+  std::vector<std::optional<Fused>> placed_;
 };
 
 }  // namespace

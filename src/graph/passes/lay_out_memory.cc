@@ -1,16 +1,19 @@
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <span>
 #include <utility>
 
-#include "graph/passes/passes.h"
+#include "graph/passes/memory_layout.h"
 
 namespace crema {
 namespace {
 
+using Action = Schedule::Action;
+
 constexpr int64_t kAlignment = 256;
 
-// With n nodes, node i runs forward at time i and backward at time 2n - 1 - i.
+// Times are places in the schedule, and both ends count.
 struct Span {
   int first = INT_MAX, last = -1;
 
@@ -18,17 +21,19 @@ struct Span {
     first = std::min(first, time);
     last = std::max(last, time);
   }
+  bool empty() const { return last < 0; }
   bool Overlaps(const Span& other) const { return first <= other.last && other.first <= last; }
 };
 
 struct Life {
-  Span span, repeated;  // A value that is made again needs no memory in between.
+  Span span, recomputed;  // A value that is made again needs no memory in between.
   size_t bytes = 0;
   size_t* offset = nullptr;
 
+  void Touch(int time) { (recomputed.empty() ? span : recomputed).Touch(time); }
   bool Overlaps(const Life& other) const {
-    return span.Overlaps(other.span) || span.Overlaps(other.repeated) ||
-           repeated.Overlaps(other.span) || repeated.Overlaps(other.repeated);
+    return span.Overlaps(other.span) || span.Overlaps(other.recomputed) ||
+           recomputed.Overlaps(other.span) || recomputed.Overlaps(other.recomputed);
   }
 };
 
@@ -36,34 +41,81 @@ bool IsRead(Reads reads, size_t index) {
   return reads == Reads::kAll || (reads == Reads::kFirst && index == 0);
 }
 
-// Two for each value: its data's, then its diff's.
-std::vector<Life> FindLives(const Graph& graph) {
-  std::vector<Life> lives(2 * graph.values.size());
-  const int count = static_cast<int>(graph.nodes.size());
-  int rejoined = 2 * count;  // When the work that a node leaves aside is known to be over.
-  for (int forward = 0; forward < count; ++forward) {
-    const Node& node = graph.nodes[forward];
-    const int backward = 2 * count - 1 - forward;
-    const int last_read =
-        node.traits.uses_side_stream ? std::exchange(rejoined, backward) : backward;
-    const bool runs_backward = node.backward();
-    const auto touch = [&](int value, bool kept, bool has_diff) {
-      Life& data = lives[2 * value];
-      const bool is_repeated = node.recomputes && graph.nodes[*node.recomputes].tops[0] == value;
-      data.span.Touch(forward);
-      if (runs_backward && kept) (is_repeated ? data.repeated : data.span).Touch(last_read);
-      if (has_diff) lives[2 * value + 1].span.Touch(backward);
-    };
-    for (size_t i = 0; i < node.bottoms.size(); ++i) {
-      touch(node.bottoms[i].id, IsRead(node.traits.backward_bottoms, i), node.bottoms[i].gradient);
+// When each buffer, diff and workspace is needed.
+class Lives {
+ public:
+  Lives(const Graph& graph, const Views& views, const Schedule& schedule,
+        const std::vector<std::vector<Workspace>>& workspaces)
+      : data(views.buffers.size()),
+        diff(views.buffers.size()),
+        graph_(graph),
+        views_(views),
+        wanted_(workspaces) {
+    for (const std::vector<Workspace>& each : workspaces) of_workspaces.emplace_back(each.size());
+    int time = 0;
+    for (const Schedule::Entry& entry : schedule.forward) Note(entry, time++);
+    // What a step leaves on the side stream is known to be over only once the next such step has
+    // run.
+    std::optional<int> on_side;
+    for (const Schedule::Entry& entry : schedule.backward) {
+      Note(entry, time);
+      if (entry.action == Action::kBackward && graph.nodes[entry.node].traits.uses_side_stream) {
+        if (const auto earlier = std::exchange(on_side, entry.node)) NoteReads(*earlier, time);
+      }
+      ++time;
     }
-    for (size_t i = 0; i < node.tops.size(); ++i) {
-      touch(node.tops[i], IsRead(node.traits.backward_tops, i), runs_backward);
-      if (runs_backward) lives[2 * node.tops[i] + 1].span.Touch(last_read);
+    if (on_side) NoteReads(*on_side, time);
+  }
+
+  std::vector<Life> data, diff;
+  std::vector<std::vector<Life>> of_workspaces;
+
+ private:
+  int BufferOf(int value) const { return views_.regions[value].buffer; }
+
+  void Note(const Schedule::Entry& entry, int time) {
+    const Node& node = graph_.nodes[entry.node];
+    switch (entry.action) {
+      case Action::kRecompute:
+        data[BufferOf(node.tops[0])].recomputed.Touch(time);
+        [[fallthrough]];
+      case Action::kForward:
+        for (const Operand& bottom : node.bottoms) data[BufferOf(bottom.id)].Touch(time);
+        for (const int top : node.tops) data[BufferOf(top)].Touch(time);
+        return NoteWorkspaces(entry.node, /*unless=*/Workspace::kBackward, time);
+      case Action::kZeroDiff:
+        return diff[entry.zeroed.buffer].Touch(time);
+      case Action::kBackward:
+        for (const Operand& bottom : node.bottoms) {
+          if (bottom.gradient) diff[BufferOf(bottom.id)].Touch(time);
+        }
+        NoteReads(entry.node, time);
+        return NoteWorkspaces(entry.node, /*unless=*/Workspace::kForward, time);
     }
   }
-  return lives;
-}
+
+  // What a node's Backward reads.
+  void NoteReads(int index, int time) {
+    const Node& node = graph_.nodes[index];
+    for (size_t i = 0; i < node.bottoms.size(); ++i) {
+      if (IsRead(node.traits.backward_bottoms, i)) data[BufferOf(node.bottoms[i].id)].Touch(time);
+    }
+    for (size_t i = 0; i < node.tops.size(); ++i) {
+      if (IsRead(node.traits.backward_tops, i)) data[BufferOf(node.tops[i])].Touch(time);
+      diff[BufferOf(node.tops[i])].Touch(time);
+    }
+  }
+
+  void NoteWorkspaces(int node, Workspace::Lifetime unless, int time) {
+    for (size_t i = 0; i < wanted_[node].size(); ++i) {
+      if (wanted_[node][i].lifetime != unless) of_workspaces[node][i].Touch(time);
+    }
+  }
+
+  const Graph& graph_;
+  const Views& views_;
+  const std::vector<std::vector<Workspace>>& wanted_;
+};
 
 // The lowest offset clear of all that live at the same time. `placed` is in order of offset.
 size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
@@ -76,12 +128,13 @@ size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
   return offset;
 }
 
-// Returns the bytes used. Largest first, so the small ones fill the gaps.
-size_t PackTightly(std::span<const Life> lives, bool reuse) {
+// Returns the bytes used. Largest first, so the small ones fill the gaps. It compares every pair,
+// which is why only large values come here: few of them fit in any memory.
+size_t PackTightly(std::span<const Life> lives) {
   size_t bytes = 0;
   std::vector<Life> placed;
   for (const Life& life : lives) {
-    *life.offset = reuse ? FirstGap(placed, life) : bytes;
+    *life.offset = FirstGap(placed, life);
     bytes = std::max(bytes, *life.offset + life.bytes);
     const auto offset_of = [](const Life& other) { return *other.offset; };
     placed.insert(std::ranges::upper_bound(placed, *life.offset, {}, offset_of), life);
@@ -89,22 +142,45 @@ size_t PackTightly(std::span<const Life> lives, bool reuse) {
   return bytes;
 }
 
+// Memory that several lives take turns in. The first is the largest.
+struct Slot {
+  size_t offset, bytes;
+  std::map<int, int> taken;  // From the first time of each span to its last.
+
+  bool IsFree(const Span& span) const {
+    const auto after = taken.upper_bound(span.last);
+    return span.empty() || after == taken.begin() || std::prev(after)->second < span.first;
+  }
+};
+
 // The first threads take the first half of every value. If values that share memory also share
 // their centre, a line then stays with one group of cores. Otherwise each step would write to lines
 // in the cache of another, which between chiplets or sockets takes longer than its arithmetic.
-size_t PackCentred(std::span<const Life> lives, size_t end) {
-  std::vector<std::vector<Life>> slots;  // The first life in each is its largest.
+//
+// `turn` is when the backward run begins. All that is kept until then needs a slot of its own, so
+// it tries only the few that have no such tenant. That keeps the search short in a deep net.
+size_t PackCentred(std::span<const Life> lives, size_t end, int turn) {
+  const Span at_turn{turn - 1, turn - 1};
+  std::vector<Slot> slots;
+  std::vector<size_t> all, free_at_turn;
   for (const Life& life : lives) {
-    const auto slot = std::ranges::find_if(slots, [&](const std::vector<Life>& tenants) {
-      return std::ranges::none_of(tenants, [&](const Life& other) { return other.Overlaps(life); });
+    const bool is_kept = life.span.Overlaps(at_turn);
+    const std::vector<size_t>& candidates = is_kept ? free_at_turn : all;
+    const auto found = std::ranges::find_if(candidates, [&](size_t slot) {
+      return slots[slot].IsFree(life.span) && slots[slot].IsFree(life.recomputed);
     });
-    if (slot == slots.end()) {
-      *life.offset = std::exchange(end, end + life.bytes);
-      slots.push_back({life});
-    } else {
-      const Life& largest = slot->front();
-      *life.offset = *largest.offset + (largest.bytes - life.bytes) / 2 / kAlignment * kAlignment;
-      slot->push_back(life);
+    const size_t index = found == candidates.end() ? slots.size() : *found;
+    if (index == slots.size()) {
+      slots.push_back({std::exchange(end, end + life.bytes), life.bytes});
+      all.push_back(index);
+      if (!is_kept) free_at_turn.push_back(index);
+    } else if (is_kept) {
+      free_at_turn.erase(found);
+    }
+    Slot& slot = slots[index];
+    *life.offset = slot.offset + (slot.bytes - life.bytes) / 2 / kAlignment * kAlignment;
+    for (const Span& span : {life.span, life.recomputed}) {
+      if (!span.empty()) slot.taken[span.first] = span.last;
     }
   }
   return end;
@@ -112,24 +188,45 @@ size_t PackCentred(std::span<const Life> lives, size_t end) {
 
 }  // namespace
 
-MemoryLayout LayOutMemory(const Graph& graph, bool reuse, size_t cached_bytes) {
+MemoryLayout LayOutMemory(const Graph& graph, const Views& views, const Schedule& schedule,
+                          const std::vector<std::vector<Workspace>>& workspaces, bool reuse,
+                          size_t small_bytes) {
   MemoryLayout layout;
-  layout.data.assign(graph.values.size(), MemoryLayout::kNone);
-  layout.diff = layout.data;
-
-  std::vector<Life> lives = FindLives(graph);
-  for (size_t i = 0; i < lives.size(); ++i) {
-    const Value& value = graph.values[i / 2];
-    if (value.exposed || lives[i].span.last < 0) continue;
-    lives[i].offset = &(i % 2 == 0 ? layout.data : layout.diff)[i / 2];
-    lives[i].bytes = RoundUp(value.shape.count() * SizeOf(value.format.dtype), kAlignment);
+  const Lives found(graph, views, schedule, workspaces);
+  std::vector<Life> lives;
+  const auto add = [&](Life life, int64_t count, DType dtype, size_t& offset) {
+    life.bytes = RoundUp(count * SizeOf(dtype), kAlignment);
+    life.offset = &offset;
+    if (!life.span.empty()) lives.push_back(life);
+  };
+  layout.data.resize(views.buffers.size());
+  layout.diff.resize(views.buffers.size());
+  for (size_t id = 0; id < views.buffers.size(); ++id) {
+    const Value& value = graph.values[id];
+    if (value.exposed) continue;
+    add(found.data[id], views.buffers[id].size, value.format.dtype, layout.data[id]);
+    add(found.diff[id], views.buffers[id].size, value.format.dtype, layout.diff[id]);
   }
-  std::erase_if(lives, [](const Life& life) { return !life.offset; });
+  layout.workspaces.resize(workspaces.size());
+  for (size_t node = 0; node < workspaces.size(); ++node) {
+    layout.workspaces[node].resize(workspaces[node].size());
+    for (size_t i = 0; i < workspaces[node].size(); ++i) {
+      const Workspace& wanted = workspaces[node][i];
+      add(found.of_workspaces[node][i], wanted.shape.count(), wanted.dtype,
+          layout.workspaces[node][i]);
+    }
+  }
 
+  if (!reuse) {
+    for (const Life& life : lives)
+      *life.offset = std::exchange(layout.bytes, layout.bytes + life.bytes);
+    return layout;
+  }
   std::ranges::stable_sort(lives, std::greater{}, &Life::bytes);
-  const auto cached = std::ranges::find_if(
-      lives, [&](const Life& life) { return reuse && life.bytes <= cached_bytes; });
-  layout.bytes = PackCentred({cached, lives.end()}, PackTightly({lives.begin(), cached}, reuse));
+  const auto small =
+      std::ranges::find_if(lives, [&](const Life& life) { return life.bytes <= small_bytes; });
+  layout.bytes = PackCentred({small, lives.end()}, PackTightly({lives.begin(), small}),
+                             static_cast<int>(schedule.forward.size()));
   return layout;
 }
 

@@ -41,9 +41,7 @@ hid_t TypeOf(DType dtype) {
   return dtype == DType::kFloat64 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
 }
 
-std::vector<hsize_t> Sizes(const Shape& shape) {
-  return {shape.sizes().begin(), shape.sizes().end()};
-}
+std::vector<hsize_t> Sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 Handle SpaceOf(const Shape& shape) {
   return Handle(H5Screate_simple(shape.num_axes(), Sizes(shape).data(), nullptr));
@@ -173,7 +171,7 @@ void Hdf5File::Read(const std::string& name, proto::BlobProto& blob) const {
   constexpr hsize_t kMostValuesPerByte = 1 << 16;
   Require(count / kMostValuesPerByte <= H5Dget_storage_size(state_->Array(name)), state_->path,
           ": ", Quoted(name), " has the shape ", shape, ", but its values are missing");
-  blob.mutable_shape()->mutable_dim()->Assign(shape.sizes().begin(), shape.sizes().end());
+  blob.mutable_shape()->mutable_dim()->Assign(shape.begin(), shape.end());
   if (H5Tget_size(Handle(H5Dget_type(state_->Array(name)))) > sizeof(float)) {
     blob.mutable_double_data()->Resize(count, 0);
     state_->Read(name, H5T_NATIVE_DOUBLE, blob.mutable_double_data()->mutable_data());

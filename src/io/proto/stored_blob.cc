@@ -74,7 +74,7 @@ void StoreValues(const Tensor& host, const void* diff, proto::BlobProto& blob) {
   Require(host.bytes() <= INT_MAX, "a blob of shape ", host.shape,
           " is past protobuf's limit of 2 GiB");
   blob.Clear();
-  blob.mutable_shape()->mutable_dim()->Add(host.shape.sizes().begin(), host.shape.sizes().end());
+  blob.mutable_shape()->mutable_dim()->Add(host.shape.begin(), host.shape.end());
   const auto append = [&]<class T>(const void* values, google::protobuf::RepeatedField<T>* field) {
     const T* first = static_cast<const T*>(values);
     if (first) field->Add(first, first + host.count());

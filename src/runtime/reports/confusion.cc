@@ -3,28 +3,21 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "proto/layer.pb.h"
-
 namespace crema {
 
 Confusion::Confusion(const Model& model) {
-  const auto judge = std::ranges::find_if(model.layers, [](const ModelLayer& layer) {
-    return layer.settings->type() == "Accuracy" || layer.settings->type() == "SoftmaxWithLoss";
-  });
+  const auto judge = std::ranges::find_if(
+      model.layers, [](const ModelLayer& each) { return each.layer && each.layer->judging(); });
   Require(judge != model.layers.end(),
           "a confusion matrix needs an Accuracy or SoftmaxWithLoss layer");
-  const proto::LayerParameter& settings = *judge->settings;
-  scores_ = settings.bottom(0);
-  labels_ = settings.bottom(1);
-  const bool is_accuracy = settings.type() == "Accuracy";
-  const Shape& shape =
-      model.graph.values[model.graph.nodes[judge - model.layers.begin()].bottoms[0].id].shape;
-  axis_ =
-      shape.Axis(is_accuracy ? settings.accuracy_param().axis() : settings.softmax_param().axis());
-  classes_ = shape[axis_];
-  if (settings.accuracy_param().has_ignore_label())
-    ignored_ = settings.accuracy_param().ignore_label();
-  if (settings.loss_param().has_ignore_label()) ignored_ = settings.loss_param().ignore_label();
+  const Judging judging = *judge->layer->judging();
+  const std::vector<Operand>& bottoms = model.graph.nodes[judge - model.layers.begin()].bottoms;
+  const Value& scores = model.graph.values[bottoms[0].id];
+  scores_ = scores.name;
+  labels_ = model.graph.values[bottoms[1].id].name;
+  axis_ = scores.shape.Axis(judging.axis);
+  classes_ = scores.shape[axis_];
+  ignored_ = judging.ignored_label;
 }
 
 void Confusion::Add(Net& net) {

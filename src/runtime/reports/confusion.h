@@ -20,7 +20,7 @@ class Confusion {
   // The blobs that the net must keep.
   std::vector<std::string> blobs() const { return {scores_, labels_}; }
 
-  // After each forward pass.
+  // After each forward run.
   void Add(Net& net);
 
   // A row for each true class, and a column for each chosen one. `names` may be empty.

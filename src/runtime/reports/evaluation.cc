@@ -4,14 +4,16 @@
 
 #include <map>
 
+#include "graph/data_source.h"
+
 namespace crema {
 namespace {
 
 // The first data layer that has epochs, and their length.
 std::pair<const Node*, int64_t> FindDataSet(const Model& model) {
   for (const Node& node : model.graph.nodes) {
-    if (const int64_t records = model.layers[node.layer].layer->CountRecords())
-      return {&node, records};
+    DataSource* source = model.layers[node.layer].source();
+    if (const int64_t records = source ? source->CountRecords() : 0) return {&node, records};
   }
   return {nullptr, 0};
 }

@@ -20,7 +20,7 @@ struct Score {
 // Prints "loss = 0.5 (* 2 = 1 loss)", as Caffe's logs have it.
 std::ostream& operator<<(std::ostream& out, const Score& score);
 
-// The values of the outputs after the last forward pass.
+// The values of the outputs after the last forward run.
 std::vector<Score> ReadScores(const Net& net);
 
 struct Evaluation {
@@ -46,7 +46,7 @@ class EvaluationSum {
 // Sees each batch's number and scores, and stops the evaluation by returning false.
 using BatchWatcher = std::function<bool(int, const std::vector<Score>&)>;
 
-// Averages over `batches` forward passes.
+// Averages over `batches` forward runs.
 Evaluation Evaluate(Net& net, int batches, const BatchWatcher& each);
 // Averages over each record of the net's data, once. The net is of no further use.
 Evaluation EvaluateOneEpoch(Net& net, const BatchWatcher& each);

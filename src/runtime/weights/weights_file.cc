@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "graph/layer_registry.h"
 #include "io/db/record.h"
 #include "io/files.h"
 #include "io/formats/hdf5_file.h"
@@ -84,8 +85,7 @@ void LoadLayer(StoredBlobs& blobs, const Node& node, const Model& model) {
   for (proto::BlobProto& stored : blobs) UnpackRawData(stored);
   const ModelLayer& declared = model.layers[node.layer];
   if (declared.takes_factor() && blobs.size() <= 1) {
-    *declared.layer->stored_factor =
-        blobs.empty() ? std::nullopt : std::optional(FactorIn(blobs[0]));
+    *declared.stored_factor = blobs.empty() ? std::nullopt : std::optional(FactorIn(blobs[0]));
     return;
   }
   Require(blobs.size() == std::ssize(node.weights), "the file has ", blobs.size(),
@@ -146,13 +146,8 @@ void StoredWeights::Fit(NetDefinition& definition) const {
     });
   };
   for (proto::LayerParameter& layer : *definition.message.mutable_layer()) {
-    if (layer.type() == "BatchNorm" && !layer.batch_norm_param().has_scale_bias() &&
-        has_blobs(layer.name(), 5)) {
-      layer.mutable_batch_norm_param()->set_scale_bias(true);
-    } else if (layer.type() == "BN" && layer.bn_param().ByteSizeLong() == 0 &&
-               has_blobs(layer.name(), 2)) {
-      layer.mutable_bn_param()->set_bn_mode(proto::BNParameter::LEARN);
-    }
+    if (const SettingsFitter* fit = LayerRegistry::BuiltIn().FindFitter(layer.type()))
+      (*fit)(layer, [&](int count) { return has_blobs(layer.name(), count); });
   }
 }
 

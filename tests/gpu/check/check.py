@@ -63,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--disable",
         default="",
-        help="any of fusion, graphs, side_stream, early_launch and compiled_engines, with commas",
+        help="any of fusion, views, graphs, side_stream, early_launch and compiled_engines",
     )
     parser.add_argument("--resume", type=Path, help="the results.json of a call on another machine")
     parser.add_argument("--list", action="store_true", help="print the checks and their limits")

@@ -6,6 +6,7 @@
 #include "backend/cpu/convolution/depthwise_kernels.h"
 #include "backend/cpu/convolution/sliding_rows.h"
 #include "backend/cpu/matrix/copy_kernels.h"
+#include "backend/cpu/pointwise/stages.h"
 #include "backend/cpu/window/stencil.h"
 
 namespace crema::cpu {
@@ -21,12 +22,12 @@ class DepthwiseProduct final : public DataProduct {
   DepthwiseProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
         spec_(spec),
-        stencil_(spec.window, direction, spec.batch, spec.groups, device.pool().size()),
+        stencil_(spec.window, direction, spec.input(), spec.output(), device.pool().size()),
         sliding_(SlidingRowsFor(spec, direction)),
-        reverses_(direction == Direction::kBackward),
+        direction_(direction),
         weights_(spec, "depthwise", spec.window.taps() * OddLines(spec.groups)) {}
 
-  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+  void Run(const float* source, Stages /*prologue*/, const Filter& filter, const Epilogue& epilogue,
            float* target) override {
     const int64_t taps = spec_.window.taps(), stride = OddLines(spec_.groups);
     const auto [arranged] = ScratchArrays(device_, weights_.scratch_size());
@@ -39,17 +40,22 @@ class DepthwiseProduct final : public DataProduct {
                  {copy, false},
                  stride});
     });
+    const int64_t width = TargetCount(spec_.window.width, direction_);
+    const int64_t row_size = width * TargetMaps(spec_, direction_).stride();
+    const bool reverses = direction_ == Direction::kBackward;
     const auto apply = [&](Range rows, int thread) {
-      if (!sliding_) {
-        return stencil_.ForEachRun(rows, thread, source, target, [&](const PixelRun& run) {
-          ApplyDepthwise(run, source, weights, stride, epilogue, target);
-        });
-      }
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const int64_t first = row * sliding_->row_size();
-        SlideFilter(sliding_->Row(row, source, target),
-                    weights + (reverses_ ? taps - 1 : 0) * stride, reverses_ ? -stride : stride,
-                    epilogue.From(first, 0), target + first);
+        float* const first = target + row * row_size;
+        if (sliding_) {
+          SlideFilter(sliding_->Row(row, source, target),
+                      weights + (reverses ? taps - 1 : 0) * stride, reverses ? -stride : stride,
+                      epilogue.From(row * row_size, 0), first);
+        } else {
+          stencil_.ForEachRun({row, row + 1}, thread, source, target, [&](const PixelRun& run) {
+            ApplyDepthwise(run, source, weights, stride, epilogue, target);
+          });
+        }
+        if (epilogue.tail) epilogue.tail->Apply(first, width, spec_.groups);
       }
     };
     ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(), apply);
@@ -60,7 +66,7 @@ class DepthwiseProduct final : public DataProduct {
   ConvolutionSpec spec_;
   Stencil stencil_;
   std::optional<SlidingRows> sliding_;
-  bool reverses_;
+  Direction direction_;
   ArrangedWeights weights_;
 };
 
@@ -69,7 +75,8 @@ class DepthwiseFilterProduct final : public FilterProduct {
   DepthwiseFilterProduct(CpuDevice& device, const ConvolutionSpec& spec)
       : device_(device),
         spec_(spec),
-        stencil_(spec.window, Direction::kForward, spec.batch, spec.groups, device.pool().size()),
+        stencil_(spec.window, Direction::kForward, spec.input(), spec.output(),
+                 device.pool().size()),
         sliding_(SlidingRowsFor(spec, Direction::kForward)) {}
 
   void Run(const float* x, const float* dy, float* dw) override {

@@ -28,7 +28,8 @@ class GemmProduct final : public DataProduct {
  public:
   GemmProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
       : device_(device),
-        images_(spec.window, direction, spec.batch, SourceChannels(spec, direction)) {
+        images_(spec.window, direction, SourceMaps(spec, direction),
+                /*always_copies=*/spec.has_prologue && spec.window.taps() > 1) {
     int64_t packed_size = 0;
     for (const Sweep3& sweeps : Phases(spec.window, direction)) {
       phases_.push_back(MakePhase(spec, direction, sweeps, packed_size));
@@ -39,7 +40,10 @@ class GemmProduct final : public DataProduct {
     weights_ = {spec, FormName("gemm", direction, width), packed_size};
   }
 
-  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+  // The prologue runs as the images are padded or, if they need no copy, on each strip of pixels.
+  bool applies_prologue() const override { return true; }
+
+  void Run(const float* source, Stages prologue, const Filter& filter, const Epilogue& epilogue,
            float* target) override {
     const auto [copy, arranged, workspace] =
         ScratchArrays(device_, images_.copy_size(), weights_.scratch_size(), workspace_size_);
@@ -50,11 +54,12 @@ class GemmProduct final : public DataProduct {
                            packed + phase.packed);
       }
     });
-    const float* padded = images_.Pad(device_.pool(), source, copy);
+    const float* padded = images_.Pad(device_.pool(), source, copy, prologue);
     for (const Phase& phase : phases_) {
       if (!phase.has_taps && epilogue.addend == target) continue;
       phase.product.Run(padded + phase.source, weights + phase.packed,
-                        epilogue.From(phase.target, 0), target + phase.target, workspace);
+                        epilogue.From(phase.target, 0), target + phase.target, workspace,
+                        padded == source ? prologue : Stages());
     }
   }
 
@@ -69,7 +74,7 @@ class GemmProduct final : public DataProduct {
                   int64_t packed) const {
     const Window& window = spec.window;
     const auto& [z, y, x] = sweeps;
-    const int64_t pixel = TargetChannels(spec, direction);
+    const int64_t pixel = TargetMaps(spec, direction).stride();
     const int64_t row = pixel * TargetCount(window.width, direction);
     const int64_t slice = row * TargetCount(window.height, direction);
     const StridedIndex targets{{spec.batch, slice * TargetCount(window.depth, direction)},
@@ -113,7 +118,7 @@ class GemmFilterProduct final : public FilterProduct {
       : device_(device),
         spec_(spec),
         pointwise_(spec.window.taps() == 1 && spec.fan_in() >= kFloatsPerLine),
-        images_(spec.window, Direction::kForward, spec.batch, spec.in_channels),
+        images_(spec.window, Direction::kForward, spec.input()),
         sweeps_(Phases(spec.window, Direction::kForward).front()),
         product_(device, MakeLayouts(), /*prepacked=*/false) {}
 
@@ -124,8 +129,9 @@ class GemmFilterProduct final : public FilterProduct {
     const float* padded = images_.Pad(device_.pool(), x, copy) + images_.Origin(sweeps_);
     if (pointwise_) return product_.Run(dy, padded, {.addend = dw}, dw, workspace);
     product_.Run(padded, dy, {}, transposed, workspace);
-    TransposeMatrices(device_.pool(), spec_.groups, spec_.fan_in(),
-                      spec_.out_channels / spec_.groups, transposed, {dw, true});
+    const int64_t fan_in = spec_.fan_in(), filters = spec_.out_channels / spec_.groups;
+    TransposeMatrices(device_.pool(), spec_.groups,
+                      {fan_in, filters, transposed, filters, {dw, true}, fan_in});
   }
 
  private:
@@ -133,7 +139,7 @@ class GemmFilterProduct final : public FilterProduct {
     const int64_t filters = spec_.out_channels / spec_.groups, taps = spec_.window.taps();
     const int64_t fan_in = spec_.fan_in();
     const MatrixLayout x = images_.Unfolded(sweeps_, spec_.groups);
-    const MatrixLayout dy{StridedIndex::Line(x.rows.size(), spec_.out_channels),
+    const MatrixLayout dy{StridedIndex::Line(x.rows.size(), spec_.output().stride()),
                           StridedIndex::Line(filters, 1), filters};
     if (pointwise_) {
       return {dy.Transposed(), x, StridedIndex::Line(filters, fan_in), filters * fan_in,

@@ -18,13 +18,16 @@ class MergedGroups final : public ConvolutionOp {
 
   std::string name() const override { return "merged " + merged_->name(); }
 
-  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+  bool applies_prologue() const override { return merged_->applies_prologue(); }
+
+  void Forward(const void* x, const Filter& filter, Stages prologue, Stages epilogue,
                void* y) override {
-    merged_->Forward(x, Widened(filter), bias, residual, y);
+    merged_->Forward(x, Widened(filter), prologue, epilogue, y);
   }
 
-  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
-    merged_->BackwardData(dy, Widened(filter), dx);
+  void BackwardData(const void* dy, const Filter& filter, Stages epilogue,
+                    Destination dx) override {
+    merged_->BackwardData(dy, Widened(filter), epilogue, dx);
   }
 
   void BackwardFilter(const void* x, const void* dy, void* dw) override {

@@ -6,6 +6,7 @@
 #include "backend/cpu/matrix/strided_index.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/cpu/window/sweep.h"
+#include "backend/pointwise.h"
 
 namespace crema::cpu {
 
@@ -16,12 +17,15 @@ using Sweep3 = std::array<Sweep, 3>;
 // tap is a fixed distance from its pixel, so the im2col matrix is a MatrixLayout.
 class PaddedImages {
  public:
-  PaddedImages(const Window& window, Direction direction, int64_t batch, int64_t channels);
+  // With `always_copies` there is a copy even if it needs no border.
+  PaddedImages(const Window& window, Direction direction, const FeatureMaps& maps,
+               bool always_copies = false);
 
-  // In floats. It is zero if no border is needed.
-  int64_t copy_size() const { return size_ == padded_ ? 0 : batch_ * strides_[0] * padded_[0]; }
-  // Returns the padded images: `images` themselves, or `copy` once it is filled.
-  const float* Pad(ThreadPool& pool, const float* images, float* copy) const;
+  // In floats. It is zero if there is no copy.
+  int64_t copy_size() const { return copies_ ? maps_.batch * strides_[0] * padded_[0] : 0; }
+  // Returns the padded images: `images` themselves, or `copy` once it is filled. They go into the
+  // copy through the prologue.
+  const float* Pad(ThreadPool& pool, const float* images, float* copy, Stages prologue = {}) const;
 
   // A row for each target of the sweeps, and a column for each tap and channel of one group. Its
   // offsets count from Origin.
@@ -29,7 +33,8 @@ class PaddedImages {
   int64_t Origin(const Sweep3& sweeps) const;
 
  private:
-  int64_t batch_, channels_;
+  FeatureMaps maps_;
+  bool copies_;
   std::array<int64_t, 3> size_, before_, padded_, strides_;
 };
 

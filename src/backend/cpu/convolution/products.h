@@ -16,8 +16,10 @@ namespace crema::cpu {
 class DataProduct {
  public:
   virtual ~DataProduct() = default;
-  virtual void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
-                   float* target) = 0;
+  // Only if it does is Run given one.
+  virtual bool applies_prologue() const { return false; }
+  virtual void Run(const float* source, Stages prologue, const Filter& filter,
+                   const Epilogue& epilogue, float* target) = 0;
 };
 
 // Adds the filter's gradient to dw.
@@ -27,16 +29,22 @@ class FilterProduct {
   virtual void Run(const float* x, const float* dy, float* dw) = 0;
 };
 
+inline FeatureMaps SourceMaps(const ConvolutionSpec& spec, Direction direction) {
+  return direction == Direction::kForward ? spec.input() : spec.output();
+}
+inline FeatureMaps TargetMaps(const ConvolutionSpec& spec, Direction direction) {
+  return direction == Direction::kForward ? spec.output() : spec.input();
+}
 inline int SourceChannels(const ConvolutionSpec& spec, Direction direction) {
-  return direction == Direction::kForward ? spec.in_channels : spec.out_channels;
+  return static_cast<int>(SourceMaps(spec, direction).channels);
 }
 inline int TargetChannels(const ConvolutionSpec& spec, Direction direction) {
-  return direction == Direction::kForward ? spec.out_channels : spec.in_channels;
+  return static_cast<int>(TargetMaps(spec, direction).channels);
 }
 
-// A pass's own arrangement of the weights. Weights that are being learned change at every step, so
-// a cached copy would never be used twice: theirs is made in scratch, which costs no memory and is
-// still in the cache when it is read.
+// A product's own arrangement of the weights. Weights that are being learned change at every step,
+// so a cached copy would never be used twice: theirs is made in scratch, which costs no memory and
+// is still in the cache when it is read.
 class ArrangedWeights {
  public:
   ArrangedWeights() = default;

@@ -26,7 +26,7 @@ struct Slide {
       const int64_t column = step * kStride + s - row.pad;
       if (HWY_UNLIKELY(column < 0 || column >= row.sources)) continue;
       CREMA_UNROLL for (int r = 0; r < kKernel; ++r) {
-        const Vector x = lanes.Load(row.rows[r] + column * row.channels + channel);
+        const Vector x = lanes.Load(row.rows[r] + column * row.source_stride + channel);
         CREMA_UNROLL for (int j = 0; j < kOpen; ++j) {
           if (j * kStride + s < kKernel) meet(x, j, r * kKernel + j * kStride + s);
         }
@@ -42,7 +42,8 @@ struct Slide {
   static HWY_NOINLINE HWY_FLATTEN void Filter(SlidingRow row, const float* weights,
                                               int64_t tap_stride, const Epilogue epilogue,
                                               float* target) {
-    const Epilogue rest{.addend = epilogue.addend, .slope = epilogue.slope};
+    const Epilogue rest{
+        .addend = epilogue.addend, .slopes = epilogue.slopes, .rectifier = epilogue.rectifier};
     ForEachVector(row.channels, [&](int64_t channel, auto lanes) HWY_ATTR {
       const Vector scale = epilogue.scale ? lanes.Load(epilogue.scale + channel) : Splat(1);
       const Vector bias = epilogue.bias ? lanes.Load(epilogue.bias + channel) : Zeros();
@@ -57,7 +58,8 @@ struct Slide {
         if (done >= 0) {
           row.ahead.Advance();
           Vector finished[1] = {sums[kOpen - 1]};
-          Finish(finished, rest, channel, lanes, target, [&](int) { return done * row.channels; });
+          Finish(finished, rest, channel, lanes, target,
+                 [&](int) { return done * row.target_stride; });
         }
         Shift(sums, bias);
       }
@@ -74,7 +76,7 @@ struct Slide {
       for (int64_t step = 0; step < row.targets + kOpen - 1; ++step) {
         row.ahead.Advance();
         Shift(gradients,
-              step < row.targets ? lanes.Load(dy + step * row.channels + channel) : Zeros());
+              step < row.targets ? lanes.Load(dy + step * row.target_stride + channel) : Zeros());
         Step(row, step, channel, lanes, [&](Vector x, int j, int tap) HWY_ATTR {
           sums[tap] = hn::MulAdd(gradients[j], x, sums[tap]);
         });

@@ -15,7 +15,7 @@ struct SlidingRow {
 
   int kernel, stride;             // 3 or 5, and 1 or 2.
   int64_t pad, sources, targets;  // In pixels.
-  int64_t channels;
+  int64_t channels, source_stride, target_stride;
   std::array<const float*, kLargestKernel> rows;  // Of the source. One in the padding is all zeros.
   PrefetchQueue ahead;                            // Advanced once for each vector of each target.
 };

@@ -1,5 +1,6 @@
 #include "backend/cpu/convolution/sliding_rows.h"
 
+#include "backend/cpu/convolution/products.h"
 #include "backend/cpu/matrix/product_kernels.h"
 
 namespace crema::cpu {
@@ -29,11 +30,13 @@ SlidingRows::SlidingRows(const ConvolutionSpec& spec, Direction direction)
     : height_(AsForward(spec.window.height, direction)),
       width_(AsForward(spec.window.width, direction)),
       channels_(spec.groups),
-      zeros_(width_.input * channels_) {}
+      source_stride_(SourceMaps(spec, direction).stride()),
+      target_stride_(TargetMaps(spec, direction).stride()),
+      zeros_(width_.input * source_stride_) {}
 
 SlidingRow SlidingRows::Row(int64_t row, const float* source, const float* target) const {
-  SlidingRow sliding{width_.kernel, width_.stride, width_.pad,
-                     width_.input,  width_.output, channels_};
+  SlidingRow sliding{width_.kernel, width_.stride, width_.pad,     width_.input,
+                     width_.output, channels_,     source_stride_, target_stride_};
   const int64_t first_row = row / height_.output * height_.input, size = std::ssize(zeros_);
   const int64_t top = row % height_.output * height_.stride - height_.pad;
   for (int r = 0; r < height_.kernel; ++r) {
@@ -44,7 +47,7 @@ SlidingRow SlidingRows::Row(int64_t row, const float* source, const float* targe
   const int64_t next = first_row + top + height_.kernel;
   sliding.ahead.Add(target, {(row + 1) * row_size(), (row + 2) * row_size()});
   sliding.ahead.Add(source, {next * size, (next + height_.stride) * size});
-  sliding.ahead.SpreadOver(row_size() / VectorLanes());
+  sliding.ahead.SpreadOver(width_.output * channels_ / VectorLanes());
   return sliding;
 }
 

@@ -17,13 +17,12 @@ class SlidingRows {
   SlidingRows(const ConvolutionSpec& spec, Direction direction);
 
   // Rows of targets are numbered on through the batch.
-  int64_t row_size() const { return width_.output * channels_; }
+  int64_t row_size() const { return width_.output * target_stride_; }
   SlidingRow Row(int64_t row, const float* source, const float* target) const;
 
  private:
   WindowAxis height_, width_;
-  int64_t channels_;
-
+  int64_t channels_, source_stride_, target_stride_;
   std::vector<float> zeros_;
 };
 

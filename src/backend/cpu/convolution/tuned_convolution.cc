@@ -6,6 +6,7 @@
 #include "backend/cpu/convolution/implicit_gemm.h"
 #include "backend/cpu/matrix/copy_kernels.h"
 #include "backend/cpu/partition.h"
+#include "backend/cpu/pointwise/stages.h"
 
 namespace crema::cpu {
 namespace {
@@ -43,18 +44,21 @@ class TunedConvolution final : public ConvolutionOp {
     return data == forward && filter == forward ? forward : forward + "/" + data + "/" + filter;
   }
 
-  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+  bool applies_prologue() const override { return forward_->applies_prologue(); }
+
+  void Forward(const void* x, const Filter& filter, Stages prologue, Stages epilogue,
                void* y) override {
-    const Epilogue epilogue{static_cast<const float*>(filter.scale),
-                            static_cast<const float*>(bias), static_cast<const float*>(residual),
-                            spec_.relu_slope.value_or(1)};
-    forward_->Run(static_cast<const float*>(x), filter, epilogue, static_cast<float*>(y));
+    auto* target = static_cast<float*>(y);
+    const Tail tail(epilogue, spec_.output(), target);
+    forward_->Run(static_cast<const float*>(x), prologue, filter, tail.epilogue(), target);
   }
 
-  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
+  void BackwardData(const void* dy, const Filter& filter, Stages epilogue,
+                    Destination dx) override {
     auto* target = static_cast<float*>(dx.data);
-    backward_->Run(static_cast<const float*>(dy), filter,
-                   {.addend = dx.accumulate ? target : nullptr}, target);
+    const Tail tail(epilogue, spec_.input(), target);
+    backward_->Run(static_cast<const float*>(dy), {}, filter,
+                   dx.accumulate ? Epilogue{.addend = target} : tail.epilogue(), target);
   }
 
   void BackwardFilter(const void* x, const void* dy, void* dw) override {
@@ -66,14 +70,14 @@ class TunedConvolution final : public ConvolutionOp {
     constexpr int64_t kBandRows = 32;  // They stay in the cache from one vector to the next.
     const int64_t rows = spec_.batch * spec_.window.outputs(), channels = spec_.out_channels;
     const int64_t tasks = TaskCount(device_.pool(), rows, channels);
-    const int64_t stride = RoundUp(channels, kFloatsPerLine);
+    const int64_t stride = RoundUp(channels, kFloatsPerLine), dy_stride = spec_.output().stride();
     float* partials = ScratchArrays(device_, tasks * stride)[0];
     device_.pool().Run(tasks, [&](int64_t task, int) {
       float* sums = partials + task * stride;
       std::fill_n(sums, channels, 0.0f);
       ForEachBlock(PartOf(rows, task, tasks), kBandRows, 1, [&](Range band) {
-        SumRows(static_cast<const float*>(dy) + band.begin * channels, band.size(), channels,
-                channels, {.addend = sums}, sums);
+        SumRows(static_cast<const float*>(dy) + band.begin * dy_stride, band.size(), channels,
+                dy_stride, {.addend = sums}, sums);
       });
     });
     auto* total = static_cast<float*>(db);

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/matrix/copy_kernels.h"
 #include "backend/cpu/matrix/product_kernels.h"
+#include "backend/cpu/pointwise/stages.h"
 
 namespace crema::cpu {
 namespace {
@@ -32,6 +33,15 @@ Range Following(const MatrixLayout& matrix, Range rows, int64_t limit, Range col
   const Range next{matrix.rows[rows.end - 1] + reach,
                    matrix.rows[std::min(rows.end + rows.size(), limit) - 1] + reach};
   return next.size() <= rows.size() * columns.size() * 3 / 2 ? next : Range{};
+}
+
+// Calls visit(rows) for each longest run of rows whose offsets are `step` apart.
+template <class Visit>
+void ForEachEvenRun(std::span<const int64_t> offsets, int64_t step, const Visit& visit) {
+  for (int64_t begin = 0, end = 1; begin < std::ssize(offsets); begin = end++) {
+    while (end < std::ssize(offsets) && offsets[end] == offsets[end - 1] + step) ++end;
+    visit(Range{begin, end});
+  }
 }
 
 // Whether the kernel can read b where it lies, and the cache hold it there.
@@ -108,7 +118,8 @@ int64_t Contraction::packed_b_size() const {
   return packs_b_ ? RoundUp(std::min(depth_, block_depth_) * block_columns_, kFloatsPerLine) : 0;
 }
 
-int64_t Contraction::thread_size() const {
+int64_t Contraction::thread_size(bool has_prologue) const {
+  if (has_prologue) return packed_b_size() + kStripRows * OddLines(block_depth_);
   return packed_b_size() + (packs_a_ ? block_depth_ * RoundUp(kStripRows, kFloatsPerLine) : 0);
 }
 
@@ -130,10 +141,10 @@ void Contraction::Pack(const float* b, float* packed) const {
 }
 
 void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
-                      float* workspace) const {
+                      float* workspace, Stages prologue) const {
   if (rows_ == 0 || columns_ == 0) return;
   float* const partials = workspace;
-  const CpuDevice::Workspaces own = device_.ThreadScratch(thread_size());
+  const CpuDevice::Workspaces own = device_.ThreadScratch(thread_size(!prologue.empty()));
   const StridedIndex partial_rows = StridedIndex::Line(rows_, columns_);
   const int64_t b_stride = prepacked_ ? panels_ * depth_ * width_ : layouts_.b.batch_stride;
   const int64_t area_parts = row_parts_ * column_parts_;
@@ -149,7 +160,9 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
                     whole ? c + c_offset : partials + slice * rows_ * columns_,
                     whole ? layouts_.c_rows : partial_rows,
                     whole ? epilogue.From(c_offset, matrix * columns_) : Epilogue{},
-                    own[thread]};
+                    own[thread],
+                    prologue,
+                    matrix * depth_};
     ForEachBlock(task.columns, block_columns_, width_, [&](Range columns) {
       ForEachBlock(task.depth, block_depth_, 1,
                    [&](Range depth) { MultiplyBlock(task, columns, depth); });
@@ -209,10 +222,13 @@ const float* Contraction::PanelAfter(const Task& task, int64_t column, Range col
 }
 
 void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
-  // The first block brings in the bias and the addend, and the last one rectifies.
+  // The first block brings in the bias and the addend, and the last one does the rest.
   Epilogue epilogue = task.epilogue;
-  if (depth.begin > task.depth.begin) epilogue = {epilogue.scale, nullptr, task.c, epilogue.slope};
-  if (depth.end < task.depth.end) epilogue.slope = 1;
+  if (depth.begin > task.depth.begin) {
+    epilogue.bias = nullptr;
+    epilogue.addend = task.c;
+  }
+  if (depth.end < task.depth.end) epilogue = {epilogue.scale, epilogue.bias, epilogue.addend};
 
   const Panels b = PanelsOf(task, columns, depth);
   PrefetchQueue prefetches = prepacked_ ? PrefetchQueue() : NextBlock(task, columns, depth);
@@ -237,6 +253,9 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
     product.a = packed_a;
     product.a_rows = packed_rows;
     product.a_depth = packed_depth;
+  } else if (!task.prologue.empty()) {
+    std::iota(a_depth, a_depth + depth.size(), 0);
+    product.a = packed_a;
   }
 
   ForEachBlock(task.rows, kStripRows, packs_a_ ? kStripRows / 2 : kTileRows, [&](Range rows) {
@@ -244,6 +263,8 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
     task.c_rows.List(rows, c_rows);
     if (packs_a_) {
       PackPanels({depth.size(), rows.size(), task.a, a_depth, a_rows, packed_a, a_width, a_panel});
+    } else if (!task.prologue.empty()) {
+      ApplyPrologue(task, depth, {a_rows, a_rows + rows.size()}, packed_a);
     }
     if (prepacked_) prefetches = NextStrip(task, rows, columns, depth);
     product.rows = rows.size();
@@ -258,6 +279,28 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
       MultiplyPanel(product);
       product.b += b.panel_stride;
     }
+    if (epilogue.tail) ApplyTail(task, columns, {c_rows, c_rows + rows.size()});
+  });
+}
+
+// Copies a strip of a through the prologue, and makes the offsets of its rows those of the copy.
+void Contraction::ApplyPrologue(const Task& task, Range depth, std::span<int64_t> offsets,
+                                float* copy) const {
+  const int64_t step = layouts_.a.rows.inner_stride(), stride = OddLines(depth.size());
+  const Range channels{task.first_channel + depth.begin, task.first_channel + depth.end};
+  ForEachEvenRun(offsets, step, [&](Range rows) {
+    ApplyToBlock(task.prologue, {},
+                 {rows, channels, task.a + offsets[rows.begin] + depth.begin, step,
+                  copy + rows.begin * stride, stride});
+  });
+  StridedIndex::Line(std::ssize(offsets), stride).List({0, std::ssize(offsets)}, offsets.data());
+}
+
+void Contraction::ApplyTail(const Task& task, Range columns,
+                            std::span<const int64_t> offsets) const {
+  const Tail& tail = *task.epilogue.tail;
+  ForEachEvenRun(offsets, tail.stride(), [&](Range rows) {
+    tail.Apply(task.c + offsets[rows.begin] + columns.begin, rows.size(), columns.size());
   });
 }
 

@@ -31,8 +31,10 @@ class Contraction {
   }
 
   void Pack(const float* b, float* packed) const;
-  void Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
-           float* workspace) const;
+  // A prologue is applied to a on its way in. The columns of a must then be adjacent, and are its
+  // channels, numbered on through the batch.
+  void Run(const float* a, const float* b, const Epilogue& epilogue, float* c, float* workspace,
+           Stages prologue = {}) const;
 
  private:
   // The part of one matrix's product that a thread works on.
@@ -43,6 +45,8 @@ class Contraction {
     const StridedIndex& c_rows;
     Epilogue epilogue;
     float* workspace;
+    Stages prologue;
+    int64_t first_channel;  // Of a.
   };
 
   struct Panels {
@@ -56,10 +60,12 @@ class Contraction {
   PrefetchQueue NextStrip(const Task& task, Range rows, Range columns, Range depth) const;
   PrefetchQueue NextBlock(const Task& task, Range columns, Range depth) const;
   void MultiplyBlock(const Task& task, Range columns, Range depth) const;
+  void ApplyPrologue(const Task& task, Range depth, std::span<int64_t> offsets, float* copy) const;
+  void ApplyTail(const Task& task, Range columns, std::span<const int64_t> offsets) const;
   void AddPartials(const float* partials, const Epilogue& epilogue, float* c) const;
 
   int64_t packed_b_size() const;
-  int64_t thread_size() const;
+  int64_t thread_size(bool has_prologue) const;
 
   CpuDevice& device_;
   ThreadPool& pool_;

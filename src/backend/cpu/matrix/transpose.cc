@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "backend/cpu/matrix/copy_kernels.h"
 #include "backend/cpu/partition.h"
 
 namespace crema::cpu {
 
-void TransposeMatrices(ThreadPool& pool, int64_t batch, int64_t rows, int64_t columns,
-                       const float* from, Sink<float> to) {
+void TransposeMatrices(ThreadPool& pool, int64_t batch, const Transposition& first) {
+  const int64_t rows = first.rows, columns = first.columns;
   if (rows == 0 || columns == 0) return;
   constexpr int64_t kBlockValues = 4096;
   const int64_t height = std::min(rows, RoundUp(kBlockValues / std::min<int64_t>(columns, 64), 16));
@@ -17,13 +16,13 @@ void TransposeMatrices(ThreadPool& pool, int64_t batch, int64_t rows, int64_t co
   ParallelFor(pool, batch * across * down, height * width, [&](Range blocks, int) {
     for (int64_t block = blocks.begin; block < blocks.end; ++block) {
       const int64_t i = block % down * height, j = block / down % across * width;
-      const int64_t matrix = block / down / across * rows * columns;
-      Transpose({std::min(height, rows - i),
-                 std::min(width, columns - j),
-                 from + matrix + i * columns + j,
-                 columns,
-                 {to.data + matrix + j * rows + i, to.accumulate},
-                 rows});
+      const int64_t matrix = block / down / across;
+      Transposition part = first;
+      part.rows = std::min(height, rows - i);
+      part.columns = std::min(width, columns - j);
+      part.from += (matrix * rows + i) * first.from_stride + j;
+      part.to.data += (matrix * columns + j) * first.to_stride + i;
+      Transpose(part);
     }
   });
 }

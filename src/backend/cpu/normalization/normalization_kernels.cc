@@ -17,14 +17,14 @@ namespace {
 constexpr int kBandRows = 4;
 
 // Calls body(channel, lanes, for_each_row) for each vector of channels in each band of rows, where
-// for_each_row(visit) calls visit(offset). A band shares the loads of its channels' constants, and
+// for_each_row(visit) calls visit(row). A band shares the loads of its channels' constants, and
 // is short, so that memory is still read nearly in order.
 template <class Body>
 HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
   const auto band = [&](int64_t row, auto height) HWY_ATTR {
     ForEachVector(channels, [&](int64_t channel, auto lanes) HWY_ATTR {
       body(channel, lanes, [&](const auto& visit) HWY_ATTR {
-        CREMA_UNROLL for (int i = 0; i < height.value; ++i) visit((row + i) * channels + channel);
+        CREMA_UNROLL for (int i = 0; i < height.value; ++i) visit(row + i);
       });
     });
   };
@@ -36,9 +36,17 @@ HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
 }
 
 // Bands break up the order that hardware prefetchers look for.
-HWY_INLINE void PrefetchAhead(const float* at, int64_t channels) {
+HWY_INLINE void PrefetchAhead(const float* at, int64_t stride) {
   constexpr int64_t kLeastDistance = 512;
-  __builtin_prefetch(at + std::max(kBandRows * channels, kLeastDistance));
+  __builtin_prefetch(at + std::max(kBandRows * stride, kLeastDistance));
+}
+
+template <class Lanes>
+HWY_INLINE Vector Stream(Lanes lanes, const float* values, int64_t row, int64_t stride,
+                         int64_t channel) {
+  const float* at = values + row * stride + channel;
+  PrefetchAhead(at, stride);
+  return lanes.Load(at);
 }
 
 HWY_INLINE void AddTo(ChannelSums sums, int64_t channel, Vector first, Vector second) {
@@ -57,16 +65,22 @@ struct VectorMap {
       : mean(Load(map.mean + channel)),
         gain(Load(map.gain + channel)),
         bias(Load(map.bias + channel)),
-        slope(Splat(map.slope)) {}
+        slope(Splat(map.slope)),
+        ceiling(Splat(map.ceiling)) {}
 
   // The mean is taken off first: folded into the bias, a large one would swamp the spread.
   HWY_INLINE Vector Center(Vector x) const { return hn::Sub(x, mean); }
   HWY_INLINE Vector Apply(Vector centered) const { return hn::MulAdd(centered, gain, bias); }
+  // `sign` is the rectifier's input or, equally, its output.
+  HWY_INLINE Vector Gradient(Vector dy, Vector sign) const {
+    const auto passes = hn::And(hn::Gt(sign, Zeros()), hn::Lt(sign, ceiling));
+    return hn::IfThenElse(passes, dy, hn::Mul(dy, slope));
+  }
 
-  Vector mean, gain, bias, slope;
+  Vector mean, gain, bias, slope, ceiling;
 };
 
-// Calls body(read), where read(map, centered x, lanes, offset) gives g.
+// Calls body(read), where read(map, centered x, lanes, offset in y) gives g.
 template <class Body>
 HWY_INLINE void WithGradient(const RectifiedGradient& gradient, float slope, const Body& body) {
   const float *y = gradient.y, *dy = gradient.dy;
@@ -74,31 +88,30 @@ HWY_INLINE void WithGradient(const RectifiedGradient& gradient, float slope, con
     body([=](const VectorMap&, Vector, auto lanes, int64_t at)
              HWY_ATTR { return lanes.Load(dy + at); });
   } else if (y) {
-    body([=](const VectorMap& map, Vector, auto lanes, int64_t at) HWY_ATTR {
-      return RectifyGradient(lanes.Load(dy + at), lanes.Load(y + at), map.slope);
-    });
+    body([=](const VectorMap& map, Vector, auto lanes, int64_t at)
+             HWY_ATTR { return map.Gradient(lanes.Load(dy + at), lanes.Load(y + at)); });
   } else {
-    body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at) HWY_ATTR {
-      return RectifyGradient(lanes.Load(dy + at), map.Apply(centered), map.slope);
-    });
+    body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at)
+             HWY_ATTR { return map.Gradient(lanes.Load(dy + at), map.Apply(centered)); });
   }
 }
 
 }  // namespace
 
-HWY_FLATTEN void AddDeviations(Range rows, int64_t channels, const float* x, const float* pivot,
+HWY_FLATTEN void AddDeviations(Range rows, const ChannelMap& channel_map, const float* x,
                                ChannelSums sums) {
-  ForEachBand(rows, channels, [&](int64_t channel, auto lanes, const auto& for_each_row) HWY_ATTR {
-    const Vector center = Load(pivot + channel);
-    Vector sum = Zeros(), squares = Zeros();
-    for_each_row([&](int64_t at) HWY_ATTR {
-      PrefetchAhead(x + at, channels);
-      const Vector deviation = hn::Sub(lanes.Load(x + at), center);
-      sum = hn::Add(sum, deviation);
-      squares = hn::MulAdd(deviation, deviation, squares);
-    });
-    AddTo(sums, channel, sum, squares);
-  });
+  const ChannelMap all = channel_map;
+  ForEachBand(
+      rows, all.channels, [&](int64_t channel, auto lanes, const auto& for_each_row) HWY_ATTR {
+        const Vector center = Load(all.mean + channel);
+        Vector sum = Zeros(), squares = Zeros();
+        for_each_row([&](int64_t row) HWY_ATTR {
+          const Vector deviation = hn::Sub(Stream(lanes, x, row, all.x_stride, channel), center);
+          sum = hn::Add(sum, deviation);
+          squares = hn::MulAdd(deviation, deviation, squares);
+        });
+        AddTo(sums, channel, sum, squares);
+      });
 }
 
 HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const float* x,
@@ -106,13 +119,12 @@ HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const floa
   const ChannelMap all = channel_map;
   ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
     const VectorMap map(all, c);
-    for_each_row([&](int64_t at) HWY_ATTR {
-      PrefetchAhead(x + at, all.channels);
-      PrefetchAhead(y + at, all.channels);
-      if (residual) PrefetchAhead(residual + at, all.channels);
-      Vector value = map.Apply(map.Center(lanes.Load(x + at)));
-      if (residual) value = hn::Add(value, lanes.Load(residual + at));
-      lanes.Store(Rectify(value, map.slope), y + at);
+    for_each_row([&](int64_t row) HWY_ATTR {
+      float* const to = y + row * all.y_stride + c;
+      PrefetchAhead(to, all.y_stride);
+      Vector value = map.Apply(map.Center(Stream(lanes, x, row, all.x_stride, c)));
+      if (residual) value = hn::Add(value, Stream(lanes, residual, row, all.residual_stride, c));
+      lanes.Store(hn::Min(map.ceiling, Rectify(value, map.slope)), to);
     });
   });
 }
@@ -126,14 +138,14 @@ HWY_FLATTEN void AddGradients(Range rows, const ChannelMap& channel_map,
     ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       Vector sum = Zeros(), weighted = Zeros();
-      for_each_row([&](int64_t at) HWY_ATTR {
-        PrefetchAhead(x + at, all.channels);
-        PrefetchAhead(dy + at, all.channels);
-        const Vector centered = map.Center(lanes.Load(x + at));
+      for_each_row([&](int64_t row) HWY_ATTR {
+        const int64_t at = row * all.y_stride + c;
+        PrefetchAhead(dy + at, all.y_stride);
+        const Vector centered = map.Center(Stream(lanes, x, row, all.x_stride, c));
         const Vector g = read(map, centered, lanes, at);
         sum = hn::Add(sum, g);
         weighted = hn::MulAdd(g, centered, weighted);
-        if (copy.data) Put(g, lanes, copy, at);
+        if (copy.data) Put(g, lanes, copy, row * all.residual_stride + c);
       });
       AddTo(sums, c, sum, weighted);
     });
@@ -149,12 +161,13 @@ HWY_FLATTEN void Denormalize(Range rows, const ChannelMap& channel_map,
     ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       const Vector offsets = Load(offset + c), tilts = Load(tilt + c);
-      for_each_row([&](int64_t at) HWY_ATTR {
-        PrefetchAhead(x + at, all.channels);
-        PrefetchAhead(dy + at, all.channels);
-        const Vector centered = map.Center(lanes.Load(x + at));
+      for_each_row([&](int64_t row) HWY_ATTR {
+        const int64_t at = row * all.y_stride + c;
+        PrefetchAhead(dy + at, all.y_stride);
+        const Vector centered = map.Center(Stream(lanes, x, row, all.x_stride, c));
         const Vector g = read(map, centered, lanes, at);
-        Put(hn::MulAdd(map.gain, g, hn::MulAdd(tilts, centered, offsets)), lanes, dx, at);
+        Put(hn::MulAdd(map.gain, g, hn::MulAdd(tilts, centered, offsets)), lanes, dx,
+            row * all.x_stride + c);
       });
     });
   });
@@ -171,9 +184,8 @@ HWY_EXPORT(Normalize);
 HWY_EXPORT(AddGradients);
 HWY_EXPORT(Denormalize);
 
-void AddDeviations(Range rows, int64_t channels, const float* x, const float* pivot,
-                   ChannelSums sums) {
-  HWY_DYNAMIC_DISPATCH(AddDeviations)(rows, channels, x, pivot, sums);
+void AddDeviations(Range rows, const ChannelMap& map, const float* x, ChannelSums sums) {
+  HWY_DYNAMIC_DISPATCH(AddDeviations)(rows, map, x, sums);
 }
 void Normalize(Range rows, const ChannelMap& map, const float* x, const float* residual, float* y) {
   HWY_DYNAMIC_DISPATCH(Normalize)(rows, map, x, residual, y);

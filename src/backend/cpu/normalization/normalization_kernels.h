@@ -1,4 +1,4 @@
-// The passes of a normalization over some rows of a channels-last tensor. Arrays with a value for
+// The sweeps of a normalization over some rows of a channels-last tensor. Arrays with a value for
 // each channel are accessed in whole vectors.
 #pragma once
 
@@ -9,11 +9,12 @@
 
 namespace crema::cpu {
 
-// y = rectify(gain·(x - mean) + bias + residual)
+// y = min(rectify(gain·(x - mean) + bias + residual), ceiling)
 struct ChannelMap {
   int64_t channels;
+  int64_t x_stride, y_stride, residual_stride;  // Those of their gradients too.
   const float *mean, *gain, *bias;
-  float slope;
+  float slope, ceiling;
 };
 
 // Two running sums for each channel.
@@ -21,9 +22,8 @@ struct ChannelSums {
   float *first, *second;
 };
 
-// Adds Σ(x - pivot) and Σ(x - pivot)².
-void AddDeviations(Range rows, int64_t channels, const float* x, const float* pivot,
-                   ChannelSums sums);
+// Adds Σ(x - mean) and Σ(x - mean)².
+void AddDeviations(Range rows, const ChannelMap& map, const float* x, ChannelSums sums);
 
 // `residual` may be null.
 void Normalize(Range rows, const ChannelMap& map, const float* x, const float* residual, float* y);

@@ -1,4 +1,4 @@
-// Each direction takes two passes over memory: one to sum over the batch, and one to write.
+// Each direction takes two sweeps over memory: one to sum over the batch, and one to write.
 #include "backend/cpu/normalization/tuned_normalization.h"
 
 #include <algorithm>
@@ -82,6 +82,7 @@ class TunedNormalization final : public NormalizationOp {
     if (!gradients.x) return;
     if (gradients.residual && !gradients.residual.accumulate) {  // It is g: one read, not two.
       gradient.dy = static_cast<const float*>(gradients.residual.data);
+      map.y_stride = map.residual_stride;
       map.slope = 1;
     }
     Write([&](Range rows) {
@@ -91,7 +92,16 @@ class TunedNormalization final : public NormalizationOp {
 
  private:
   ChannelMap Map() const {
-    return {channels_, mean_.data(), gain_.data(), bias_.data(), spec_.relu_slope.value_or(1)};
+    const FeatureMaps& maps = spec_.maps;
+    return {channels_,
+            maps.stride(),
+            maps.WithStride(spec_.y_stride).stride(),
+            maps.WithStride(spec_.residual_stride).stride(),
+            mean_.data(),
+            gain_.data(),
+            bias_.data(),
+            spec_.relu_slope.value_or(1),
+            spec_.ceiling};
   }
 
   // E[d²] - E[d]² cancels unless d is measured from near the mean, so a small sample estimates that
@@ -102,12 +112,10 @@ class TunedNormalization final : public NormalizationOp {
     for (int64_t i = 0; i < samples; ++i) {
       // Evenly spaced rows could all be the same corner of their images.
       const Range part = PartOf(rows_, i, samples);
-      const float* row = x + (part.begin + part.size() * i / samples) * channels_;
+      const float* row = x + (part.begin + part.size() * i / samples) * spec_.maps.stride();
       for (int64_t c = 0; c < channels_; ++c) mean_[c] += row[c] / static_cast<float>(samples);
     }
-    return Sum([&](Range rows, ChannelSums partial) {
-      AddDeviations(rows, channels_, x, mean_.data(), partial);
-    });
+    return Sum([&](Range rows, ChannelSums partial) { AddDeviations(rows, Map(), x, partial); });
   }
 
   ChannelMoments<float> Observe(const ChannelWeights<float>& weights, int64_t c,

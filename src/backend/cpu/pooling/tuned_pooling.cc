@@ -18,16 +18,16 @@ class TunedPooling final : public PoolingOp {
   TunedPooling(CpuDevice& device, const PoolingSpec& spec)
       : device_(device),
         spec_(spec),
-        forward_(spec.window, Direction::kForward, spec.batch, spec.channels,
+        forward_(spec.window, Direction::kForward, spec.input(), spec.output(),
                  device.pool().size()) {
     if (spec.backward) {
-      backward_.emplace(spec.window, Direction::kBackward, spec.batch, spec.channels,
+      backward_.emplace(spec.window, Direction::kBackward, spec.input(), spec.output(),
                         device.pool().size());
     }
     if (KeepsWinners(spec)) {
-      const int64_t count = spec.output().count();
+      const int64_t count = spec.output().extent();
       winners_ = Buffer(device, (count + kFloatsPerLine) * sizeof(Winner));
-      std::fill_n(winners_.as<Winner>() + count, kFloatsPerLine, 0);
+      device.Zero(winners_.data(), winners_.bytes());
     }
   }
 
@@ -51,7 +51,7 @@ class TunedPooling final : public PoolingOp {
   void Backward(const void* dy, Destination dx) override {
     const auto* source = static_cast<const float*>(dy);
     if (spec_.method == PoolMethod::kAverage) {
-      float* shares = ScratchArrays(device_, spec_.output().count())[0];
+      float* shares = ScratchArrays(device_, spec_.output().extent())[0];
       ForEachRow(forward_, [&](Range row, int) { DivideRow(row.begin, source, shares); });
       source = shares;
     }
@@ -84,7 +84,7 @@ class TunedPooling final : public PoolingOp {
                      AveragedTaps(height, static_cast<int>(row % height.output));
     for (int x = 0; x < width.output; ++x) {
       const float share = 1.0f / static_cast<float>(taps * AveragedTaps(width, x));
-      const int64_t first = (row * width.output + x) * spec_.channels;
+      const int64_t first = (row * width.output + x) * spec_.output().stride();
       for (int64_t i = first; i < first + spec_.channels; ++i) to[i] = from[i] * share;
     }
   }

@@ -104,9 +104,20 @@ HWY_INLINE Vector Rectify(Vector x, Vector slope) {
   return hn::IfNegativeThenElse(x, hn::Mul(x, slope), x);
 }
 
-// The gradient of Rectify. `sign` is its input or, equally, its output.
-HWY_INLINE Vector RectifyGradient(Vector gradient, Vector sign, Vector slope) {
-  return hn::IfThenElse(hn::Gt(sign, Zeros()), gradient, hn::Mul(gradient, slope));
+// The epilogue's rectifier, on an array of vectors of the same channels. Of two operands, x86's Min
+// and Max return the second if either is NaN.
+template <class Values, class Lanes>
+HWY_INLINE void RectifyAll(Values& values, const Epilogue& epilogue, int64_t channel, Lanes lanes) {
+  const Rectifier& rectifier = epilogue.rectifier;
+  if (epilogue.rectifies()) {
+    const Vector slope =
+        epilogue.slopes ? lanes.Load(epilogue.slopes + channel) : Splat(rectifier.slope);
+    CREMA_UNROLL for (Vector& value : values) value = Rectify(value, slope);
+  }
+  if (HWY_UNLIKELY(rectifier.clamps())) {
+    const Vector floor = Splat(rectifier.floor), ceiling = Splat(rectifier.ceiling);
+    CREMA_UNROLL for (Vector& value : values) value = hn::Min(ceiling, hn::Max(floor, value));
+  }
 }
 
 struct Always {
@@ -132,10 +143,7 @@ HWY_INLINE void Finish(Sums& sums, const Epilogue& epilogue, int64_t channel, La
       if (wanted(i)) sums[i] = hn::Add(sums[i], lanes.Load(epilogue.addend + offset(i) + channel));
     }
   }
-  if (epilogue.slope != 1) {
-    const Vector slope = Splat(epilogue.slope);
-    CREMA_UNROLL for (Vector& sum : sums) sum = Rectify(sum, slope);
-  }
+  RectifyAll(sums, epilogue, channel, lanes);
   CREMA_UNROLL for (int i = 0; i < kCount; ++i) {
     if (wanted(i)) lanes.Store(sums[i], result + offset(i) + channel);
   }

@@ -21,18 +21,20 @@ std::vector<Sweep> SweepOfEachTarget(const WindowAxis& axis, Direction direction
 
 }  // namespace
 
-Stencil::Stencil(const Window& window, Direction direction, int64_t batch, int64_t channels,
-                 int threads)
+Stencil::Stencil(const Window& window, Direction direction, const FeatureMaps& input,
+                 const FeatureMaps& output, int threads)
     : window_(window),
       direction_(direction),
-      channels_(channels),
-      prefetches_(batch * channels * (window.inputs() + window.outputs()) > kCachedValues),
+      channels_(input.channels),
+      source_stride_((direction == Direction::kForward ? input : output).stride()),
+      target_stride_((direction == Direction::kForward ? output : input).stride()),
+      prefetches_(input.count() + output.count() > kCachedValues),
       depth_(SweepOfEachTarget(window.depth, direction)),
       height_(SweepOfEachTarget(window.height, direction)),
       width_(ClippedSweeps(window.width, direction)),
       taps_per_thread_(window.taps() + kTapsBetweenThreads),
       taps_(threads * taps_per_thread_) {
-  row_cost_ = channels * (window.inputs() + window.outputs()) / std::max<int64_t>(rows(), 1);
+  row_cost_ = channels_ * (window.inputs() + window.outputs()) / std::max<int64_t>(rows(), 1);
 }
 
 Stencil::Row Stencil::Locate(int64_t row) const {
@@ -48,11 +50,11 @@ Stencil::Row Stencil::Locate(int64_t row) const {
 PrefetchQueue Stencil::Ahead(const Row& row, const float* source, const float* target) const {
   PrefetchQueue ahead;
   if (!prefetches_) return ahead;
-  const int64_t targets = TargetCount(window_.width, direction_) * channels_;
-  const int64_t sources = SourceCount(window_.width, direction_) * channels_;
-  const int64_t first_target = row.target * channels_ + targets;
+  const int64_t targets = TargetCount(window_.width, direction_) * target_stride_;
+  const int64_t sources = SourceCount(window_.width, direction_) * source_stride_;
+  const int64_t first_target = row.target * target_stride_ + targets;
   const int64_t lead = std::max((row.y.taps - 1) * row.y.reach, 0) + 1;
-  const int64_t first_source = row.source * channels_ + lead * sources;
+  const int64_t first_source = row.source * source_stride_ + lead * sources;
   ahead.Add(target, {first_target, first_target + targets});
   ahead.Add(source, {first_source, first_source + row.y.source_step * sources});
   ahead.SpreadOver(targets / PixelRun::kValuesPerAdvance);
@@ -71,17 +73,17 @@ PixelRun Stencil::Run(const Row& row, const Sweep& x, int thread, PrefetchQueue&
       const int64_t line =
           (z.tap + k * z.tap_step) * window_.height.kernel + y.tap + j * y.tap_step;
       for (int64_t i = 0; i < x.taps; ++i) {
-        *tap++ = {(source + i * x.reach) * channels_,
+        *tap++ = {(source + i * x.reach) * source_stride_,
                   line * window_.width.kernel + x.tap + i * x.tap_step};
       }
     }
   }
   return {x.count,
           channels_,
-          (row.target + x.target) * channels_,
-          x.target_step * channels_,
-          tap == first ? 0 : (row.source + x.source) * channels_,
-          x.source_step * channels_,
+          (row.target + x.target) * target_stride_,
+          x.target_step * target_stride_,
+          tap == first ? 0 : (row.source + x.source) * source_stride_,
+          x.source_step * source_stride_,
           {first, tap},
           &ahead};
 }

@@ -31,7 +31,8 @@ struct PixelRun {
 // Cuts a window that treats each channel alone, over channels-last images, into runs of pixels.
 class Stencil {
  public:
-  Stencil(const Window& window, Direction direction, int64_t batch, int64_t channels, int threads);
+  Stencil(const Window& window, Direction direction, const FeatureMaps& input,
+          const FeatureMaps& output, int threads);
 
   // The rows of targets in one image, and about how many values each one touches.
   int64_t rows() const { return std::ssize(depth_) * std::ssize(height_); }
@@ -60,7 +61,7 @@ class Stencil {
 
   Window window_;
   Direction direction_;
-  int64_t channels_, row_cost_;
+  int64_t channels_, source_stride_, target_stride_, row_cost_;
   bool prefetches_;
   std::vector<Sweep> depth_, height_;  // One for each target.
   std::vector<Sweep> width_;

@@ -113,7 +113,7 @@ class ProductByTiles final : public WinogradProduct {
     depth_ = Multiples(t.depth, 1);
   }
 
-  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+  void Run(const float* source, Stages /*prologue*/, const Filter& filter, const Epilogue& epilogue,
            float* target) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
@@ -158,7 +158,7 @@ class ProductByTiles final : public WinogradProduct {
                        streams ? upcoming : nullptr, t.depth * t.width, &prefetches});
       }
     }
-    RestoreOutputs(t.target, tiles, t.columns, outputs, epilogue, target);
+    FinishOutputs(t.target, tiles, t.columns, outputs, epilogue, target);
   }
 
   int64_t lanes_ = VectorLanes();
@@ -187,7 +187,7 @@ class ProductByFilters final : public WinogradProduct {
     depth_ = Multiples(block, 1);
   }
 
-  void Run(const float* source, const Filter& filter, const Epilogue& epilogue,
+  void Run(const float* source, Stages /*prologue*/, const Filter& filter, const Epilogue& epilogue,
            float* target) override {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
@@ -201,9 +201,9 @@ class ProductByFilters final : public WinogradProduct {
           float* workspace = own[thread];
           for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
             const int64_t channel = group * t.columns + Columns(panel).begin;
-            RestoreOutputs(t.target, tiles, Columns(panel).size(),
-                           Multiply(inputs, tiles.size(), filter, filters, group, panel, workspace),
-                           epilogue.From(channel, channel), target + channel);
+            FinishOutputs(t.target, tiles, Columns(panel).size(),
+                          Multiply(inputs, tiles.size(), filter, filters, group, panel, workspace),
+                          epilogue.From(channel, channel), target + channel);
           }
         });
       });

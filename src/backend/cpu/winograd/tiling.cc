@@ -1,6 +1,7 @@
 #include "backend/cpu/winograd/tiling.h"
 
 #include "backend/cpu/matrix/product_kernels.h"
+#include "backend/cpu/pointwise/stages.h"
 #include "backend/cpu/winograd/winograd.h"
 
 namespace crema::cpu {
@@ -32,7 +33,7 @@ Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape s
             start(x),
             SourceCount(y, direction),
             SourceCount(x, direction),
-            SourceChannels(spec, direction)};
+            SourceMaps(spec, direction).stride()};
   target = {shape,
             down,
             across,
@@ -40,7 +41,7 @@ Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape s
             0,
             TargetCount(y, direction),
             TargetCount(x, direction),
-            TargetChannels(spec, direction)};
+            TargetMaps(spec, direction).stride()};
   tiles = spec.batch * down * across;
 }
 
@@ -52,6 +53,23 @@ Range FreshPixels(const TileGrid& grid, int size, Range tiles) {
     return end == 0 ? 0 : (image * grid.height + y) * grid.width * grid.pixel_stride;
   };
   return {reached(tiles.begin), reached(tiles.end)};
+}
+
+void FinishOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
+                   const Epilogue& epilogue, float* images) {
+  RestoreOutputs(grid, tiles, channels, spectra, epilogue, images);
+  if (!epilogue.tail) return;
+  const int64_t side = grid.shape.tile;
+  for (int64_t tile = tiles.begin, end = 0; tile < tiles.end; tile = end) {
+    const int64_t row = tile / grid.across, top = row % grid.down * side;
+    end = std::min(tiles.end, (row + 1) * grid.across);
+    const int64_t left = tile % grid.across * side;
+    const int64_t width = std::min((end - tile) * side, grid.width - left);
+    for (int64_t y = top; y < std::min<int64_t>(top + side, grid.height); ++y) {
+      const int64_t pixel = (row / grid.down * grid.height + y) * grid.width + left;
+      epilogue.tail->Apply(images + pixel * grid.pixel_stride, width, channels);
+    }
+  }
 }
 
 std::vector<int64_t> Multiples(int64_t count, int64_t step) {

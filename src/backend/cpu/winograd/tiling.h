@@ -41,6 +41,10 @@ class SpectraLayout {
 // squares of `size`. This is approximate, and only for prefetching.
 Range FreshPixels(const TileGrid& grid, int size, Range tiles);
 
+// RestoreOutputs, and then the epilogue's tail on the same pixels.
+void FinishOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
+                   const Epilogue& epilogue, float* images);
+
 // 0, step, 2·step and so on: the offsets of a dense matrix.
 std::vector<int64_t> Multiples(int64_t count, int64_t step);
 

@@ -37,7 +37,7 @@ class CudnnConvolution final : public ConvolutionOp {
         direct_(Unfolding::None(spec)),
         unfolding_(Unfolding::For(spec, device.options().precision)) {}
 
-  // False if there is no plan for one of the passes.
+  // False if there is no plan for one of the products.
   bool ChoosePlans() {
     const auto choose = [&](const ConvolutionProblem& problem, const ConvolutionPlan*& plan) {
       plan = device_.plans().Choose(problem);
@@ -54,16 +54,32 @@ class CudnnConvolution final : public ConvolutionOp {
                 forward_->fuses_epilogue() ? " fused" : "");
   }
 
-  void Forward(const void* x, const Filter& filter, const void* bias, const void* residual,
+  // The scale goes into the filter, and the plan does the parts that the spec names.
+  void Forward(const void* x, const Filter& filter, Stages /*prologue*/, Stages epilogue,
                void* y) override {
-    if (bias && forward_->fuses_epilogue()) bias = BiasForCudnn(bias, filter);
-    Solve(ForwardProblem(), *forward_, unfolding_,
-          {x, PackedFilter(device_, unfolding_, filter), y, bias, residual});
+    PointwiseStage first = epilogue.empty() ? PointwiseStage{} : epilogue[0];
+    const void* packed =
+        PackedFilter(device_, unfolding_, filter, std::exchange(first.scale, nullptr));
+    // Sums that y is yet to be added to are left in scratch memory.
+    ConvolutionOperands operands{x, packed, first.addend == y ? nullptr : y};
+    if (ForwardProblem().has_epilogue()) {
+      const bool fuses = forward_->fuses_epilogue();
+      operands.bias = first.bias && fuses ? BiasForCudnn(first.bias, filter) : first.bias;
+      operands.residual = first.addend;
+      first = {.activation = first.function()};
+    }
+    const void* sums = Solve(ForwardProblem(), *forward_, unfolding_, operands);
+    const PointwiseOperands sweep{spec_.format.dtype, spec_.output(), sums, y, 0};
+    ApplyStages(device_, {&first, 1}, sweep);
+    if (!epilogue.empty()) ApplyStages(device_, epilogue.subspan(1), sweep.Result());
   }
 
-  void BackwardData(const void* dy, const Filter& filter, Destination dx) override {
+  void BackwardData(const void* dy, const Filter& filter, Stages epilogue,
+                    Destination dx) override {
     Solve(DataProblem(dx.accumulate), *data_[dx.accumulate], direct_,
-          {dx.data, PackedFilter(device_, direct_, filter), dy});
+          {dx.data, PackedFilter(device_, direct_, filter, nullptr), dy});
+    ApplyStages(device_, epilogue,
+                PointwiseOperands::InPlace(spec_.format.dtype, spec_.input(), dx.data));
   }
 
   // No engine gives a float32 gradient for 16-bit values, so it is widened as it is added.
@@ -97,18 +113,19 @@ class CudnnConvolution final : public ConvolutionOp {
         [&](void* copy) { Narrow(device_, spec_.out_channels, dtype, bias, copy); });
   }
 
-  // Runs one pass, and returns its result. A filter gradient is left in scratch memory.
+  // Runs one product, and returns its result. If that operand is null, it is left in scratch
+  // memory.
   const void* Solve(const ConvolutionProblem& problem, const ConvolutionPlan& plan,
                     const Unfolding& unfolding, ConvolutionOperands operands) {
-    const bool is_filter = problem.product == ConvolutionProduct::kFilter;
-    const auto [input, gradient, workspace] = Carve(
+    const void*& result = operands.result(problem.product);
+    const auto [input, spare, workspace] = Carve(
         device_,
-        {unfolding.input_bytes(), is_filter ? problem.result_bytes() : 0, plan.workspace_bytes()});
+        {unfolding.input_bytes(), result ? 0 : problem.result_bytes(), plan.workspace_bytes()});
     operands.x = UnfoldedInput(device_, unfolding, operands.x, input);
-    if (is_filter) operands.filter = gradient;
+    if (!result) result = spare;
     device_.MakeCurrent();
     plan.Run(operands, workspace);
-    return operands.result(problem.product);
+    return result;
   }
 
   CudaDevice& device_;

@@ -24,6 +24,7 @@ std::string ConvolutionProblem::key() const {
         << a.dilation << " p" << a.pad << '+' << a.pad_end << ']';
   }
   key << (spec.bias ? " bias" : "") << (spec.residual ? " residual" : "");
+  key << (spec.keep_ties ? " keep_ties" : "");
   if (spec.relu_slope) key << " relu " << std::setprecision(9) << *spec.relu_slope;
   return key.str();
 }

@@ -9,7 +9,7 @@ namespace crema::cuda {
 
 enum class ConvolutionProduct { kForward, kData, kFilter };
 
-// One pass of a channels-last convolution. The filter and its gradient are of the activations'
+// One product of a channels-last convolution. The filter and its gradient are of the activations'
 // type, and are channels-last too: (out_channels, taps, in_channels).
 struct ConvolutionProblem {
   // With no bias, residual or rectifier.
@@ -20,7 +20,7 @@ struct ConvolutionProblem {
     return {spec, product, accumulate};
   }
 
-  ConvolutionSpec spec;  // Its bias, residual and rectifier are the epilogue of a forward pass.
+  ConvolutionSpec spec;  // Its bias, residual and rectifier are the epilogue of the forward product.
   ConvolutionProduct product;
   bool accumulate = false;
 

@@ -99,16 +99,16 @@ const void* UnfoldedInput(CudaDevice& device, const Unfolding& u, const void* x,
   return memory;
 }
 
-const void* PackedFilter(CudaDevice& device, const Unfolding& u, const Filter& filter) {
+const void* PackedFilter(CudaDevice& device, const Unfolding& u, const Filter& filter,
+                         const void* scale) {
   const DType dtype = u.original.format.dtype;
   const size_t bytes = u.unfolded.out_channels * u.unfolded.fan_in() * SizeOf(dtype);
   const auto fill = [&](void* packed) {
     if (u.unfolds()) device.Zero(packed, bytes);
     VisitType(dtype, [&]<class T>() {
-      LaunchElements(
-          device, u.original.out_channels * u.original.fan_in(),
-          PackFilter<T>{MapOf(u), static_cast<const Real<T>*>(filter.weights),
-                        static_cast<const Real<T>*>(filter.scale), static_cast<T*>(packed)});
+      LaunchElements(device, u.original.out_channels * u.original.fan_in(),
+                     PackFilter<T>{MapOf(u), static_cast<const Real<T>*>(filter.weights),
+                                   static_cast<const Real<T>*>(scale), static_cast<T*>(packed)});
     });
   };
   return filter.cache.Get(device, u.unfolds() ? "unfolded" : "channels-last", bytes, filter.version,

@@ -10,8 +10,10 @@ namespace crema::cuda {
 const void* UnfoldedInput(CudaDevice& device, const Unfolding& unfolding, const void* x,
                           void* memory);
 
-// The filter times its scale: channels-last, unfolded, and of the activations' type.
-const void* PackedFilter(CudaDevice& device, const Unfolding& unfolding, const Filter& filter);
+// The filter times a scale for each output channel, or null: channels-last, unfolded, and of the
+// activations' type.
+const void* PackedFilter(CudaDevice& device, const Unfolding& unfolding, const Filter& filter,
+                         const void* scale);
 
 // Adds a gradient in that form to one in Caffe's.
 void AddPackedGradient(CudaDevice& device, const Unfolding& unfolding, const void* packed,

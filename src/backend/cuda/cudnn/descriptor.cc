@@ -31,9 +31,10 @@ cudnnDataType_t CudnnTypeOf(DType dtype) {
       return CUDNN_DATA_BFLOAT16;
     case DType::kFloat16:
       return CUDNN_DATA_HALF;
-    default:
-      return CUDNN_DATA_FLOAT;
+    case DType::kFloat32:
+      break;
   }
+  return CUDNN_DATA_FLOAT;
 }
 
 Descriptor::Descriptor(cudnnBackendDescriptorType_t type) {

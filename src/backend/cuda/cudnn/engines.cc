@@ -51,7 +51,7 @@ class EnginePlan final : public ConvolutionPlan {
   bool fuses_;
 };
 
-bool IsAllowed(const Descriptor& engine, const DeviceOptions& options) {
+bool IsAllowed(const Descriptor& engine, const DeviceOptions& options, bool keep_ties) {
   const auto notes = engine.Get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                                                              CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
   return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
@@ -60,6 +60,9 @@ bool IsAllowed(const Descriptor& engine, const DeviceOptions& options) {
         return options.precision == Precision::kFloat32;
       case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
         return options.deterministic;
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+      case CUDNN_NUMERICAL_NOTE_FFT:
+        return keep_ties;
       case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
       case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
       case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
@@ -108,7 +111,7 @@ std::vector<std::unique_ptr<ConvolutionPlan>> BuildPlans(const PlanTarget& targe
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& configuration : Configurations(target, *graph, mode)) {
       const Descriptor engine = EngineOf(configuration);
-      if (!IsAllowed(engine, options)) continue;
+      if (!IsAllowed(engine, options, problem.spec.keep_ties)) continue;
       if (place++ >= compiled_places && CompilesAtRunTime(engine)) continue;
       if (auto plan = TryPlan(target, configuration, problem.has_epilogue()))
         plans.push_back(std::move(plan));

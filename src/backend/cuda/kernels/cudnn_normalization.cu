@@ -131,7 +131,7 @@ std::unique_ptr<NormalizationOp> MakeCudnnNormalization(CudaDevice& device,
   // With stored statistics there is nothing to reduce, and cuDNN needs two values in a channel.
   const FeatureMaps& maps = spec.maps;
   if (spec.statistics != Statistics::kBatch || maps.layout != Layout::kChannelsLast ||
-      maps.count() == maps.channels || maps.count() > INT_MAX) {
+      maps.count() == maps.channels || maps.count() > INT_MAX || spec.ceiling < INFINITY) {
     return nullptr;
   }
   return VisitType(spec.dtype, [&]<class T>() -> std::unique_ptr<NormalizationOp> {

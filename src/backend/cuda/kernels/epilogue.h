@@ -1,10 +1,15 @@
 #pragma once
 
 #include "backend/cuda/cuda_device.h"
+#include "backend/pointwise.h"
 
 namespace crema::cuda {
 
-// y = rectify(y + bias + residual) in place, for channels-last maps. Null operands are left out.
+// One stage, less any activation that is not `rectifier`, on channels-last maps.
+void LaunchStage(CudaDevice& device, const PointwiseStage& stage, Rectifier rectifier,
+                 const PointwiseOperands& operands);
+
+// y = rectify(y + bias + residual) in place. Null operands are left out.
 void ApplyEpilogue(CudaDevice& device, const FeatureMaps& maps, DType dtype, const void* bias,
                    const void* residual, float slope, void* y);
 

@@ -66,7 +66,7 @@ struct ForwardOperands {
 template <class T, int kPack, bool kResidual>
 __global__ void Normalize(const ColumnWalk walk, const ChannelWeights<Real<T>> weights,
                           const ChannelMoments<Real<T>>* moments, const T* x, const T* residual,
-                          float slope, uint8_t* signs, T* y) {
+                          float slope, float ceiling, uint8_t* signs, T* y) {
   AwaitEarlierKernels();
   using R = Real<T>;
   if (!walk.has_column()) return;
@@ -88,8 +88,8 @@ __global__ void Normalize(const ColumnWalk walk, const ChannelWeights<Real<T>> w
     for (int i = 0; i < kPack; ++i) {
       R value = (in.x[i] - mean[i]) * gain[i] + bias[i];
       if constexpr (kResidual) value += in.residual[i];
-      passed |= value > 0 ? 1U << i : 0;
-      out[i] = Rectify(value, slope);
+      passed |= value > 0 && value < ceiling ? 1U << i : 0;
+      out[i] = value > ceiling ? ceiling : Rectify(value, slope);
     }
     PutPack(Sink<T>{y, false}, index, out);
     if (signs) signs[index] = static_cast<uint8_t>(passed);
@@ -220,7 +220,7 @@ class FusedNormalization final : public NormalizationOp {
                FinishMoments<R>{partials, walk_.rows, typed, moments()});
     const auto kernel = residual ? Normalize<T, kPack, true> : Normalize<T, kPack, false>;
     LaunchBlocks(device_, walk_.Grid(device_, kernel, kInFlight), kernel, walk_, typed, moments(),
-                 in, static_cast<const T*>(residual), slope(), signs_.as<uint8_t>(),
+                 in, static_cast<const T*>(residual), slope(), spec_.ceiling, signs_.as<uint8_t>(),
                  static_cast<T*>(y));
   }
 

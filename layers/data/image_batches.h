@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "layers/data/prefetcher.h"
+#include "layers/data/record_batches.h"
+#include "layers/data/transformer.h"
+
+namespace crema {
+
+// Where images come from. While a prefetcher runs, only its thread calls Fetch.
+class ImageSource {
+ public:
+  struct Job {
+    static constexpr size_t kWorthAThread = 64 << 10;
+
+    std::string name;  // For errors.
+    std::function<Record()> decode;
+    size_t cost = kWorthAThread;  // As that of copying so many bytes.
+  };
+
+  virtual ~ImageSource() = default;
+
+  // Finds the record that comes after `serial` others, over all epochs. The job may run on any
+  // thread. `random` is the layer's.
+  virtual Job Fetch(uint64_t serial, const Random& random) = 0;
+  // 0 if it draws at random, and so has no epochs.
+  virtual int64_t Count() = 0;
+  // For a source that composes whole batches: each is then that many times as large.
+  virtual void ShareAmong(int /*ranks*/) {}
+};
+
+// The base of sources whose batches are images and, optionally, their labels.
+class ImageBatches : public RecordBatches {
+ public:
+  std::vector<Shape> shapes() const override;
+  int64_t CountRecords() override;
+  void Open(const Frame& f) override { transformer_->Prepare(f.device); }
+  void Deliver(const Frame& f) override { transformer_->Unpack(batch_, f); }
+
+ protected:
+  ImageBatches(const LayerConfig& config, uint32_t batch_size, uint32_t prefetch = 4);
+
+  void ReadFrom(std::unique_ptr<ImageSource> source, const LayerConfig& config,
+                const proto::TransformationParameter& transform);
+
+ private:
+  void StageBatch(const Frame& f, uint64_t first) override;
+  void Fill(uint64_t first, const Random& random, std::byte* batch);
+
+  bool has_labels_;
+  int prefetch_;
+  std::unique_ptr<ImageSource> source_;
+  std::optional<Transformer> transformer_;
+  uint64_t next_serial_ = 0, seed_ = 0;  // What the prefetcher is working with.
+  const std::byte* batch_ = nullptr;
+  std::optional<Prefetcher> prefetcher_;  // Last, so that it stops first.
+};
+
+// Warns if `labels`, those of a training set's first records and then of its last, are sorted.
+void WarnIfSorted(const std::vector<double>& labels, int64_t batch_size, const LayerConfig& config);
+inline constexpr size_t kLabelsToJudgeOrder = 1000;
+
+}  // namespace crema

@@ -1,0 +1,28 @@
+// An activation is a functor y = f(x) with a Slope. That takes x, or y if slope_from_top is true:
+// the next layer usually keeps y anyway. A function that is a Rectifier may say so with
+// rectifier(), and tuned kernels then apply it in their registers.
+#pragma once
+
+#include "backend/kernel.h"
+#include "backend/pointwise.h"
+#include "core/math.h"
+
+namespace crema {
+
+template <class Function>
+struct GradientOf {
+  Function function;
+  template <class T>
+  CREMA_HOST_DEVICE T operator()(T dy, T at) const {
+    return dy * function.Slope(at);
+  }
+};
+
+// Follow each activation with this.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
+#define CREMA_ACTIVATION(Function) \
+  CREMA_MAP(Function);             \
+  CREMA_MAP(GradientOf<Function>)
+// NOLINTEND(bugprone-macro-parentheses)
+
+}  // namespace crema

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "backend/channel_moments.h"
+#include "backend/kernel.h"
+
+namespace crema {
+
+// Follows the map scale·x + shift with γ·(x - mean)/deviation + β, which gives another such map.
+template <class T>
+struct FoldAffine {
+  ChannelWeights<T> weights;
+  bool is_first;  // Then the map so far is x.
+  T *scale, *shift;
+
+  CREMA_HOST_DEVICE void operator()(int64_t c) const {
+    const ChannelMoments<T> moments = weights.Stored(c);
+    const T gain = weights.scale(c) * moments.inverse_deviation;
+    scale[c] = is_first ? gain : gain * scale[c];
+    shift[c] = gain * ((is_first ? 0 : shift[c]) - moments.mean) + weights.bias(c);
+  }
+};
+CREMA_REAL_KERNEL(FoldAffine);
+
+}  // namespace crema

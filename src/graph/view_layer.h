@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/layer.h"
+
+namespace crema {
+
+// The base of layers whose role is to Join, Cut or Alias their bottoms. A plan makes their blobs
+// views of one another where it can, and these copy only the parts that are left.
+class ViewLayer : public SimpleLayer {
+ public:
+  Traits traits(std::span<const Shape> bottoms) const override;
+  void Forward(const Frame& frame) const override;
+  void Backward(const Frame& frame) const override;
+
+ private:
+  virtual Role role() const = 0;
+  // False if the tops differ from the bottom in shape, so that only Caffe's order will do.
+  virtual bool keeps_axes() const { return true; }
+};
+
+}  // namespace crema

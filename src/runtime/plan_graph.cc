@@ -1,0 +1,59 @@
+#include "runtime/plan_graph.h"
+
+#include <unordered_map>
+
+#include "core/speed_ups.h"
+#include "graph/passes/passes.h"
+
+namespace crema {
+namespace {
+
+Graph Extract(const Graph& whole, LayerRange layers) {
+  Graph part;
+  std::unordered_map<int, int> numbers;
+  const auto renumber = [&](int& id) {
+    const auto [entry, is_new] = numbers.try_emplace(id, part.values.size());
+    if (is_new) part.values.push_back(whole.values[id]);
+    id = entry->second;
+  };
+  for (int layer = layers.first; layer < std::ssize(whole.nodes) && layer <= layers.last; ++layer) {
+    Node& node = part.nodes.emplace_back(whole.nodes[layer]);
+    for (Operand& bottom : node.bottoms) renumber(bottom.id);
+    for (int& top : node.tops) renumber(top);
+  }
+  return part;
+}
+
+}  // namespace
+
+// A GPU's libraries are given dense operands, aligned for their widest loads.
+ViewPolicy Target::view_policy() const {
+  return {.shares = is_tuned && IsEnabled(SpeedUp::kViews),
+          .strides = is_host,
+          .alignment = is_host ? size_t{1} : 16};
+}
+
+// On the CPU, a value this small is likely to be in a cache still when its memory is next used.
+size_t Target::small_bytes() const { return is_host ? 8 << 20 : 1 << 20; }
+
+Graph MakePlanGraph(const Model& model, LayerRange layers, const Target& target) {
+  Graph graph = Extract(model.graph, layers);
+  for (Value& value : graph.values) value.format = {RealOf(target.dtype)};
+  if (target.is_tuned && IsEnabled(SpeedUp::kFusion)) FuseChains(graph);
+  ChooseFormats(graph, target.dtype, target.is_tuned);
+  ChooseSideStream(graph, target.is_tuned && !target.is_host && IsEnabled(SpeedUp::kSideStream));
+  if (target.is_tuned && target.is_host) ChooseRecomputes(graph);
+  return graph;
+}
+
+std::vector<bool> FindGivenDiffs(const Graph& graph, LayerRange layers) {
+  std::vector<bool> is_given;
+  is_given.reserve(graph.values.size());
+  for (const Value& value : graph.values) {
+    is_given.push_back(value.loss_weight != 0 || value.is_output ||
+                       value.last_gradient_reader > layers.last);
+  }
+  return is_given;
+}
+
+}  // namespace crema

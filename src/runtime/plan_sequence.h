@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/plan.h"
+
+namespace crema {
+
+// The plans that together run a model: one for each of its sections, in order.
+//
+// A section ends wherever every value that crosses is exposed anyway, so any range of layers that
+// the caller can run alone is whole sections. A layer that chooses its tops' shapes is a section by
+// itself. A section follows the shapes of the blobs at its edge whenever it is about to run, and is
+// planned then if need be. Running a range thus touches no other layer.
+class PlanSequence {
+ public:
+  // The model must outlive it. It is planned at once, so that mistakes show early.
+  PlanSequence(Model& model, const Context& context);
+
+  // Finds the sections again, after more values were exposed. Those that are the same keep their
+  // plans, unless `from_scratch`.
+  void Replan(bool from_scratch);
+  // Gives every layer the shapes that follow from the inputs', now and not at its next run.
+  void FollowShapes();
+
+  bool AreSectionEnds(LayerRange layers);
+
+  // The ends of a range must be those of sections. The calls are those of Plan.
+  void Stage(uint64_t run, LayerRange layers = {});
+  void Forward(LayerRange layers = {}, const Plan::AfterStep& after = {});
+  // Adds the weighted losses to a total in device memory.
+  void AddLoss(double* total, LayerRange layers = {});
+  // Also sees what was written to the weights since Forward, if `weights_too`.
+  void StageBackward(LayerRange layers = {}, bool weights_too = false);
+  // `loss_scale` is null, or a factor in device memory for every gradient.
+  void Backward(const float* loss_scale, LayerRange layers = {}, const Plan::AfterStep& after = {});
+
+  // Waits for the device, and throws what any kernel has reported since the last call. The first
+  // label with a fraction gives a warning.
+  void CheckFaults();
+
+  // Whether the layer was last staged with its present plan and shapes.
+  bool HasRun(int layer) const;
+  // False if Forward waits for the device, or queues different work from run to run.
+  bool is_recordable() const { return is_recordable_; }
+  // Changes whenever recorded work must be recorded again.
+  uint64_t binding() const { return bindings_ + device_.releases(); }
+  // The memory that values, their gradients and workspaces take, weights aside.
+  size_t value_bytes() const;
+  // Those that have work to do, in order.
+  std::vector<const Plan::Step*> steps() const;
+
+  Context& context() { return shared_.context; }
+
+ private:
+  struct Section {
+    LayerRange layers;
+    std::vector<int> edge;      // Its exposed values.
+    std::vector<Shape> shapes;  // Theirs, when it last followed them.
+    bool chooses_shapes = false, may_be_empty = false;
+    std::unique_ptr<Plan> plan;
+    bool is_bound = false, is_staged = false, has_run = false;
+  };
+
+  std::span<Section> SectionsOf(LayerRange layers);
+  bool HasShapes(const Section& section) const;
+  void NoteShapes(Section& section) const;
+  void Follow(Section& section);
+  void Ready(Section& section);
+  void Stage(Section& section);
+  void TakeChosenShapes(Section& section);
+
+  Model& model_;
+  Plan::Shared shared_;
+  Device& device_;
+  std::vector<Section> sections_;
+  std::vector<int> section_of_;  // For each layer.
+  bool is_recordable_ = false, has_warned_ = false;
+  uint64_t run_ = 0, bindings_ = 0;
+};
+
+}  // namespace crema
