@@ -6,6 +6,7 @@
 #include <iostream>
 #include <thread>
 
+#include "backend/cpu/thread_count.h"
 #include "backend/gpu_module.h"
 #include "distributed/placement.h"
 #include "distributed/thread_group.h"
@@ -19,7 +20,8 @@ Context ContextOfProcess(const SolverDefinition& solver, const TrainingOptions& 
                          Group* job) {
   DeviceOptions device = options.device;
   const int local_rank = job ? LocalRank(*job) : 0;
-  if (const int share = job ? ShareOutCpus(*job) : 0; device.threads == 0) device.threads = share;
+  if (const int share = job ? ShareOutCpus(*job) : 0; device.threads == 0)
+    device.threads = std::min(share, cpu::DefaultThreadCount());
   if (!options.gpus.empty()) device.gpu = options.gpus[local_rank % options.gpus.size()];
   const proto::SolverParameter& settings = solver.message;
   const bool wishes_for_gpu = settings.has_solver_mode() && settings.solver_mode() == settings.GPU;

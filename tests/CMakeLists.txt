@@ -10,7 +10,8 @@ gtest_discover_tests(backend_tests PROPERTIES LABELS backend)
 # The threads again, by themselves, under ThreadSanitizer, which no other sanitizer may join.
 if(NOT CREMA_SANITIZE)
   set(cpu ${PROJECT_SOURCE_DIR}/src/backend/cpu)
-  add_executable(thread_races backend/thread_pool_test.cc ${cpu}/thread_pool.cc ${cpu}/workers.cc)
+  add_executable(thread_races backend/thread_pool_test.cc ${cpu}/thread_pool.cc ${cpu}/workers.cc
+    ${cpu}/thread_count.cc)
   target_compile_options(thread_races PRIVATE -fsanitize=thread -O1 -g1)
   target_link_options(thread_races PRIVATE -fsanitize=thread)
   target_link_libraries(thread_races PRIVATE crema_core GTest::gtest_main)

@@ -16,7 +16,7 @@ DEFINE_string(plugin, "", "shared libraries with layers of your own, with commas
 DEFINE_int32(level, 0, "the level that include and exclude rules test");
 DEFINE_string(stage, "", "the stages that those rules test, with commas between");
 DEFINE_string(gpu, "", "the GPU's number; train takes several, with commas between, or all");
-DEFINE_int32(threads, 0, "CPU threads; 0 is one for each CPU that the process may use");
+DEFINE_int32(threads, 0, "CPU threads; 0 is OMP_NUM_THREADS, or one for each CPU that it may use");
 DEFINE_string(precision, "fp32", "fp32 or fp64; on a GPU also tf32, bf16 or fp16");
 DEFINE_bool(optimize, true, "false runs the plain reference path");
 DEFINE_bool(deterministic, false, "makes a GPU repeat bit for bit, as the CPU always does");

@@ -1,5 +1,7 @@
 #include "backend/cpu/cpu_device.h"
 
+#include "backend/cpu/thread_count.h"
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -60,7 +62,7 @@ class HostFeed final : public Feed {
 }  // namespace
 
 CpuDevice::CpuDevice(int threads, bool tuned)
-    : Device(tuned), pool_(threads > 0 ? threads : AffinityCount()) {}
+    : Device(tuned), pool_(threads > 0 ? threads : DefaultThreadCount()) {}
 
 void* CpuDevice::Allocate(size_t bytes) { return AllocateHost(bytes); }
 void CpuDevice::Free(void* data) { FreeHost{}(data); }

@@ -8,6 +8,7 @@
 
 #include "backend/cpu/jobs.h"
 #include "backend/cpu/spin.h"
+#include "backend/cpu/thread_count.h"
 #include "core/check.h"
 
 namespace crema::cpu {
@@ -122,7 +123,7 @@ void Workers::RunNext(Jobs& jobs, std::unique_lock<std::mutex>& lock) {
 void Workers::RunJobs(int64_t count, const std::function<void(int64_t)>& job) {
   if (count == 0) return;
   const int threads =
-      static_cast<int>(std::min<int64_t>({count, AffinityCount(), kMostJobThreads}));
+      static_cast<int>(std::min<int64_t>({count, DefaultThreadCount(), kMostJobThreads}));
   Jobs jobs{job, std::vector<std::exception_ptr>(count)};
   std::unique_lock lock(mutex_);
   Start(threads - 1);
