@@ -32,6 +32,13 @@ std::vector<Shape> ImageBatches::shapes() const {
   return shapes;
 }
 
+std::vector<Shape> ImageBatches::StagedShapes(const Frame& f) const {
+  std::vector<Shape> staged = shapes();
+  if (!RecordBatches::varies()) return staged;
+  for (Shape& shape : staged) shape = shape.With(0, RecordBatches::StagedShapes(f)[0][0]);
+  return staged;
+}
+
 int64_t ImageBatches::CountRecords() {
   prefetcher_.reset();
   return source_->Count();
@@ -40,20 +47,41 @@ int64_t ImageBatches::CountRecords() {
 void ImageBatches::StageBatch(const Frame& f, uint64_t first) {
   const int64_t stride = batch_size() * f.ranks.count;
   const bool is_reseeded = std::exchange(seed_, f.run.sequence.Bits(0)) != f.run.sequence.Bits(0);
-  if (!prefetcher_ || first != next_serial_ || is_reseeded) {
+  if (!prefetcher_ || !prefetcher_->is_of_this_process() || first != next_serial_ || is_reseeded) {
     prefetcher_.reset();
     source_->ShareAmong(f.ranks.count);
-    prefetcher_.emplace(
+    lone_images_.resize(transformer_->follows_images() ? prefetch_ + 1 : 0);
+    decoded_ = packed_ = 0;
+    prefetcher_.reset(new Prefetcher(
         f.device, prefetch_, transformer_->batch_bytes(),
         [this, stride, serial = first, random = f.run.sequence](std::byte* batch) mutable {
           Fill(std::exchange(serial, serial + stride), random, batch);
-        });
+        }));
   }
   batch_ = prefetcher_->Next();
   next_serial_ = first + stride;
+  if (!lone_images_.empty()) PackLoneImage(f.device, first, f.run.sequence);
+}
+
+void ImageBatches::PackLoneImage(Device& device, uint64_t serial, const Random& random) {
+  const LoneImage& image = lone_images_[packed_++ % lone_images_.size()];
+  transformer_->Follow(image.record.shape);
+  lone_batch_.resize(transformer_->batch_bytes());
+  WithErrorContext(image.name, [&] {
+    transformer_->Pack(image.record, random.Fork(serial), 0, lone_batch_.data());
+  });
+  device.Upload(lone_batch_on_device_.Reserve(device, lone_batch_.size()), lone_batch_.data(),
+                lone_batch_.size());
+  batch_ = lone_batch_on_device_.as<std::byte>();
 }
 
 void ImageBatches::Fill(uint64_t first, const Random& random, std::byte* batch) {
+  if (!lone_images_.empty()) {
+    const ImageSource::Job job = source_->Fetch(first, random);
+    lone_images_[decoded_++ % lone_images_.size()] = {job.name,
+                                                      WithErrorContext(job.name, job.decode)};
+    return;
+  }
   std::vector<ImageSource::Job> jobs;
   std::vector<int64_t> ends{0};  // Of the runs of jobs that are each worth a thread.
   size_t cost = 0;

@@ -35,6 +35,8 @@ class ImageSource {
 class ImageBatches : public RecordBatches {
  public:
   std::vector<Shape> shapes() const override;
+  bool varies() const override { return RecordBatches::varies() || transformer_->follows_images(); }
+  std::vector<Shape> StagedShapes(const Frame& f) const override;
   int64_t CountRecords() override;
   void Open(const Frame& f) override { transformer_->Prepare(f.device); }
   void Deliver(const Frame& f) override { transformer_->Unpack(batch_, f); }
@@ -48,6 +50,7 @@ class ImageBatches : public RecordBatches {
  private:
   void StageBatch(const Frame& f, uint64_t first) override;
   void Fill(uint64_t first, const Random& random, std::byte* batch);
+  void PackLoneImage(Device& device, uint64_t serial, const Random& random);
 
   bool has_labels_;
   int prefetch_;
@@ -55,7 +58,16 @@ class ImageBatches : public RecordBatches {
   std::optional<Transformer> transformer_;
   uint64_t next_serial_ = 0, seed_ = 0;  // What the prefetcher is working with.
   const std::byte* batch_ = nullptr;
-  std::optional<Prefetcher> prefetcher_;  // Last, so that it stops first.
+  // If the batches follow their images, these take the place of the prefetcher's slots.
+  struct LoneImage {
+    std::string name;
+    Record record;
+  };
+  std::vector<LoneImage> lone_images_;
+  int64_t decoded_ = 0, packed_ = 0;
+  std::vector<std::byte> lone_batch_;
+  Buffer lone_batch_on_device_;
+  std::unique_ptr<Prefetcher, Prefetcher::Stop> prefetcher_;  // Last, so that it stops first.
 };
 
 // Warns if `labels`, those of a training set's first records and then of its last, are sorted.

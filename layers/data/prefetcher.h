@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -20,6 +22,14 @@ class Prefetcher {
   Prefetcher(Device& device, int ahead, size_t bytes, Fill fill);
   ~Prefetcher();
 
+  // The child of a fork has no such thread, so there it can be neither used nor stopped.
+  bool is_of_this_process() const { return process_ == getpid(); }
+  struct Stop {
+    void operator()(const Prefetcher* prefetcher) const {
+      if (prefetcher->is_of_this_process()) delete prefetcher;
+    }
+  };
+
   // Sends the next batch to the device and returns its address there, which is good until the next
   // call. If filling that batch threw, this throws the same.
   const std::byte* Next();
@@ -27,6 +37,7 @@ class Prefetcher {
  private:
   void Work();
 
+  pid_t process_ = getpid();
   int slots_;
   std::unique_ptr<Feed> feed_;
   Fill fill_;

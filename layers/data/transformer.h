@@ -25,6 +25,12 @@ class Transformer {
   }
   size_t batch_bytes() const;
 
+  // Whether each batch may have a size of its own, as in Caffe one of a single, whole image does.
+  bool follows_images() const { return batch_shape_[0] == 1 && crop_ == 0 && mean_.file.empty(); }
+  void Follow(const Shape& image) {
+    batch_shape_ = batch_shape_.With(2, image[1]).With(3, image[2]);
+  }
+
   // On the host: puts an image in its place in a batch. `random` is that image's own.
   void Pack(const Record& image, const Random& random, int64_t index, std::byte* batch) const;
 
