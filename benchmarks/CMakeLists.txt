@@ -6,3 +6,6 @@ target_link_libraries(api_crema PRIVATE crema::crema)
 
 add_executable(api_caffe api_caffe.cc)
 target_link_libraries(api_caffe PRIVATE crema::caffe)
+
+add_executable(step_caffe step_caffe.cc)
+target_link_libraries(step_caffe PRIVATE crema::caffe)

@@ -64,15 +64,17 @@ def main() -> None:
             ],
             "pycaffe, on Caffe": [str(PEERS / "caffe/bin/python"), *script],
         }
-        times: dict[str, list[float]] = {name: [] for name in ["crema test", *programs]}
+        times: dict[str, list[tuple[float, float]]] = {
+            name: [] for name in ["crema test", *programs]
+        }
         for _ in range(args.rounds):
-            log, _memory = run(test, folder)
-            times["crema test"].append(1e3 * median_step(log, STEP_LINE["infer"], RUNS))
+            log, memory = run(test, folder)
+            times["crema test"].append((1e3 * median_step(log, STEP_LINE["infer"], RUNS), memory))
             for name, program in programs.items():
-                output, _memory = run([*program, args.deploy, args.weights, str(RUNS)], folder)
-                times[name].append(float(output.split()[-1]))
+                output, memory = run([*program, args.deploy, args.weights, str(RUNS)], folder)
+                times[name].append((float(output.split()[-1]), memory))
     for name, each in times.items():
-        print(f"{name:<28}{min(each):.1f} ms")
+        print(f"{name:<28}{min(each)[0]:.1f} ms  peak {min(each)[1]:.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -65,7 +65,10 @@ template <typename Dtype>
 void Blob<Dtype>::Reshape(const vector<int>& shape) {
   const crema::Shape wanted(vector<int64_t>(shape.begin(), shape.end()));
   RequireIntCount(wanted);
-  state_->blob().Reshape(wanted);
+  if (wanted != state_->blob().shape()) {
+    state_->BeforeWrite();
+    state_->Touched().Reshape(wanted);
+  }
   Follow(state_);
 }
 
@@ -110,13 +113,13 @@ int Blob<Dtype>::offset(const vector<int>& indices) const {
 template <typename Dtype>
 const Dtype* Blob<Dtype>::cpu_data() const {
   detail::AwaitProgram(state_->device());
-  return static_cast<const Dtype*>(state_->blob().data().ReadHost());
+  return static_cast<const Dtype*>(state_->Touched().data().ReadHost());
 }
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::cpu_diff() const {
   detail::AwaitProgram(state_->device());
-  return static_cast<const Dtype*>(state_->blob().diff().ReadHost());
+  return static_cast<const Dtype*>(state_->Touched().diff().ReadHost());
 }
 
 template <typename Dtype>
@@ -128,7 +131,7 @@ Dtype* Blob<Dtype>::mutable_cpu_data() {
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_cpu_diff() {
   detail::AwaitProgram(state_->device());
-  return static_cast<Dtype*>(state_->blob().diff().WriteHost());
+  return static_cast<Dtype*>(state_->Touched().diff().WriteHost());
 }
 
 template <typename Dtype>
@@ -148,13 +151,13 @@ template <typename Dtype>
 const Dtype* Blob<Dtype>::gpu_data() const {
   state_->RequireGpu();
   state_->NoticeWrites();
-  return static_cast<const Dtype*>(state_->Ready(state_->blob().data().ReadDevice()));
+  return static_cast<const Dtype*>(state_->Ready(state_->Touched().data().ReadDevice()));
 }
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::gpu_diff() const {
   state_->RequireGpu();
-  return static_cast<const Dtype*>(state_->Ready(state_->blob().diff().ReadDevice()));
+  return static_cast<const Dtype*>(state_->Ready(state_->Touched().diff().ReadDevice()));
 }
 
 template <typename Dtype>
@@ -165,7 +168,7 @@ Dtype* Blob<Dtype>::mutable_gpu_data() {
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_gpu_diff() {
   state_->RequireGpu();
-  return static_cast<Dtype*>(state_->Ready(state_->blob().diff().WriteDevice()));
+  return static_cast<Dtype*>(state_->Ready(state_->Touched().diff().WriteDevice()));
 }
 
 template <typename Dtype>
@@ -175,7 +178,8 @@ void Blob<Dtype>::set_gpu_data(Dtype* data) {
 
 template <typename Dtype>
 void Blob<Dtype>::Update() {
-  caffe_axpy(count_, static_cast<Dtype>(-1), cpu_diff(), mutable_cpu_data());
+  const Dtype* diff = cpu_diff();
+  caffe_axpy(count_, static_cast<Dtype>(-1), diff, static_cast<Dtype*>(state_->LendHost().get()));
 }
 
 template <typename Dtype>

@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <array>
+
 #include "core/check.h"
 
 namespace caffe::detail {
@@ -16,31 +18,81 @@ void BlobState::Watch() {
   if (is_weight_ && !checksum_) checksum_ = Checksum();
 }
 
-void* BlobState::WritableOnHost() {
-  if (!is_weight_ || is_out_on_gpu_) return blob_->data().WriteHost();
+void BlobState::Hide(std::function<void(Touch)> reveal) {
+  reveal_ = std::move(reveal);
+  is_hidden_ = true;
+}
+
+crema::Blob& BlobState::Touched(Touch touch) {
+  if (is_hidden_) reveal_(touch);
+  return *blob_;
+}
+
+void* BlobState::HandOut() {
+  if (!is_weight_) return blob_->data().WriteHost();
+  BeforeWrite();
+  if (is_out_on_gpu_) return blob_->data().WriteHost();
   Watch();
   return const_cast<void*>(blob_->data().ReadHost());
 }
 
+void* BlobState::WritableOnHost() {
+  Touched();
+  is_out_for_good_ = true;
+  return HandOut();
+}
+
+std::shared_ptr<void> BlobState::LendHost() {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<void> loan = loan_.lock();
+  if (!loan) loan_ = loan = std::make_shared<bool>();
+  void* memory = HandOut();
+  return {std::make_shared<std::array<std::shared_ptr<void>, 2>>(std::array{loan, ShareHost()}),
+          memory};
+}
+
 void* BlobState::WritableOnGpu() {
   RequireGpu();
+  Touched();
+  BeforeWrite();
   NoticeWrites();
+  is_out_for_good_ = true;
   is_out_on_gpu_ = is_weight_;
   return Ready(blob_->data().WriteDevice());
 }
 
 void BlobState::BorrowHost(void* memory, std::shared_ptr<void> owner) {
   crema::Require(memory != nullptr, "a blob cannot use a null pointer");
-  blob_->data().BorrowHost(memory);
+  BeforeWrite();
+  Touched().data().BorrowHost(memory);
   lender_ = std::move(owner);
+  is_out_for_good_ = true;
   Watch();
 }
 
 void BlobState::BorrowGpu(void* memory) {
   RequireGpu();
   crema::Require(memory != nullptr, "a blob cannot use a null pointer");
-  blob_->data().BorrowDevice(memory);
+  BeforeWrite();
+  Touched().data().BorrowDevice(memory);
+  is_out_for_good_ = true;
   is_out_on_gpu_ = is_weight_;
+}
+
+std::shared_ptr<const PastWeights> BlobState::Freeze() {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<PastWeights> past = frozen_.lock();
+  if (!past || past->version != blob_->data().version())
+    frozen_ = past =
+        std::make_shared<PastWeights>(PastWeights{blob_, nullptr, blob_->data().version()});
+  if (is_out()) BeforeWrite();  // A write through a pointer comes unannounced.
+  return past;
+}
+
+void BlobState::BeforeWrite() {
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<PastWeights> past = frozen_.lock();
+  if (past && !past->copy) past->copy = copies_.Take(device_, *blob_, blob_->data());
 }
 
 void BlobState::NoticeWrites() {
@@ -49,8 +101,10 @@ void BlobState::NoticeWrites() {
     // Nothing can tell whether it was written there.
     blob_->data().WriteDevice();
   } else if (checksum_) {
+    const bool was_out = is_out();
     const uint64_t now = Checksum();
     if (std::exchange(checksum_, now) != now) blob_->data().WriteHost();
+    if (!was_out) checksum_.reset();
   }
 }
 

@@ -3,11 +3,9 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <map>
 
 #include "compat/mode.h"
 #include "compat/splits.h"
-#include "ops/copy.h"
 
 namespace caffe::detail {
 namespace {
@@ -20,19 +18,8 @@ bool HasLoss(const crema::proto::NetParameter& net) {
   });
 }
 
-// Without gradients only each name's last value is kept, which leaves in-place layers to be fused.
-crema::NetOptions OptionsFor(const crema::proto::NetParameter& net, bool has_gradients) {
-  crema::NetOptions options{.backward = has_gradients, .keep_all = has_gradients};
-  for (const crema::proto::LayerParameter& layer : net.layer())
-    options.keep.insert(options.keep.end(), layer.top().begin(), layer.top().end());
-  return options;
-}
-
-void CopyStorage(crema::Device& device, const crema::Blob& like, const crema::Storage& from,
-                 crema::Storage& to) {
-  if (from.bytes() != to.bytes()) return;
-  crema::Copy(device, {const_cast<void*>(from.ReadDevice()), like.shape(), like.dtype()},
-              {to.WriteDevice()});
+const LayerOnBlobs* OnBlobs(const crema::ModelLayer& layer) {
+  return dynamic_cast<const LayerOnBlobs*>(layer.layer.get());
 }
 
 }  // namespace
@@ -46,51 +33,80 @@ crema::NetDefinition InState(crema::NetDefinition definition, int phase, int lev
   return definition;
 }
 
-NamedNet::NamedNet(const crema::NetDefinition& definition, const crema::Context& context,
-                   bool only_tests)
+NamedNet::NamedNet(const crema::NetDefinition& definition, const crema::Context& context)
     : definition_(WithSplits(definition)),
-      has_gradients_(definition_.message.force_backward() ||
-                     (!only_tests && HasLoss(definition_.message))),
-      net_(std::make_shared<crema::Net>(definition_, context,
-                                        OptionsFor(definition_.message, has_gradients_))) {
-  const crema::Graph& graph = model().graph;
-  name_of_.assign(graph.values.size(), -1);
-  writer_ = reader_ = name_of_;
-  std::map<std::string, int> known;
-  for (const crema::Node& node : graph.nodes) {
-    for (const crema::Operand& bottom : node.bottoms) reader_[bottom.id] = node.layer;
-    for (const int top : node.tops) {
-      writer_[top] = node.layer;
-      const std::string& text = graph.values[top].name;
-      if (text.empty()) continue;
-      const auto [entry, is_new] = known.try_emplace(text, names_.size());
-      if (is_new) names_.push_back({text});
-      names_[name_of_[top] = entry->second].values.push_back(top);
-    }
-  }
-  for (Name& name : names_)
-    name.state = std::make_shared<BlobState>(model().blobs[name.values.back()], context.device,
-                                             /*is_weight=*/false);
+      has_gradients_(definition_.message.force_backward() || HasLoss(definition_.message)),
+      net_(std::make_shared<crema::Net>(
+          definition_, context,
+          crema::NetOptions{.backward = has_gradients_, .follows_caffe = true})),
+      names_(*net_),
+      exposure_(*net_, names_, weights_, has_gradients_) {
   for (const crema::Weight& weight : model().weights) {
     weights_.push_back(
         std::make_shared<BlobState>(weight.blob, context.device, /*is_weight=*/true));
     weight_shapes_.push_back(weight.blob->shape());
   }
+  AttachUsersLayers();
 }
 
-int NamedNet::ValueAfter(const Name& name, int layer) const {
-  int found = -1;
-  for (const int value : name.values) found = writer_[value] <= layer ? value : found;
-  return found;
+LayerOnBlobs::States NamedNet::WeightsOf(const crema::Node& node) const {
+  LayerOnBlobs::States states;
+  for (const crema::Operand& weight : node.weights) states.push_back(weights_[weight.id]);
+  return states;
+}
+
+void NamedNet::AttachUsersLayers() {
+  const auto state_of = [&](int value) {
+    if (NameOf(value) >= 0 && names()[NameOf(value)].shown() == value)
+      return names()[NameOf(value)].state;
+    return std::make_shared<BlobState>(model().blobs[value], net_->context().device,
+                                       /*is_weight=*/false);
+  };
+  for (const crema::Node& node : model().graph.nodes) {
+    const LayerOnBlobs* layer = OnBlobs(model().layers[node.layer]);
+    if (!layer) continue;
+    LayerOnBlobs::States bottoms, tops;
+    for (const crema::Operand& bottom : node.bottoms) bottoms.push_back(state_of(bottom.id));
+    for (const int top : node.tops) tops.push_back(state_of(top));
+    layer->Attach(bottoms, tops, WeightsOf(node), [this, &node] {
+      for (const crema::Operand& bottom : node.bottoms) ShareWithSplit(bottom.id);
+    });
+  }
+}
+
+const crema::Node* NamedNet::SplitOf(int value) const {
+  const crema::Node& writer = model().graph.nodes[names_.writer[value]];
+  return model().layers[writer.layer].settings->type() == "Split" ? &writer : nullptr;
+}
+
+// In Caffe a Split's tops are its bottom's memory, so all have what is written to one.
+void NamedNet::ShareWithSplit(int value) {
+  const crema::Node* split = SplitOf(value);
+  if (!split) return;
+  std::vector<int> sharers = split->tops;
+  sharers.push_back(split->bottoms[0].id);
+  for (const int other : sharers) {
+    if (other != value && model().graph.values[other].exposed)
+      CopyStorage(*net_->context().device, BlobOf(value), BlobOf(value).data(),
+                  BlobOf(other).data());
+  }
 }
 
 void NamedNet::Bring(int from, int to) {
-  net_->Keep(std::array{from, to});
-  if (IsInput(to)) BlobOf(to).Reshape(BlobOf(from).shape());
+  BlobOf(to).Reshape(BlobOf(from).shape());
   CopyStorage(*net_->context().device, BlobOf(from), BlobOf(from).data(), BlobOf(to).data());
 }
 
+void NamedNet::BeforeWritingWeights() {
+  for (const std::shared_ptr<BlobState>& weight : weights_) weight->BeforeWrite();
+}
+
+void NamedNet::PublishWeights() {
+  for (const std::shared_ptr<BlobState>& weight : weights_) weight->Publish();
+}
+
 void NamedNet::Load(crema::StoredWeights weights) {
+  BeforeWritingWeights();
   for (const std::string& layer : weights.LoadInto(model())) {
     LOG(WARNING) << crema::LayerSubject(layer)
                  << "is not in the weights file, and keeps the weights that it had";
@@ -110,38 +126,45 @@ void NamedNet::NoticeWeights() {
   }
 }
 
-void NamedNet::BeforeForward(LayerRange layers) {
+void NamedNet::BeforeForward(LayerRange layers, bool is_a_step) {
   if (net_->context().device->is_host() && WantsUsableGpu()) {
     LOG_FIRST_N(WARNING, 1)
         << "a net that was made in CPU mode stays on the CPU; set the mode first";
   }
   NoticeWeights();
-  for (const Name& name : names_) {
+  std::vector<std::pair<int, int>> entering;
+  for (const BlobName& name : names()) {
     for (const int value : name.values) {
-      const bool enters =
-          (writer_[value] < layers.first || IsInput(value)) && layers.contains(reader_[value]);
-      if (value == name.values.back()) {
-        // In Caffe a Split's tops are its bottom's memory, so they have what was written to that.
-        const crema::Node& writer = model().graph.nodes[writer_[value]];
-        if (enters && model().layers[writer.layer].settings->type() == "Split")
-          Bring(writer.bottoms[0].id, value);
-      } else if (enters) {
-        Bring(name.values.back(), value);
-      } else if (value == ValueAfter(name, layers.last)) {
-        net_->Keep(std::array{value});
+      if (!layers.contains(names_.reader[value])) continue;
+      if (names_.writer[value] >= layers.first && !IsInput(value)) continue;
+      if (value != name.shown()) {
+        entering.emplace_back(name.shown(), value);
+      } else if (const crema::Node* split = SplitOf(value)) {
+        entering.emplace_back(split->bottoms[0].id, value);
       }
+    }
+  }
+  for (const auto& [from, to] : entering) exposure_.Expose(from);
+  exposure_.BeforeForward(layers, is_a_step);
+  for (const auto& [from, to] : entering) Bring(from, to);
+
+  for (const crema::Node& node : model().graph.nodes) {
+    if (!is_a_step && !(node.traits.updates_weights && layers.contains(node.layer))) continue;
+    for (const crema::Operand& weight : node.weights) {
+      if (is_a_step || !model().weights[weight.id].learned) weights_[weight.id]->BeforeWrite();
     }
   }
 }
 
 void NamedNet::AfterForward(LayerRange layers) {
-  for (const Name& name : names_) {
-    const int value = ValueAfter(name, layers.last);
-    if (value >= 0 && value != name.values.back() && writer_[value] >= layers.first &&
+  for (const BlobName& name : names()) {
+    const int value = names_.ValueAfter(name, layers.last);
+    if (value >= 0 && value != name.shown() && names_.writer[value] >= layers.first &&
         !IsInput(value))
-      Bring(value, name.values.back());
+      Bring(value, name.shown());
   }
-  for (const std::shared_ptr<BlobState>& weight : weights_) weight->Publish();
+  PublishWeights();
+  exposure_.AfterForward();
 }
 
 void NamedNet::Backward(LayerRange layers) {
@@ -152,34 +175,28 @@ void NamedNet::Backward(LayerRange layers) {
     return;
   }
   NoticeWeights();
-  for (const Name& name : names_) {
-    const int value = ValueAfter(name, layers.last), shown = name.values.back();
-    if (value >= 0 && value != shown)
-      CopyStorage(*net_->context().device, BlobOf(shown), BlobOf(shown).diff(),
+  exposure_.BeforeBackward(layers);
+  for (const BlobName& name : names()) {
+    const int value = names_.ValueAfter(name, layers.last);
+    if (value >= 0 && value != name.shown())
+      CopyStorage(*net_->context().device, BlobOf(value), BlobOf(name.shown()).diff(),
                   BlobOf(value).diff());
   }
-  net_->Backward(layers);
+  net_->BackwardUnchecked(layers);
   AfterBackward(layers);
 }
 
 void NamedNet::AfterBackward(LayerRange layers) {
-  for (const Name& name : names_) {
-    const int shown = name.values.back();
-    const auto earliest = std::ranges::find_if(name.values, [&](int value) {
-      if (!layers.contains(reader_[value])) return false;
-      const std::vector<crema::Operand>& bottoms = model().graph.nodes[reader_[value]].bottoms;
-      return std::ranges::find(bottoms, value, &crema::Operand::id)->gradient;
-    });
-    if (earliest == name.values.end() || *earliest == shown) continue;
-    CopyStorage(*net_->context().device, BlobOf(shown), BlobOf(*earliest).diff(),
-                BlobOf(shown).diff());
+  exposure_.AfterBackward();
+  for (const BlobName& name : names()) {
+    if (exposure_.IsExposed(name)) names_.ShowDiff(model(), name, layers);
   }
   net_->context().device->Synchronize();
 }
 
 void NamedNet::Reshape() {
-  for (const Name& name : names_) {
-    if (IsInput(name.values[0])) BlobOf(name.values[0]).Reshape(BlobOf(name.values.back()).shape());
+  for (const BlobName& name : names()) {
+    if (IsInput(name.values[0])) BlobOf(name.values[0]).Reshape(BlobOf(name.shown()).shape());
   }
   net_->FollowShapes();
 }
@@ -192,6 +209,10 @@ void NamedNet::ShareWeightsWith(NamedNet& other) {
     for (const std::shared_ptr<BlobState>& lent : other.weights_) {
       if (&lent->blob() == model().weights[id].blob.get()) weights_[id] = lent;
     }
+  }
+  for (const crema::Node& node : model().graph.nodes) {
+    if (const LayerOnBlobs* layer = OnBlobs(model().layers[node.layer]))
+      layer->UseWeights(WeightsOf(node));
   }
 }
 

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "compat/blob_state.h"
+#include "compat/exposure.h"
+#include "compat/layer_on_blobs.h"
 #include "io/proto/definitions.h"
 #include "runtime/weights/weights_file.h"
 
@@ -13,35 +14,36 @@ namespace caffe::detail {
 crema::NetDefinition InState(crema::NetDefinition definition, int phase, int level,
                              const std::vector<std::string>& stages);
 
-// A crema::Net as Caffe shows it, with one blob for each name.
+// A crema::Net as Caffe shows it, with one blob for each name. It keeps Caffe's rules:
+//  - A blob is lasting memory with a shape, and whoever writes or reshapes it last wins.
+//  - A forward run shapes and runs the layers of its range, from the blobs as they stand.
+//  - A backward run reads the data and the diffs as they stand. A loss's weight is its diff.
+//  - A user's layer works on the net's own blobs.
 //
-// In crema an in-place layer makes a new value, but in Caffe it overwrites the old. The blob that
-// the program sees is that of a name's last value. Where a run begins or ends at an earlier one,
-// the data or the diff is copied between the two.
+// Where a run begins or ends at one of a name's earlier values, the data or the diff is copied
+// between that and the one that is shown.
 class NamedNet {
  public:
-  struct Name {
-    std::string text;
-    std::vector<int> values;  // In the order they are made.
-    std::shared_ptr<BlobState> state;
-  };
-
-  // A net that `only_tests` has gradients only under force_backward; any other has if it has a
-  // loss.
-  NamedNet(const crema::NetDefinition& definition, const crema::Context& context,
-           bool only_tests = false);
+  NamedNet(const crema::NetDefinition& definition, const crema::Context& context);
+  NamedNet(const NamedNet&) = delete;
+  NamedNet& operator=(const NamedNet&) = delete;
 
   const crema::NetDefinition& definition() const { return definition_; }
   const std::shared_ptr<crema::Net>& net() const { return net_; }
   const crema::Model& model() const { return net_->model(); }
-  const std::vector<Name>& names() const { return names_; }
-  int NameOf(int value) const { return name_of_[value]; }  // -1 for a loss that has none.
+  const std::vector<BlobName>& names() const { return names_.all; }
+  int NameOf(int value) const { return names_.name_of[value]; }  // -1 for a loss that has none.
   const std::vector<std::shared_ptr<BlobState>>& weights() const { return weights_; }
+  // To be held from before a run until after it.
+  std::unique_lock<std::recursive_mutex> Lock() { return std::unique_lock(exposure_.mutex()); }
 
-  // What comes before and after those layers run, by whatever means.
-  void BeforeForward(crema::LayerRange layers);
+  // What comes before and after those layers run, by whatever means. A solver's step is a forward
+  // run, a backward run and an update.
+  void BeforeForward(crema::LayerRange layers, bool is_a_step);
   void AfterForward(crema::LayerRange layers);
   void AfterBackward(crema::LayerRange layers);
+  void AfterFailure() { exposure_.AfterFailure(); }
+  bool is_running() const { return exposure_.is_running(); }
 
   void Backward(crema::LayerRange layers);
   void Reshape();
@@ -50,22 +52,30 @@ class NamedNet {
   void Load(crema::StoredWeights weights);
   // Throws if a weight blob was reshaped.
   void NoticeWeights();
+  // Around anything else that writes the weights.
+  void BeforeWritingWeights();
+  void PublishWeights();
   void ShareWeightsWith(NamedNet& other);
 
  private:
   crema::Blob& BlobOf(int value) const { return *model().blobs[value]; }
-  bool IsInput(int value) const { return model().graph.nodes[writer_[value]].traits.is_reshapable; }
-  // The name's value once that layer has run, or -1.
-  int ValueAfter(const Name& name, int layer) const;
+  bool IsInput(int value) const {
+    return model().graph.nodes[names_.writer[value]].traits.is_input;
+  }
+  // The Split layer that makes the value, if one does.
+  const crema::Node* SplitOf(int value) const;
   void Bring(int from, int to);
+  void AttachUsersLayers();
+  LayerOnBlobs::States WeightsOf(const crema::Node& node) const;
+  void ShareWithSplit(int value);
 
   crema::NetDefinition definition_;
   bool has_gradients_;
   std::shared_ptr<crema::Net> net_;
-  std::vector<Name> names_;
-  std::vector<int> name_of_, writer_, reader_;  // For each value. The last two are layers.
+  BlobNames names_;
   std::vector<std::shared_ptr<BlobState>> weights_;
   std::vector<crema::Shape> weight_shapes_;
+  Exposure exposure_;
 };
 
 }  // namespace caffe::detail

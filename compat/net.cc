@@ -39,9 +39,11 @@ Net<Dtype>::Net(const string& param_file, Phase phase, int level, const vector<s
 template <typename Dtype>
 Net<Dtype>::Net(std::shared_ptr<NamedNet> net) : net_(std::move(net)) {
   const crema::Model& model = net_->model();
-  for (const NamedNet::Name& name : net_->names()) {
+  for (const detail::BlobName& name : net_->names()) {
     blob_names_.push_back(name.text);
-    blobs_.push_back(boost::make_shared<Blob<Dtype>>(name.state));
+    // A hidden blob needs its net to give it values.
+    blobs_.push_back(boost::make_shared<Blob<Dtype>>(
+        std::shared_ptr<detail::BlobState>(net_, name.state.get())));
     blob_loss_weights_.push_back(model.graph.values[name.values.back()].loss_weight);
   }
   AddLayers();
@@ -95,6 +97,16 @@ void Net<Dtype>::FeedFromMemory(int layer, int passes) {
   crema::Require(memory->labels_ && memory->samples_ > 0 && memory->samples_ % batch == 0,
                  crema::LayerSubject(layer_names_[layer]), "needs labels and whole batches of ",
                  batch, ", not ", memory->samples_, " samples");
+  // In Caffe the first top is the caller's own memory, so what was written to it goes there.
+  const crema::Blob& top = *net_->model().blobs[net_->model().graph.nodes[layer].tops[0]];
+  if (top.count() == std::ssize(memory->delivered_)) {
+    const auto* now = static_cast<const Dtype*>(top.data().ReadHost());
+    Dtype* own =
+        memory->data_ + (memory->next_ + memory->samples_ - batch) % memory->samples_ * size;
+    for (int64_t i = 0; i < top.count(); ++i) {
+      if (now[i] != memory->delivered_[i]) own[i] = now[i];
+    }
+  }
   vector<float> samples, labels;
   for (int run = 0; run < passes;
        ++run, memory->next_ = (memory->next_ + batch) % memory->samples_) {
@@ -104,10 +116,11 @@ void Net<Dtype>::FeedFromMemory(int layer, int passes) {
                   memory->labels_ + memory->next_ + batch);
   }
   net_->model().layers[layer].source()->TakeArrays(samples, labels);
+  memory->delivered_.assign(samples.end() - batch * size, samples.end());
 }
 
 template <typename Dtype>
-void Net<Dtype>::Enter(int start, int end, int passes) {
+void Net<Dtype>::Enter(int start, int end, int passes, bool is_a_step) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   const crema::Model& model = net_->model();
   for (const crema::Node& node : model.graph.nodes) {
@@ -120,7 +133,7 @@ void Net<Dtype>::Enter(int start, int end, int passes) {
     }
     if (layers.contains(node.layer)) FeedFromMemory(node.layer, passes);
   }
-  net_->BeforeForward(layers);
+  net_->BeforeForward(layers, is_a_step);
 }
 
 template <typename Dtype>
@@ -131,11 +144,13 @@ void Net<Dtype>::Leave() {
 template <typename Dtype>
 Dtype Net<Dtype>::ForwardFromTo(int start, int end) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
+  const auto lock = net_->Lock();
   Enter(start, end);
   double loss = 0;
   try {
     loss = net_->net()->Forward(layers);
   } catch (...) {
+    net_->AfterFailure();
     Leave();  // Some of the shapes may have changed.
     throw;
   }
@@ -163,6 +178,7 @@ auto Net<Dtype>::Forward(const Blobs& inputs, Dtype* loss) -> const Blobs& {
 
 template <typename Dtype>
 void Net<Dtype>::BackwardFromTo(int start, int end) {
+  const auto lock = net_->Lock();
   net_->Backward(RangeOf(end, start, layers_.size()));
 }
 

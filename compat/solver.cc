@@ -22,6 +22,7 @@ class Solver<Dtype>::State {
                        std::ssize(outer_.test_nets_) <= definition.message.test_iter_size(),
                    "a solver needs a training net, and a test_iter for each test net");
     outer_.net_->named()->NoticeWeights();
+    outer_.net_->named()->BeforeWritingWeights();
     if (!inner_ || Parts() != parts_) Rebuild();
     if (outer_.param_.base_lr() != inner_->settings().base_lr())
       inner_->set_base_rate(outer_.param_.base_lr());
@@ -32,9 +33,14 @@ class Solver<Dtype>::State {
   template <class Run>
   void Drive(Run run) {
     Observer observer(Current(), *this);
+    vector<std::unique_lock<std::recursive_mutex>> locks;
+    for (detail::NamedNet* net : Nets()) locks.push_back(net->Lock());
     try {
       run(*inner_, observer);
     } catch (...) {
+      for (detail::NamedNet* net : Nets()) {
+        if (net->is_running()) net->AfterFailure();
+      }
       Leave();
       throw;
     }
@@ -56,25 +62,40 @@ class Solver<Dtype>::State {
              : action == SolverAction::SNAPSHOT ? Request::kSnapshot
                                                 : Request::kNone;
     }
-    void OnRuns(int passes) override { Enter(*outer_.net_, passes); }
+    void OnRuns(int passes) override { Enter(*outer_.net_, passes, /*is_a_step=*/true); }
     void OnStep(int /*finished*/) override {
       outer_.net_->named()->AfterForward({});
       outer_.net_->named()->AfterBackward({});
       state_.Leave();
     }
+    void OnFinalRun() override { Enter(*outer_.net_, 1, /*is_a_step=*/false); }
+    void OnFinalLoss(int iteration, double loss) override {
+      CaffeLog::OnFinalLoss(iteration, loss);
+      state_.Leave();
+    }
     void OnTestBegin(int iteration, int net) override {
       CaffeLog::OnTestBegin(iteration, net);
-      Enter(*outer_.test_nets_[net], solver().settings().test_iter(net));
+      Enter(*outer_.test_nets_[net], solver().settings().test_iter(net), /*is_a_step=*/false);
+    }
+    void OnTestEnd(int iteration, const crema::Evaluation& result) override {
+      CaffeLog::OnTestEnd(iteration, result);
+      state_.Leave();
     }
 
    private:
-    static void Enter(Net<Dtype>& net, int passes) {
-      net.Enter(0, static_cast<int>(net.layers().size()) - 1, passes);
+    static void Enter(Net<Dtype>& net, int passes, bool is_a_step) {
+      net.Enter(0, static_cast<int>(net.layers().size()) - 1, passes, is_a_step);
     }
 
     State& state_;
     Solver& outer_;
   };
+
+  vector<detail::NamedNet*> Nets() const {
+    vector<detail::NamedNet*> nets = {outer_.net_->named().get()};
+    for (const auto& test : outer_.test_nets_) nets.push_back(test->named().get());
+    return nets;
+  }
 
   // What the inner solver holds pointers to.
   vector<const void*> Parts() const {
@@ -105,6 +126,9 @@ class Solver<Dtype>::State {
   }
 
   void Leave() {
+    for (detail::NamedNet* net : Nets()) {
+      if (net->is_running()) net->AfterForward({});
+    }
     outer_.iter_ = inner_->iteration();
     outer_.net_->Leave();
     for (const auto& test : outer_.test_nets_) test->Leave();
@@ -149,7 +173,7 @@ void Solver<Dtype>::Start(const string& type) {
   for (const crema::NetDefinition& net : nets) {
     const bool tests = net_ != nullptr;
     (tests ? test_nets_.emplace_back() : net_) =
-        boost::make_shared<Net<Dtype>>(std::make_shared<detail::NamedNet>(net, context, tests));
+        boost::make_shared<Net<Dtype>>(std::make_shared<detail::NamedNet>(net, context));
     context.seed = crema::Random(context.seed).Bits(0);
   }
   state_->Current();
@@ -175,7 +199,7 @@ void Solver<Dtype>::Step(int iterations) {
 template <typename Dtype>
 void Solver<Dtype>::ApplyUpdate() {
   state_->Drive([](crema::Solver& inner, crema::SolverObserver&) { inner.ApplyUpdate(); });
-  net_->named()->AfterForward({});
+  net_->named()->PublishWeights();
 }
 
 template <typename Dtype>

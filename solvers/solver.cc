@@ -173,7 +173,7 @@ bool Solver::Solve(SolverObserver& observer) {
   if (settings().snapshot_after_train()) SnapshotUnlessTaken(observer);
   if (!finished) return false;
   if (IsDue(settings().display())) {
-    observer.OnRuns(1);
+    observer.OnFinalRun();
     observer.OnFinalLoss(iteration_,
                          MeanOfRecentLosses(MeanOverRanks(group(), {net_->Forward()}).loss));
     if (all_reduce_) all_reduce_->AverageStatistics();

@@ -23,8 +23,9 @@ class SolverObserver {
   // Asked after each step and each test batch.
   virtual Request Poll() { return Request::kNone; }
 
-  // Comes just before a step's forward runs, and before the one for the final loss.
+  // These come just before a step's forward runs, and before the one for the final loss.
   virtual void OnRuns(int /*runs*/) {}
+  virtual void OnFinalRun() {}
   virtual void OnStep(int /*finished*/) {}
   virtual void OnDisplay(const Display& /*display*/) {}
   virtual void OnFinalLoss(int /*iteration*/, double /*loss*/) {}

@@ -36,7 +36,8 @@ class Layer:
     def backward(
         self, top: Sequence[Blob], propagate_down: Sequence[bool], bottom: Sequence[Blob]
     ) -> None:
-        raise NotImplementedError(f"{self.__class__.__name__} has no backward")
+        if any(propagate_down) or self.blobs:
+            raise NotImplementedError(f"{self.__class__.__name__} has no backward")
 
 
 def built_in(kind: str, blobs: Iterable[Blob]) -> Layer:

@@ -68,12 +68,16 @@ class Net:
             if blobs:
                 self.params[name] = blobs
         self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
-        self._own_params = {name: list(blobs) for name, blobs in self.params.items()}
+        self._own_params = self._params_now()
         return self
 
+    def _params_now(self) -> tuple[object, ...]:
+        by_name = {name: list(blobs) for name, blobs in self.params.items()}
+        return by_name, [list(layer.blobs) for layer in self.layers]
+
     def _require_own_params(self) -> None:
-        if self.params != self._own_params:
-            raise Error("a blob of `params` was replaced; write to its `data[...]` instead")
+        if self._params_now() != self._own_params:
+            raise Error("a blob of `params` or `layers` was replaced; write to its `data[...]`")
 
     def _forward(self, start: int, end: int) -> float:
         self._require_own_params()

@@ -7,6 +7,7 @@
 
 #include <boost/shared_ptr.hpp>
 #include <mutex>
+#include <thread>
 
 PYBIND11_DECLARE_HOLDER_TYPE(T, boost::shared_ptr<T>)
 
@@ -28,13 +29,32 @@ void RegisterPythonLayer();
 // The user's object, if the layer is one of those, and else None.
 py::object InstanceOf(const Layer& layer);
 
+// Lets go of the GIL. Once Python is exiting, it ends any thread that asks for the GIL again, by an
+// unwinding that would abort the process in a destructor. Such a thread sleeps here instead.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 // An object that Python's threads take turns at.
 template <class Object>
 struct Guarded {
   // Calls body(object) without the GIL.
   template <class Body>
   decltype(auto) Use(Body&& body) {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     const std::lock_guard lock(*mutex);
     return body(object);
   }

@@ -13,6 +13,7 @@
 namespace crema::python {
 namespace {
 
+using caffe::detail::BlobState;
 using CaffeBlob = caffe::Blob<float>;
 using NetHandle = Guarded<boost::shared_ptr<caffe::Net<float>>>;
 using SolverHandle = Guarded<std::unique_ptr<caffe::Solver<float>>>;
@@ -23,6 +24,17 @@ Floats NumpyView(const CaffeBlob& blob, float* values, std::shared_ptr<void> own
   return Floats(blob.shape(), values, py::capsule(new Owner(std::move(owner)), [](void* kept) {
                   delete static_cast<Owner*>(kept);
                 }));
+}
+
+// Working out a hidden blob's values may have to wait for a run on another thread.
+BlobState& Touched(CaffeBlob& blob, BlobState::Touch touch) {
+  BlobState& state = *blob.state();
+  if (state.is_hidden()) {
+    const WithoutGil release;
+    state.Touched(touch);
+  }
+  caffe::detail::AwaitProgram(state.device());
+  return state;
 }
 
 void BindBlob(py::module_& module) {
@@ -40,22 +52,25 @@ void BindBlob(py::module_& module) {
              std::vector<int> shape;
              for (const py::handle size : sizes)
                shape.push_back(py::module_::import("operator").attr("index")(size).cast<int>());
+             if (shape != blob.shape()) Touched(blob, BlobState::Touch::kLasting);
              blob.Reshape(shape);
            })
       .def_property_readonly("data",
                              [](CaffeBlob& blob) {
-                               return NumpyView(blob, blob.mutable_cpu_data(),
-                                                blob.state()->ShareHost());
+                               const std::shared_ptr<void> loan =
+                                   Touched(blob, BlobState::Touch::kGlance).LendHost();
+                               return NumpyView(blob, static_cast<float*>(loan.get()), loan);
                              })
       .def_property_readonly("diff", [](CaffeBlob& blob) {
-        return NumpyView(blob, blob.mutable_cpu_diff(), blob.state()->blob().diff().ShareHost());
+        Storage& diff = Touched(blob, BlobState::Touch::kLasting).blob().diff();
+        return NumpyView(blob, static_cast<float*>(diff.WriteHost()), diff.ShareHost());
       });
 }
 
 // Unlike C++, Python names the weights at once, so the net can be fitted to them.
 NetHandle LoadCaffeNet(const std::string& model, const std::string& weights, int phase, int level,
                        const std::vector<std::string>& stages) {
-  const py::gil_scoped_release release;
+  const WithoutGil release;
   Require(caffe::Phase_IsValid(phase), "the phase must be caffe.TRAIN or caffe.TEST, not ", phase);
   NetDefinition definition =
       caffe::detail::InState(NetDefinition::Read(model), phase, level, stages);
@@ -128,7 +143,7 @@ void BindNet(py::module_& module) {
 void BindSolver(py::module_& module) {
   py::class_<SolverHandle>(module, "Solver")
       .def(py::init([](const std::string& path, const std::string& type) {
-        const py::gil_scoped_release release;
+        const WithoutGil release;
         auto solver = std::make_unique<caffe::Solver<float>>(path, type);
         solver->SetActionFunction([] { return CheckSignals(), caffe::SolverAction::NONE; });
         return SolverHandle{std::move(solver)};

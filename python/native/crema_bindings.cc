@@ -72,7 +72,7 @@ void BindTrainer(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> releases;
   py::class_<Self>(module, "Trainer")
       .def(py::init([](const std::string& solver, const Options& options) {
-        const py::gil_scoped_release release;
+        const WithoutGil release;
         return Self{Trainer(solver, options)};
       }))
       .def("run", RunTrainer)
@@ -120,7 +120,7 @@ void BindCrema(py::module_& module) {
       .def("shape", &Network::shape);
   py::class_<Guarded<Session>>(module, "Session")
       .def(py::init([](const Network& network) {
-        const py::gil_scoped_release release;
+        const WithoutGil release;
         return Guarded<Session>{Session(network)};
       }))
       .def("run", RunSession);

@@ -10,7 +10,7 @@ namespace {
 int RunCommandLine(std::vector<std::string> arguments) {
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  const py::gil_scoped_release release;
+  const WithoutGil release;
   return tools::Main(static_cast<int>(arguments.size()), argv.data());
 }
 

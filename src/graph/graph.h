@@ -52,7 +52,11 @@ struct Node {
   // Backward.
   std::optional<int> recomputes;
 
+  // Whether its Backward runs even with no gradient to give: a user's layer may keep one.
+  bool is_forced = false;
+
   bool backward() const {
+    if (is_forced) return true;
     for (const auto* operands : {&bottoms, &weights}) {
       for (const Operand& operand : *operands) {
         if (operand.gradient) return true;

@@ -39,8 +39,8 @@ struct Traits {
   std::optional<int> overwrites;
 
   bool is_loss = false;          // The first top's loss weight is 1 by default.
-  bool is_input = false;         // The caller may write the tops, which keep their values.
-  bool is_reshapable = false;    // And may reshape them.
+  bool is_input = false;         // The caller may write and reshape the tops, which stay so.
+  bool is_reshapable = false;    // They are the net's inputs, which the caller must write.
   bool updates_weights = false;  // Forward writes the weights that are not learned.
 
   bool runs_on_host = false;  // So Forward and Backward wait for the device.

@@ -37,6 +37,12 @@ void ShapeCarried(ModelLayer& declared, const std::vector<Shape>& shapes) {
   }
 }
 
+void FillLossWeight(const Model& model, const Value& value) {
+  if (!model.HasWeightInDiff(value)) return;
+  Blob& blob = *model.blobs[value.source];
+  blob.SetDiff(std::vector<double>(blob.count(), value.loss_weight));
+}
+
 class ModelBuilder {
  public:
   ModelBuilder(const NetDefinition& definition, const Context& context, const NetOptions& options,
@@ -50,6 +56,7 @@ class ModelBuilder {
   Model Build() && {
     const proto::NetParameter& net = definition_.message;
     model_.name = net.name();
+    may_be_empty_ = model_.follows_caffe = options_.follows_caffe;
     const std::vector<const Origin*> origins = definition_.origin.Entries("layer");
     for (int i = 0; i < net.layer_size(); ++i) {
       const Origin& origin = i < std::ssize(origins) ? *origins[i] : definition_.origin;
@@ -69,6 +76,7 @@ class ModelBuilder {
     }
     KeepTies(model_.graph, context_.keep_ties);
     if (!outline_) InitializeInputs();
+    for (const Value& value : model_.graph.values) FillLossWeight(model_, value);
     return std::move(model_);
   }
 
@@ -98,9 +106,10 @@ class ModelBuilder {
         {settings.top_size(), settings.loss_weight_size(), int{layer && layer->needs_labels()}});
     Signature signature{std::vector<Shape>(tops)};
     if (is_known) {
-      const std::vector<Shape> bottoms = BottomShapes(model_.graph, node);
+      const std::vector<Shape> bottoms = BottomShapes(model_.graph, node, may_be_empty_);
       signature = layer->Infer(bottoms);
       node.traits = layer->traits(bottoms);
+      may_be_empty_ |= node.traits.may_grow;
       for (const int id : weights_.Add(node, settings, signature.weights))
         node.weights.push_back({id});
     }
@@ -218,6 +227,7 @@ class ModelBuilder {
         const Weight& weight = model_.weights[operand.id];
         operand.gradient = weight.learned && (forced || weight.lr_mult != 0);
       }
+      node.is_forced = forced && node.traits.may_grow && !node.tops.empty();
       for (const int top : node.tops) reaches_weights[top] = node.backward();
     }
   }
@@ -231,6 +241,7 @@ class ModelBuilder {
     for (auto node = model_.graph.nodes.rbegin(); node != model_.graph.nodes.rend(); ++node) {
       const bool reached =
           std::ranges::any_of(node->tops, [&](int top) { return has_gradient[top]; });
+      node->is_forced &= reached;
       for (Operand& weight : node->weights) weight.gradient &= reached;
       for (Operand& bottom : node->bottoms) {
         bottom.gradient &= reached;
@@ -245,7 +256,7 @@ class ModelBuilder {
   const NetDefinition& definition_;
   const Context& context_;
   const NetOptions& options_;
-  bool outline_;
+  bool outline_, may_be_empty_ = false;
   Model model_;
   WeightTable weights_;
   std::map<std::string, int> latest_;  // The value that each name stands for so far.
@@ -307,7 +318,7 @@ size_t Model::exposed_bytes(DType dtype) const {
   return bytes;
 }
 
-void Model::Reshape(LayerRange range, bool may_be_empty) {
+void Model::Reshape(LayerRange range, bool may_be_empty, bool about_to_run) {
   for (int index = range.first; index < std::ssize(layers) && index <= range.last; ++index) {
     Node& node = graph.nodes[index];
     ModelLayer& declared = layers[index];
@@ -315,7 +326,11 @@ void Model::Reshape(LayerRange range, bool may_be_empty) {
       for (const Operand& bottom : node.bottoms) {
         if (blobs[bottom.id]) graph.values[bottom.id].shape = blobs[bottom.id]->shape();
       }
-      const std::vector<Shape> bottoms = BottomShapes(graph, node, may_be_empty);
+      if (about_to_run && node.traits.may_grow) {
+        for (const int top : node.tops) graph.values[top].shape = blobs[top]->shape();
+        return;
+      }
+      const std::vector<Shape> bottoms = BottomShapes(graph, node, may_be_empty || follows_caffe);
       const Signature signature = declared.layer->Infer(bottoms);
       for (size_t i = 0; i < signature.weights.size(); ++i) {
         Require(signature.weights[i].shape == declared.weight_shapes[i], "its weights have shape ",
@@ -326,9 +341,11 @@ void Model::Reshape(LayerRange range, bool may_be_empty) {
       ShapeCarried(declared, signature.carried);
       for (size_t i = 0; i < node.tops.size(); ++i) {
         const std::shared_ptr<Blob>& blob = blobs[node.tops[i]];
-        Shape& shape = graph.values[node.tops[i]].shape;
-        shape = node.traits.is_reshapable ? blob->shape() : signature.tops[i];
-        if (blob) blob->Reshape(shape);
+        Value& value = graph.values[node.tops[i]];
+        value.shape = node.traits.is_input ? blob->shape() : signature.tops[i];
+        if (!blob || blob->shape() == value.shape) continue;
+        blob->Reshape(value.shape);
+        FillLossWeight(*this, value);
       }
     });
   }

@@ -29,6 +29,9 @@ struct NetOptions {
   bool keep_all = false;
   // A model of the same definition, whose weights to read in place of having any.
   const Model* lender = nullptr;
+  // For Caffe's APIs: a batch may be empty, a loss's weight is whatever its diff holds, and the
+  // plans are for inference until Net::SetMode says otherwise.
+  bool follows_caffe = false;
 };
 
 // A weight blob, which several layers may share.
@@ -79,7 +82,13 @@ struct Model {
 
   // Infers those layers' shapes again, from the blobs that enter them and those of reshapable
   // inputs, and gives the exposed tops theirs. An empty bottom is an error unless `may_be_empty`.
-  void Reshape(LayerRange range, bool may_be_empty = false);
+  // A layer whose tops may grow shapes them itself if it is `about_to_run`, and is not asked.
+  void Reshape(LayerRange range, bool may_be_empty = false, bool about_to_run = false);
+
+  // Whether the caller, and not each backward run, writes this loss's weight to its diff.
+  bool HasWeightInDiff(const Value& loss) const {
+    return follows_caffe && loss.loss_weight != 0 && loss.last_gradient_reader < 0;
+  }
 
   // The tops of its Input layers, in order.
   std::vector<std::string> input_names() const;
@@ -93,11 +102,12 @@ struct Model {
   size_t exposed_bytes(DType dtype) const;
 
   std::string name;
-  bool keeps_all = false;
+  bool keeps_all = false, follows_caffe = false;
+  bool infers = false;  // If so, its plans leave out the gradients that its graph asks for.
   std::vector<ModelLayer> layers;  // One for each of the graph's nodes.
   Graph graph;
   std::vector<Weight> weights;               // In Caffe's order, which a solver's state follows.
-  std::vector<std::shared_ptr<Blob>> blobs;  // For each value; null unless it is exposed.
+  std::vector<std::shared_ptr<Blob>> blobs;  // For each value. A hidden one may have none.
 };
 
 }  // namespace crema

@@ -48,7 +48,19 @@ Net::Net(const NetDefinition& definition, Context context, const NetOptions& opt
       loss_(*context_.device, sizeof(double)),
       can_run_backward_(options.backward),
       logs_magnitudes_(definition.message.debug_info()),
-      has_run_(model_.layers.size()) {}
+      has_run_(model_.layers.size()) {
+  model_.infers = options.follows_caffe && !model_.keeps_all;
+  plans_.PlanAll();
+}
+
+void Net::SetMode(bool keeps_all, bool infers) {
+  model_.keeps_all = keeps_all;
+  model_.infers = infers;
+  for (const Value& value : model_.graph.values) {
+    if (keeps_all) model_.Expose(value.source, context_);
+  }
+  MarkStale(Staleness::kAll);
+}
 
 Blob& Net::input(const std::string& name) {
   for (const Node& node : model_.graph.nodes) {
@@ -204,7 +216,11 @@ void Net::Backward(LayerRange layers) {
     Require(LearnedVersion(model_) == version_run_,
             "the weights were written between Forward and Backward");
   }
-  plans_.StageBackward(layers, /*weights_too=*/model_.keeps_all);
+  BackwardUnchecked(layers);
+}
+
+void Net::BackwardUnchecked(LayerRange layers) {
+  plans().StageBackward(layers, /*weights_too=*/model_.keeps_all);
   plans_.Backward(nullptr, layers);
   if (logs_magnitudes_) LogBackwardMagnitudes(model_);
 }

@@ -28,8 +28,10 @@ class Net {
   const std::string& name() const { return model_.name; }
   const Context& context() const { return context_; }
   const Model& model() const { return model_; }
+  // For a caller that lends the plans other blobs for a run.
+  Model& mutable_model() { return model_; }
 
-  // A top of an Input or DummyData layer. Reshaping an Input's reshapes the net at the next run.
+  // A top of an Input or DummyData layer. Reshaping it reshapes the net at the next run.
   Blob& input(const std::string& name);
   // The last blob with this name. Throws unless it is an input, an output, a loss or kept.
   Blob& blob(const std::string& name);
@@ -54,6 +56,12 @@ class Net {
   // run alone too, starting from the diffs that the later ones have left.
   void Backward(LayerRange layers = {});
 
+  // The same with no check, for a caller that knows what the last runs have left.
+  void BackwardUnchecked(LayerRange layers);
+
+  // Plans anew, as NetOptions' `keep_all` would have it, or as if `backward` were false.
+  void SetMode(bool keeps_all, bool infers);
+
   // Makes the shapes follow those of the inputs now, and not at the next run.
   void FollowShapes() { plans().FollowShapes(); }
   // Keeps more of the model's values from now on.
@@ -77,6 +85,7 @@ class Net {
 
   // The number of the next forward run, which decides its random numbers and its data.
   void set_run(uint64_t run) { run_ = run; }
+  uint64_t last_run() const { return run_ - 1; }
   void set_seed(uint64_t seed);
 
   // For callers that drive the plans themselves: Stage takes the place of PlanSequence::Stage.

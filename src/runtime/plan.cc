@@ -247,15 +247,19 @@ void Plan::Forward(const AfterStep& after) {
 }
 
 void Plan::StageBackward() {
-  if (HasMoved()) Connect();
+  bool has_moved = HasMoved();
   for (const int id : exposed_) {
     if (has_diff_[id]) BlobOf(id).diff().WriteDevice();
   }
-  for (const Node& node : graph_.nodes) {
-    for (const Operand& weight : node.weights) {
-      if (weight.gradient) model_.weights[weight.id].blob->diff().WriteDevice();
+  for (const Step& step : steps_) {
+    for (size_t i = 0; i < step.node.weights.size(); ++i) {
+      const auto [id, gradient] = step.node.weights[i];
+      Blob& blob = *model_.weights[id].blob;
+      has_moved |= blob.data().ReadDevice() != step.frame.weights[i].data;
+      if (gradient) has_moved |= blob.diff().WriteDevice() != step.frame.weight_diffs[i];
     }
   }
+  if (has_moved) Connect();
 }
 
 void Plan::Backward(const AfterStep& after) {

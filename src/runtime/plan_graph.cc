@@ -24,6 +24,27 @@ Graph Extract(const Graph& whole, LayerRange layers) {
   return part;
 }
 
+void DropGradients(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    node.is_forced = false;
+    for (Operand& bottom : node.bottoms) bottom.gradient = false;
+    for (Operand& weight : node.weights) weight.gradient = false;
+  }
+}
+
+// The caller may write a blob between the two runs, and Backward must then read that.
+void ConvertAgainForBackward(Graph& graph) {
+  std::vector<std::optional<int>> converters(graph.values.size());
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    Node& node = graph.nodes[index];
+    if (node.is_conversion) {
+      converters[node.tops[0]] = index;
+    } else if (!node.bottoms.empty() && node.traits.backward_bottoms != Reads::kNone) {
+      node.recomputes = converters[node.bottoms[0].id];
+    }
+  }
+}
+
 }  // namespace
 
 // A GPU's libraries are given dense operands, aligned for their widest loads.
@@ -38,11 +59,13 @@ size_t Target::small_bytes() const { return is_host ? 8 << 20 : 1 << 20; }
 
 Graph MakePlanGraph(const Model& model, LayerRange layers, const Target& target) {
   Graph graph = Extract(model.graph, layers);
+  if (model.infers) DropGradients(graph);
   for (Value& value : graph.values) value.format = {RealOf(target.dtype)};
   if (target.is_tuned && IsEnabled(SpeedUp::kFusion)) FuseChains(graph);
   ChooseFormats(graph, target.dtype, target.is_tuned);
   ChooseSideStream(graph, target.is_tuned && !target.is_host && IsEnabled(SpeedUp::kSideStream));
   if (target.is_tuned && target.is_host) ChooseRecomputes(graph);
+  if (model.keeps_all && model.follows_caffe) ConvertAgainForBackward(graph);
   return graph;
 }
 

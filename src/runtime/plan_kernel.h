@@ -25,20 +25,22 @@ struct ZeroRows {
 };
 CREMA_REAL_KERNEL(ZeroRows);
 
-// *total += weight·Σ values, as one row.
+// *total += Σ weight·values, as one row. If there are `weights`, each value has its own.
 template <class T>
 struct AddWeightedSum {
   const T* values;
   int64_t count;
   double weight;
   double* total;
+  const T* weights = nullptr;
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t, const Team& team) const {
     double sum = 0;
-    for (int64_t i = team.rank(); i < count; i += team.size()) sum += values[i];
+    for (int64_t i = team.rank(); i < count; i += team.size())
+      sum += values[i] * (weights ? double(weights[i]) : weight);
     sum = team.Sum(sum);
-    if (team.rank() == 0) *total += weight * sum;
+    if (team.rank() == 0) *total += sum;
   }
 };
 CREMA_REAL_KERNEL(AddWeightedSum);

@@ -56,6 +56,13 @@ PlanSequence::PlanSequence(Model& model, const Context& context)
       device_(*context.device) {
   device_.Zero(shared_.state.data(), shared_.state.bytes());
   Replan(/*from_scratch=*/true);
+}
+
+void PlanSequence::Ready(LayerRange layers) {
+  for (Section& section : SectionsOf(layers)) Ready(section);
+}
+
+void PlanSequence::PlanAll() {
   for (Section& section : sections_) {
     NoteShapes(section);
     Ready(section);
@@ -107,20 +114,20 @@ void PlanSequence::NoteShapes(Section& section) const {
   for (const int id : section.edge) section.shapes.push_back(model_.blobs[id]->shape());
 }
 
-void PlanSequence::Follow(Section& section) {
+void PlanSequence::Follow(Section& section, bool about_to_run) {
   if (HasShapes(section)) return;
   section.is_bound = section.has_run = false;
   section.shapes.clear();  // Until this succeeds.
-  model_.Reshape(section.layers, section.may_be_empty);
+  model_.Reshape(section.layers, section.may_be_empty, about_to_run);
   NoteShapes(section);
 }
 
 void PlanSequence::FollowShapes() {
-  for (Section& section : sections_) Follow(section);
+  for (Section& section : sections_) Follow(section, /*about_to_run=*/false);
 }
 
 void PlanSequence::Ready(Section& section) {
-  Follow(section);
+  Follow(section, /*about_to_run=*/true);
   if (section.is_bound) return;
   ++bindings_;
   std::unique_ptr<Plan> plan = std::move(section.plan);  // One that fails is not kept.
@@ -176,8 +183,10 @@ void PlanSequence::AddLoss(double* total, LayerRange layers) {
   ForEachLoss(model_, layers, [&](Blob& blob, const Value& value, const Node&) {
     VisitReal(blob.dtype(), [&]<class T>() {
       const auto* losses = static_cast<const T*>(blob.data().ReadDevice());
+      const void* weights = model_.HasWeightInDiff(value) ? blob.diff().ReadDevice() : nullptr;
       ForEachRow(device_, 1, blob.count(),
-                 AddWeightedSum<T>{losses, blob.count(), value.loss_weight, total});
+                 AddWeightedSum<T>{losses, blob.count(), value.loss_weight, total,
+                                   static_cast<const T*>(weights)});
     });
   });
 }
@@ -194,6 +203,7 @@ void PlanSequence::Backward(const float* loss_scale, LayerRange layers,
                             const Plan::AfterStep& after) {
   // A loss's weight is its diff.
   ForEachLoss(model_, {}, [&](Blob& blob, const Value& value, const Node& node) {
+    if (model_.HasWeightInDiff(value)) return;
     if (!node.backward() && value.last_gradient_reader < 0) return;
     VisitReal(blob.dtype(), [&]<class T>() {
       ForEach(device_, blob.count(),

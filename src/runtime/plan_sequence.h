@@ -16,8 +16,13 @@ namespace crema {
 // planned then if need be. Running a range thus touches no other layer.
 class PlanSequence {
  public:
-  // The model must outlive it. It is planned at once, so that mistakes show early.
+  // The model must outlive it.
   PlanSequence(Model& model, const Context& context);
+
+  // Plans for the shapes that the model was built with now, so that mistakes show early.
+  void PlanAll();
+  // Plans those layers for their blobs' present shapes, and runs nothing.
+  void Ready(LayerRange layers);
 
   // Finds the sections again, after more values were exposed. Those that are the same keep their
   // plans, unless `from_scratch`.
@@ -67,7 +72,7 @@ class PlanSequence {
   std::span<Section> SectionsOf(LayerRange layers);
   bool HasShapes(const Section& section) const;
   void NoteShapes(Section& section) const;
-  void Follow(Section& section);
+  void Follow(Section& section, bool about_to_run);
   void Ready(Section& section);
   void Stage(Section& section);
   void TakeChosenShapes(Section& section);

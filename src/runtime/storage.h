@@ -33,6 +33,9 @@ class Storage {
   // Goes back to memory of its own, if it has borrowed any. The bytes are then zeros.
   void Return();
 
+  // Lets go of the memory. The bytes are then zeros.
+  void Forget();
+
   // Keeps the memory that ReadHost gives alive, whatever becomes of the storage.
   std::shared_ptr<void> ShareHost() const;
 
@@ -43,7 +46,6 @@ class Storage {
   enum class Newest { kBoth, kHost, kDevice };
 
   void Borrow(void* memory, Newest side);
-  void Forget();
 
   std::shared_ptr<Device> device_;
   size_t bytes_, capacity_;

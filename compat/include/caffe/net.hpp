@@ -86,7 +86,7 @@ class Net {
   // The rest is not Caffe's, and not for programs.
   const std::shared_ptr<detail::NamedNet>& named() const { return net_; }
   // Before the inner net runs: `passes` times, over those layers. And after it has.
-  void Enter(int start, int end, int passes = 1);
+  void Enter(int start, int end, int passes = 1, bool is_a_step = false);
   void Leave();
 
  private:

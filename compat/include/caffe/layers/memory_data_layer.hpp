@@ -13,6 +13,7 @@ class MemoryDataLayer : public Layer<Dtype> {
 
   // The net reads the arrays at each pass, a batch at a time, so they must live as long as that.
   void Reset(Dtype* data, Dtype* labels, int n) {
+    delivered_.clear();
     data_ = data;
     labels_ = labels;
     samples_ = n;
@@ -30,7 +31,8 @@ class MemoryDataLayer : public Layer<Dtype> {
 
   const MemoryDataParameter& settings() const { return this->layer_param().memory_data_param(); }
 
-  const Dtype *data_ = nullptr, *labels_ = nullptr;
+  Dtype *data_ = nullptr, *labels_ = nullptr;
+  vector<float> delivered_;  // The last batch, as it was.
   int samples_ = 0, next_ = 0;
 };
 
