@@ -5,7 +5,7 @@
 #include "caffe/layers/memory_data_layer.hpp"
 #include "compat/messages.h"
 #include "compat/mode.h"
-#include "compat/named_net.h"
+#include "compat/nets/named_net.h"
 #include "graph/data_source.h"
 #include "runtime/weights/weights_file.h"
 #include "runtime/weights/weights_hdf5.h"

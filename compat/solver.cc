@@ -4,7 +4,7 @@
 
 #include "compat/messages.h"
 #include "compat/mode.h"
-#include "compat/named_net.h"
+#include "compat/nets/named_net.h"
 #include "runtime/weights/weights_file.h"
 #include "solvers/caffe_log.h"
 

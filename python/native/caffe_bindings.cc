@@ -4,7 +4,7 @@
 #include "caffe/caffe.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
 #include "compat/mode.h"
-#include "compat/named_net.h"
+#include "compat/nets/named_net.h"
 #include "graph/layer_registry.h"
 #include "io/images/bitmap.h"
 #include "python/native/bindings.h"

@@ -1,8 +1,8 @@
 #include <boost/make_shared.hpp>
 
 #include "caffe/blob.hpp"
-#include "compat/layer_on_blobs.h"
 #include "compat/mode.h"
+#include "compat/nets/layer_on_blobs.h"
 #include "graph/layer_registry.h"
 #include "ops/host_values.h"
 #include "proto/layer.pb.h"

@@ -20,7 +20,7 @@ struct ConvolutionProblem {
     return {spec, product, accumulate};
   }
 
-  ConvolutionSpec spec;  // Its bias, residual and rectifier are the epilogue of the forward product.
+  ConvolutionSpec spec;  // Its bias, residual and rectifier are the forward epilogue.
   ConvolutionProduct product;
   bool accumulate = false;
 

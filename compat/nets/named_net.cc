@@ -1,11 +1,11 @@
-#include "compat/named_net.h"
+#include "compat/nets/named_net.h"
 
 #include <glog/logging.h>
 
 #include <algorithm>
 
 #include "compat/mode.h"
-#include "compat/splits.h"
+#include "compat/nets/splits.h"
 
 namespace caffe::detail {
 namespace {

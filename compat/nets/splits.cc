@@ -1,4 +1,4 @@
-#include "compat/splits.h"
+#include "compat/nets/splits.h"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "compat/blob_names.h"
+#include "compat/nets/blob_names.h"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "compat/run_record.h"
+#include "compat/nets/run_record.h"
 
 #include <set>
 

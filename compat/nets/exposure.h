@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "compat/blob_names.h"
-#include "compat/run_record.h"
+#include "compat/nets/blob_names.h"
+#include "compat/nets/run_record.h"
 
 namespace caffe::detail {
 

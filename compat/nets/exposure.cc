@@ -1,4 +1,4 @@
-#include "compat/exposure.h"
+#include "compat/nets/exposure.h"
 
 #include <cstring>
 #include <numeric>
