@@ -81,7 +81,7 @@ def time_torch(graph: Graph, args: argparse.Namespace, compiled: bool) -> float:
         model.parameters(), lr=1e-6, momentum=0.9, weight_decay=1e-4, fused=True
     )
     forward = torch.compile(model) if compiled else model
-    times = []
+    times: list[float] = []
     for _ in range(args.runs + 1):
         start = time.perf_counter()
         for _ in range(args.steps):
