@@ -43,19 +43,23 @@ class DepthwiseProduct final : public DataProduct {
     const int64_t width = TargetCount(spec_.window.width, direction_);
     const int64_t row_size = width * TargetMaps(spec_, direction_).stride();
     const bool reverses = direction_ == Direction::kBackward;
-    const auto apply = [&](Range rows, int thread) {
+    const auto convolve = [&](Range rows, int thread) {
+      if (!sliding_) {
+        return stencil_.ForEachRun(rows, thread, source, target, [&](const PixelRun& run) {
+          ApplyDepthwise(run, source, weights, stride, epilogue, target);
+        });
+      }
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        float* const first = target + row * row_size;
-        if (sliding_) {
-          SlideFilter(sliding_->Row(row, source, target),
-                      weights + (reverses ? taps - 1 : 0) * stride, reverses ? -stride : stride,
-                      epilogue.From(row * row_size, 0), first);
-        } else {
-          stencil_.ForEachRun({row, row + 1}, thread, source, target, [&](const PixelRun& run) {
-            ApplyDepthwise(run, source, weights, stride, epilogue, target);
-          });
-        }
-        if (epilogue.tail) epilogue.tail->Apply(first, width, spec_.groups);
+        SlideFilter(sliding_->Row(row, source, target),
+                    weights + (reverses ? taps - 1 : 0) * stride, reverses ? -stride : stride,
+                    epilogue.From(row * row_size, 0), target + row * row_size);
+      }
+    };
+    const auto apply = [&](Range rows, int thread) {
+      if (!epilogue.tail) return convolve(rows, thread);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        convolve({row, row + 1}, thread);
+        epilogue.tail->Apply(target + row * row_size, width, spec_.groups);
       }
     };
     ParallelFor(device_.pool(), spec_.batch * stencil_.rows(), stencil_.row_cost(), apply);

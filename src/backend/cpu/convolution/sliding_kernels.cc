@@ -39,6 +39,8 @@ struct Slide {
     open[0] = first;
   }
 
+  // With no addend and no clamp, which is usual, a pixel is finished with no branch.
+  template <bool kOnlyRectifies>
   static HWY_NOINLINE HWY_FLATTEN void Filter(SlidingRow row, const float* weights,
                                               int64_t tap_stride, const Epilogue epilogue,
                                               float* target) {
@@ -47,6 +49,8 @@ struct Slide {
     ForEachVector(row.channels, [&](int64_t channel, auto lanes) HWY_ATTR {
       const Vector scale = epilogue.scale ? lanes.Load(epilogue.scale + channel) : Splat(1);
       const Vector bias = epilogue.bias ? lanes.Load(epilogue.bias + channel) : Zeros();
+      const Vector slope =
+          rest.slopes ? lanes.Load(rest.slopes + channel) : Splat(rest.rectifier.slope);
       Vector taps[kKernel * kKernel], sums[kOpen];
       CREMA_UNROLL for (int t = 0; t < kKernel * kKernel; ++t) taps[t] =
           hn::Mul(Load(weights + t * tap_stride + channel), scale);
@@ -58,8 +62,12 @@ struct Slide {
         if (done >= 0) {
           row.ahead.Advance();
           Vector finished[1] = {sums[kOpen - 1]};
-          Finish(finished, rest, channel, lanes, target,
-                 [&](int) { return done * row.target_stride; });
+          const int64_t at = done * row.target_stride;
+          if constexpr (kOnlyRectifies) {
+            lanes.Store(Rectify(finished[0], slope), target + at + channel);
+          } else {
+            Finish(finished, rest, channel, lanes, target, [&](int) { return at; });
+          }
         }
         Shift(sums, bias);
       }
@@ -98,8 +106,11 @@ HWY_INLINE void WithSlide(const SlidingRow& row, const Body& body) {
 
 void SlideFilter(const SlidingRow& row, const float* weights, int64_t tap_stride,
                  const Epilogue& epilogue, float* target) {
-  WithSlide(row,
-            [&](auto slide) HWY_ATTR { slide.Filter(row, weights, tap_stride, epilogue, target); });
+  WithSlide(row, [&](auto slide) HWY_ATTR {
+    epilogue.addend || epilogue.rectifier.clamps()
+        ? slide.template Filter<false>(row, weights, tap_stride, epilogue, target)
+        : slide.template Filter<true>(row, weights, tap_stride, epilogue, target);
+  });
 }
 
 void SlideFilterGradient(const SlidingRow& row, const float* dy, float* dw, int64_t tap_stride) {

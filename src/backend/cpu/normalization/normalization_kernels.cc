@@ -15,24 +15,38 @@ namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kBandRows = 4;
+constexpr int64_t kShortRow = 32;  // Such rows come in bands of twice as many.
+
+struct Strides {
+  int64_t x, y, residual;
+};
 
 // Calls body(channel, lanes, for_each_row) for each vector of channels in each band of rows, where
-// for_each_row(visit) calls visit(row). A band shares the loads of its channels' constants, and
-// is short, so that memory is still read nearly in order.
+// for_each_row(visit) calls visit(row, strides). A band shares the loads of its channels'
+// constants, and is short, so that memory is still read nearly in order.
 template <class Body>
-HWY_INLINE void ForEachBand(Range rows, int64_t channels, const Body& body) {
-  const auto band = [&](int64_t row, auto height) HWY_ATTR {
-    ForEachVector(channels, [&](int64_t channel, auto lanes) HWY_ATTR {
-      body(channel, lanes, [&](const auto& visit) HWY_ATTR {
-        CREMA_UNROLL for (int i = 0; i < height.value; ++i) visit(row + i);
-      });
-    });
-  };
+HWY_INLINE void ForEachBand(Range rows, const ChannelMap& map, const Body& body) {
+  const int64_t channels = map.channels;
   int64_t row = rows.begin;
-  for (; row + kBandRows <= rows.end; row += kBandRows) {
-    band(row, Constant<kBandRows>());
+  const auto bands = [&](const Strides strides, auto height) HWY_ATTR {
+    for (; row + height.value <= rows.end; row += height.value) {
+      ForEachVector(channels, [&](int64_t channel, auto lanes) HWY_ATTR {
+        body(channel, lanes, [&](const auto& visit) HWY_ATTR {
+          CREMA_UNROLL for (int i = 0; i < height.value; ++i) visit(row + i, strides);
+        });
+      });
+    }
+  };
+  const Strides given{map.x_stride, map.y_stride, map.residual_stride};
+  // Dense operands share their offsets, which leaves the registers for them.
+  if (given.x != channels || given.y != channels || given.residual != channels) {
+    bands(given, Constant<kBandRows>());
+  } else if (channels <= kShortRow) {
+    bands({channels, channels, channels}, Constant<2 * kBandRows>());
+  } else {
+    bands({channels, channels, channels}, Constant<kBandRows>());
   }
-  for (; row < rows.end; ++row) band(row, Constant<1>());
+  bands(given, Constant<1>());
 }
 
 // Bands break up the order that hardware prefetchers look for.
@@ -72,8 +86,10 @@ struct VectorMap {
   HWY_INLINE Vector Center(Vector x) const { return hn::Sub(x, mean); }
   HWY_INLINE Vector Apply(Vector centered) const { return hn::MulAdd(centered, gain, bias); }
   // `sign` is the rectifier's input or, equally, its output.
+  template <bool kHasCeiling>
   HWY_INLINE Vector Gradient(Vector dy, Vector sign) const {
-    const auto passes = hn::And(hn::Gt(sign, Zeros()), hn::Lt(sign, ceiling));
+    auto passes = hn::Gt(sign, Zeros());
+    if constexpr (kHasCeiling) passes = hn::And(passes, hn::Lt(sign, ceiling));
     return hn::IfThenElse(passes, dy, hn::Mul(dy, slope));
   }
 
@@ -82,17 +98,22 @@ struct VectorMap {
 
 // Calls body(read), where read(map, centered x, lanes, offset in y) gives g.
 template <class Body>
-HWY_INLINE void WithGradient(const RectifiedGradient& gradient, float slope, const Body& body) {
+HWY_INLINE void WithGradient(const RectifiedGradient& gradient, const ChannelMap& all,
+                             const Body& body) {
   const float *y = gradient.y, *dy = gradient.dy;
-  if (slope == 1) {
+  if (all.slope == 1) {
     body([=](const VectorMap&, Vector, auto lanes, int64_t at)
              HWY_ATTR { return lanes.Load(dy + at); });
+  } else if (all.ceiling < INFINITY) {
+    body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at) HWY_ATTR {
+      return map.Gradient<true>(lanes.Load(dy + at), y ? lanes.Load(y + at) : map.Apply(centered));
+    });
   } else if (y) {
     body([=](const VectorMap& map, Vector, auto lanes, int64_t at)
-             HWY_ATTR { return map.Gradient(lanes.Load(dy + at), lanes.Load(y + at)); });
+             HWY_ATTR { return map.Gradient<false>(lanes.Load(dy + at), lanes.Load(y + at)); });
   } else {
     body([=](const VectorMap& map, Vector centered, auto lanes, int64_t at)
-             HWY_ATTR { return map.Gradient(lanes.Load(dy + at), map.Apply(centered)); });
+             HWY_ATTR { return map.Gradient<false>(lanes.Load(dy + at), map.Apply(centered)); });
   }
 }
 
@@ -101,29 +122,28 @@ HWY_INLINE void WithGradient(const RectifiedGradient& gradient, float slope, con
 HWY_FLATTEN void AddDeviations(Range rows, const ChannelMap& channel_map, const float* x,
                                ChannelSums sums) {
   const ChannelMap all = channel_map;
-  ForEachBand(
-      rows, all.channels, [&](int64_t channel, auto lanes, const auto& for_each_row) HWY_ATTR {
-        const Vector center = Load(all.mean + channel);
-        Vector sum = Zeros(), squares = Zeros();
-        for_each_row([&](int64_t row) HWY_ATTR {
-          const Vector deviation = hn::Sub(Stream(lanes, x, row, all.x_stride, channel), center);
-          sum = hn::Add(sum, deviation);
-          squares = hn::MulAdd(deviation, deviation, squares);
-        });
-        AddTo(sums, channel, sum, squares);
-      });
+  ForEachBand(rows, all, [&](int64_t channel, auto lanes, const auto& for_each_row) HWY_ATTR {
+    const Vector center = Load(all.mean + channel);
+    Vector sum = Zeros(), squares = Zeros();
+    for_each_row([&](int64_t row, Strides strides) HWY_ATTR {
+      const Vector deviation = hn::Sub(Stream(lanes, x, row, strides.x, channel), center);
+      sum = hn::Add(sum, deviation);
+      squares = hn::MulAdd(deviation, deviation, squares);
+    });
+    AddTo(sums, channel, sum, squares);
+  });
 }
 
 HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const float* x,
                            const float* residual, float* y) {
   const ChannelMap all = channel_map;
-  ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
+  ForEachBand(rows, all, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
     const VectorMap map(all, c);
-    for_each_row([&](int64_t row) HWY_ATTR {
-      float* const to = y + row * all.y_stride + c;
-      PrefetchAhead(to, all.y_stride);
-      Vector value = map.Apply(map.Center(Stream(lanes, x, row, all.x_stride, c)));
-      if (residual) value = hn::Add(value, Stream(lanes, residual, row, all.residual_stride, c));
+    for_each_row([&](int64_t row, Strides strides) HWY_ATTR {
+      float* const to = y + row * strides.y + c;
+      PrefetchAhead(to, strides.y);
+      Vector value = map.Apply(map.Center(Stream(lanes, x, row, strides.x, c)));
+      if (residual) value = hn::Add(value, Stream(lanes, residual, row, strides.residual, c));
       lanes.Store(hn::Min(map.ceiling, Rectify(value, map.slope)), to);
     });
   });
@@ -134,18 +154,18 @@ HWY_FLATTEN void AddGradients(Range rows, const ChannelMap& channel_map,
                               ChannelSums sums) {
   const ChannelMap all = channel_map;
   const float *x = gradient.x, *dy = gradient.dy;
-  WithGradient(gradient, all.slope, [&](const auto& read) HWY_ATTR {
-    ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
+  WithGradient(gradient, all, [&](const auto& read) HWY_ATTR {
+    ForEachBand(rows, all, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       Vector sum = Zeros(), weighted = Zeros();
-      for_each_row([&](int64_t row) HWY_ATTR {
-        const int64_t at = row * all.y_stride + c;
-        PrefetchAhead(dy + at, all.y_stride);
-        const Vector centered = map.Center(Stream(lanes, x, row, all.x_stride, c));
+      for_each_row([&](int64_t row, Strides strides) HWY_ATTR {
+        const int64_t at = row * strides.y + c;
+        PrefetchAhead(dy + at, strides.y);
+        const Vector centered = map.Center(Stream(lanes, x, row, strides.x, c));
         const Vector g = read(map, centered, lanes, at);
         sum = hn::Add(sum, g);
         weighted = hn::MulAdd(g, centered, weighted);
-        if (copy.data) Put(g, lanes, copy, row * all.residual_stride + c);
+        if (copy.data) Put(g, lanes, copy, row * strides.residual + c);
       });
       AddTo(sums, c, sum, weighted);
     });
@@ -157,17 +177,18 @@ HWY_FLATTEN void Denormalize(Range rows, const ChannelMap& channel_map,
                              const float* tilt, Sink<float> dx) {
   const ChannelMap all = channel_map;
   const float *x = gradient.x, *dy = gradient.dy;
-  WithGradient(gradient, all.slope, [&](const auto& read) HWY_ATTR {
-    ForEachBand(rows, all.channels, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
+  WithGradient(gradient, all, [&](const auto& read) HWY_ATTR {
+    ForEachBand(rows, all, [&](int64_t c, auto lanes, const auto& for_each_row) HWY_ATTR {
       const VectorMap map(all, c);
       const Vector offsets = Load(offset + c), tilts = Load(tilt + c);
-      for_each_row([&](int64_t row) HWY_ATTR {
-        const int64_t at = row * all.y_stride + c;
-        PrefetchAhead(dy + at, all.y_stride);
-        const Vector centered = map.Center(Stream(lanes, x, row, all.x_stride, c));
+      for_each_row([&](int64_t row, Strides strides) HWY_ATTR {
+        const int64_t at = row * strides.y + c;
+        PrefetchAhead(dy + at, strides.y);
+        const Vector centered = map.Center(Stream(lanes, x, row, strides.x, c));
         const Vector g = read(map, centered, lanes, at);
+        PrefetchAhead(static_cast<float*>(dx.data) + row * strides.x + c, strides.x);
         Put(hn::MulAdd(map.gain, g, hn::MulAdd(tilts, centered, offsets)), lanes, dx,
-            row * all.x_stride + c);
+            row * strides.x + c);
       });
     });
   });
