@@ -176,6 +176,7 @@ void Solver<Dtype>::Start(const string& type) {
         boost::make_shared<Net<Dtype>>(std::make_shared<detail::NamedNet>(net, context));
     context.seed = crema::Random(context.seed).Bits(0);
   }
+  if (settings.debug_info()) net_->named()->ExposeAll();  // It logs every blob.
   state_->Current();
 }
 

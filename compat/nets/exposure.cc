@@ -156,10 +156,11 @@ void Exposure::ExposeAll() {
 // Plans for a backward run. The new plans do the last forward run again, for what their Backward
 // needs of it, and for the values within a name that they expose.
 void Exposure::Replan(bool keeps_all) {
-  std::vector<bool> writes;
-  for (const crema::Value& value : model().graph.values)
-    writes.push_back(!value.exposed &&
-                     names_.all[names_.name_of[value.source]].shown() != value.source);
+  std::vector<bool> writes(model().blobs.size());
+  for (const BlobName& name : names_.all) {
+    for (const int value : name.values)
+      writes[value] = value != name.shown() && !model().graph.values[value].exposed;
+  }
   net_.SetMode(keeps_all, /*infers=*/false);
   ExposeWanted();
   if (forward_) forward_->Replay(net_.mutable_model(), net_.plans(), writes);
@@ -218,6 +219,18 @@ void Exposure::AfterForward() {
   forward_->run = net_.last_run();
   forward_->data = CopyExposed(/*diffs=*/false, /*only_entering=*/is_a_step_ || !has_gradients_);
   weights_version_ = WeightsVersion(model());
+  if (!is_a_step_) RevealTouchedInRun();
+}
+
+// A user's layer has touched them, too late for the plans of that run.
+void Exposure::RevealTouchedInRun() {
+  std::vector<int> late;
+  for (int name = 0; name < std::ssize(statuses_); ++name) {
+    if (!statuses_[name].is_wanted || IsExposed(names_.all[name])) continue;
+    statuses_[name].is_revealed = false;
+    late.push_back(name);
+  }
+  Reveal(late);
 }
 
 // What the hidden blobs held is lost, as it is in part in Caffe.
@@ -280,6 +293,7 @@ void Exposure::AfterBackward() {
   backward_ = forward_;
   backward_->has_backward = true;
   backward_->diffs = CopyExposed(/*diffs=*/true, /*only_entering=*/false);
+  RevealTouchedInRun();
 }
 
 }  // namespace caffe::detail

@@ -30,6 +30,7 @@ class Exposure {
   // From the next run on. It also gives the value a blob, which holds its last values if it is
   // shown.
   void Expose(int value);
+  void ExposeAll();
   bool IsExposed(const BlobName& name) const { return model().graph.values[name.shown()].exposed; }
 
   // If the run `is_a_step`, a backward run follows at once.
@@ -55,9 +56,9 @@ class Exposure {
   void Want(int name);
   void Reveal(const std::vector<int>& names);
   void RevealAll();
+  void RevealTouchedInRun();
   void ExposeWanted();
   void ExposeEnds(crema::LayerRange layers);
-  void ExposeAll();
   void Replan(bool keeps_all);
   bool IsAsRecorded(crema::LayerRange layers) const;
   void Rehearse(crema::LayerRange layers);

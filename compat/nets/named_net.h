@@ -45,6 +45,7 @@ class NamedNet {
   void AfterFailure() { exposure_.AfterFailure(); }
   bool is_running() const { return exposure_.is_running(); }
 
+  void ExposeAll() { exposure_.ExposeAll(); }
   void Backward(crema::LayerRange layers);
   void Reshape();
 

@@ -59,7 +59,7 @@ class Grows(caffe.Layer):
 
 class Spies(caffe.Layer):
     def forward(self, bottom, top):
-        self.seen = self.net.blobs["a"].data.copy()
+        self.seen = {name: blob.data.copy() for name, blob in self.net.blobs.items()}
 
 
 class HabitsTest(unittest.TestCase):
@@ -126,13 +126,23 @@ class HabitsTest(unittest.TestCase):
         net.backward(y=np.full((4, 3), 2, "f"))
         np.testing.assert_equal(net.layers[0].gradient, np.full((4, 3), 2))
 
-    def test_a_python_layer_may_read_any_earlier_blob(self):
+    def test_a_python_layer_may_read_any_blob(self):
         text = INPUT + summing("a", "x") + summing("b", "a") + python("spy", "b", "", "Spies")
-        net = open_net(text)
-        net.layers[-1].net = net
+        net = open_net(text + summing("c", "b") + summing("d", "c"))
+        spy = net.layer_dict["spy"]
+        spy.net = net
         for value in 1, 2:
             net.forward(x=np.full((2, 3), value, "f"))
-            np.testing.assert_equal(net.layers[-1].seen, [[3 * value]] * 2)
+            np.testing.assert_equal(spy.seen["a"], [[3 * value]] * 2)
+            np.testing.assert_equal(net.blobs["c"].data, [[3 * value]] * 2)
+        np.testing.assert_equal(spy.seen["c"], [[3]] * 2)
+
+    def test_a_layer_with_no_top_does_not_hinder_backward(self):
+        unnamed = 'layer { name: "right" type: "Accuracy" bottom: "x" bottom: "label" }'
+        label = layer("label", "Input", "", "label", "input_param { shape { dim: 2 } }")
+        net = open_net("force_backward: true " + INPUT + label + unnamed + summing("y", "x"))
+        net.forward()
+        np.testing.assert_equal(net.backward(y=np.ones((2, 1), "f"))["x"], np.ones((2, 3)))
 
     def test_a_replaced_blob_of_a_layer_is_refused(self):
         net, other = open_net(INPUT + summing("y", "x")), open_net(INPUT + summing("y", "x"))
