@@ -88,16 +88,17 @@ void Copy(Device& device, const void* from, const View& from_view, Destination t
     const auto [size, stride] = to_view.axes()[i];
     if (size != 1) axes[count++] = {size, from_view.axes()[i].stride, stride};
   }
-  const std::span<CopyAxis> summed = std::ranges::partition(
-      std::span(axes).first(count), [](const CopyAxis& axis) { return axis.to != 0; });
-  CopyAxes outer = Simplify(std::span(axes).first(count - summed.size()));
+  CopyAxis *const first = axes.data(), *const last = first + count;
+  CopyAxis* const summed =
+      std::partition(first, last, [](const CopyAxis& axis) { return axis.to != 0; });
+  CopyAxes outer = Simplify({first, summed});
   const CopyAxis inner = outer.num_axes > 0 ? outer.axes[--outer.num_axes] : CopyAxis{1, 1, 1};
   outer.count /= inner.size;
   const Runs runs{inner.size};
   VisitType(to_view.dtype(), [&]<class T>() {
     const Sink<T> sink{static_cast<T*>(to.data) + to_view.offset(), to.accumulate};
     ForEachRow(device, outer.count * runs.per_row(), runs.length(),
-               CopyStrided<T>{outer, Simplify(summed), inner, runs,
+               CopyStrided<T>{outer, Simplify({summed, last}), inner, runs,
                               static_cast<const T*>(from) + from_view.offset(), sink});
   });
 }

@@ -9,7 +9,7 @@
 namespace crema {
 
 Blob::Blob(const std::shared_ptr<Device>& device, Shape shape, DType dtype)
-    : shape_(std::move(shape)),
+    : shape_(shape),
       dtype_(dtype),
       data_(device, count() * SizeOf(dtype)),
       diff_(device, count() * SizeOf(dtype)) {}

@@ -128,11 +128,11 @@ void* Plan::Address(const Region& region, bool diff) const {
          views_.Offset(region) * SizeOf(value.format.dtype);
 }
 
-Tensor Plan::TensorOf(int id, bool diff) const {
-  const Value& value = graph_.values[id];
-  const Region& region = views_.regions[id];
-  return {!diff || has_diff_[id] ? Address(region, diff) : nullptr, value.shape, value.format.dtype,
-          value.format.layout, views_.PixelStride(region)};
+Tensor Plan::TensorOf(int value, bool diff) const {
+  const auto [dtype, layout] = graph_.values[value].format;
+  const Region& region = views_.regions[value];
+  return {!diff || has_diff_[value] ? Address(region, diff) : nullptr, graph_.values[value].shape,
+          dtype, layout, views_.PixelStride(region)};
 }
 
 // Points the frames at memory.
