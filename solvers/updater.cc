@@ -110,11 +110,11 @@ void Updater::Update() {
                sums_.as<double>()});
 }
 
-// Frozen blobs count as written too. That way every step refreshes every cached copy, and so does
-// a recording of it, which could not otherwise see the caller's edits.
+// On a GPU, frozen blobs count as written too. That way every step refreshes every cached copy, and
+// so does a recording of it, which could not otherwise see the caller's edits.
 void Updater::Finish() {
   for (size_t id = 0; id < weights_.size(); ++id) {
-    weights_[id].blob->data().WriteDevice();
+    if (is_active_[id] || !device_.is_host()) weights_[id].blob->data().WriteDevice();
     if (is_active_[id]) weights_[id].blob->diff().WriteDevice();
   }
 }

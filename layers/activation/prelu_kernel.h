@@ -23,7 +23,8 @@ CREMA_KERNEL(ByChannel<PreluGradient>::Map);
 struct PreluSlopeGradient {
   template <class T>
   CREMA_HOST_DEVICE T operator()(T dy, T x) const {
-    return x > 0 ? 0 : dy * x;
+    const T product = dy * x;
+    return x > 0 ? 0 : product;
   }
 };
 CREMA_KERNEL(ByChannel<PreluSlopeGradient>::Sums);

@@ -3,7 +3,7 @@
 #include "layers/classification/softmax_loss_kernel.h"
 #include "layers/loss/loss_layer.h"
 #include "layers/loss/loss_settings.h"
-#include "layers/normalization/softmax_kernel.h"
+#include "layers/normalization/softmax.h"
 
 namespace crema {
 
@@ -43,8 +43,7 @@ class SoftmaxLossBase : public LossLayer {
   template <template <class> class Term, class T, class... Rest>
   void SoftmaxAndTotal(const Frame& f, Rest... rest) const {
     const AxisRows rows = Rows(f);
-    ForEachRow(f.device, rows.rows(), rows.length,
-               SoftmaxForward<T>{rows, f.bottoms[0].as<T>(), Softmax(f).as<T>()});
+    TakeSoftmax(f.device, rows, f.bottoms[0], Softmax(f).data);
     Total(f, Term<T>{Probabilities<T>(f), rest...}, rows.rows(),
           settings_.Divisor(rows.outer, rows.rows()));
   }

@@ -20,13 +20,12 @@ struct Reduce {
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t run, const Team& team) const {
     const T* row = x + runs.Row(run) * runs.row_length;
-    double sum = 0;
-    ForOwn(team, runs.Begin(run), runs.End(run), [&](int64_t i) {
-      sum += summand == Summand::kValue    ? row[i]
-             : summand == Summand::kSquare ? row[i] * row[i]
-                                           : std::abs(row[i]);
-    });
-    sum = team.Sum(sum);
+    const auto sum_of = [&](auto term) {
+      return SumOver(team, runs.Begin(run), runs.End(run), [&](int64_t i) { return term(row[i]); });
+    };
+    const double sum = summand == Summand::kValue    ? sum_of([](T v) { return v; })
+                       : summand == Summand::kSquare ? sum_of([](T v) { return v * v; })
+                                                     : sum_of([](T v) { return std::abs(v); });
     if (team.rank() == 0) sums[run] = Sum(factor * sum);
   }
 };
@@ -42,9 +41,8 @@ struct TotalRuns {
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
-    double sum = 0;
-    ForOwn(team, row * runs, (row + 1) * runs, [&](int64_t i) { sum += sums[i]; });
-    sum = team.Sum(sum);
+    const double sum =
+        SumOver(team, row * runs, (row + 1) * runs, [&](int64_t i) { return sums[i]; });
     if (team.rank() == 0) y[row] = T(sum);
   }
 };
@@ -53,16 +51,21 @@ CREMA_REAL_KERNEL(TotalRuns);
 template <class T>
 struct ReduceGradient {
   Summand summand;
-  int64_t length;
+  Runs runs;
   double factor;
   const T *x, *dy;
   Sink<T> dx;
 
-  CREMA_HOST_DEVICE void operator()(int64_t i) const {
-    const T slope = summand == Summand::kValue    ? 1
-                    : summand == Summand::kSquare ? 2 * x[i]
-                                                  : Sign(x[i]);
-    dx.Put(i, T(factor) * dy[i / length] * slope);
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t run, const Team& team) const {
+    const int64_t first = runs.Row(run) * runs.row_length;
+    const T gradient = T(factor) * dy[runs.Row(run)];
+    ForOwn(team, first + runs.Begin(run), first + runs.End(run), [&](int64_t i) {
+      const T slope = summand == Summand::kValue    ? 1
+                      : summand == Summand::kSquare ? 2 * x[i]
+                                                    : Sign(x[i]);
+      dx.Put(i, gradient * slope);
+    });
   }
 };
 CREMA_REAL_KERNEL(ReduceGradient);

@@ -21,8 +21,10 @@ class ReductionLayer final : public SimpleLayer {
     return {{bottoms[0].Slice(0, bottoms[0].Axis(settings_.axis()))}};
   }
 
-  Traits traits(std::span<const Shape>) const override {
-    return {.backward_bottoms = summand_ == Summand::kValue ? Reads::kNone : Reads::kAll,
+  // Over whole images, the order of the values does not matter.
+  Traits traits(std::span<const Shape> bottoms) const override {
+    return {.layouts = bottoms[0].Axis(settings_.axis()) <= 1 ? Layouts::kAnyToNchw : Layouts::kNchw,
+            .backward_bottoms = summand_ == Summand::kValue ? Reads::kNone : Reads::kAll,
             .backward_tops = Reads::kNone};
   }
 
@@ -43,9 +45,10 @@ class ReductionLayer final : public SimpleLayer {
   }
 
   void Backward(const Frame& f) const override {
+    const Runs runs{Length(f)};
     VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEach(f.device, f.bottoms[0].count(),
-              ReduceGradient<T>{summand_, Length(f), Factor(f), f.bottoms[0].as<T>(),
+      ForEachRow(f.device, f.tops[0].count() * runs.per_row(), runs.length(),
+              ReduceGradient<T>{summand_, runs, Factor(f), f.bottoms[0].as<T>(),
                                 f.top_diffs[0].as<T>(), f.bottom_diffs[0].as<T>()});
     });
   }

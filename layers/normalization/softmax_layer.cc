@@ -1,5 +1,6 @@
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
+#include "layers/normalization/softmax.h"
 #include "layers/normalization/softmax_kernel.h"
 #include "proto/normalization.pb.h"
 
@@ -26,11 +27,7 @@ class SoftmaxLayer final : public SimpleLayer {
   }
 
   void Forward(const Frame& f) const override {
-    const AxisRows rows = RowsOf(f.tops[0].shape);
-    VisitReal(f.tops[0].dtype, [&]<class T>() {
-      ForEachRow(f.device, rows.rows(), rows.length,
-                 SoftmaxForward<T>{rows, f.bottoms[0].as<T>(), f.tops[0].as<T>()});
-    });
+    TakeSoftmax(f.device, RowsOf(f.tops[0].shape), f.bottoms[0], f.tops[0].data);
   }
 
   void Backward(const Frame& f) const override {

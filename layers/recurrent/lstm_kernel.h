@@ -23,8 +23,9 @@ struct LstmCell {
   }
 
   // A stream that starts afresh forgets even a NaN.
-  CREMA_HOST_DEVICE T Carried(int64_t stream, int64_t i) const {
-    return cont[stream] == 0 ? 0 : cont[stream] * c_before[i];
+  CREMA_HOST_DEVICE T Carried(T continues, int64_t i) const {
+    const T before = c_before[i];
+    return continues == 0 ? 0 : continues * before;
   }
 };
 
@@ -35,10 +36,11 @@ struct LstmForward {
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t stream, const Team& team) const {
+    const T continues = cell.cont[stream];
     ForOwn(team, 0, cell.size, [&](int64_t unit) {
       const int64_t i = stream * cell.size + unit;
       const auto gates = cell.Activate(stream, unit);
-      const T state = gates.forget * cell.Carried(stream, i) + gates.input * gates.candidate;
+      const T state = gates.forget * cell.Carried(continues, i) + gates.input * gates.candidate;
       c[i] = state;
       h[i] = gates.output * Tanh(state);
     });
@@ -55,17 +57,28 @@ struct LstmBackward {
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t stream, const Team& team) const {
+    // The usual case has no branches, and so vectorises.
+    if (dc_before.data && dgates.data && !dc_before.accumulate && !dgates.accumulate)
+      return Run(stream, team, [](const Sink<T>& to, int64_t i, T value) { to.data[i] = value; });
+    Run(stream, team, [](const Sink<T>& to, int64_t i, T value) {
+      if (to.data) to.Put(i, value);
+    });
+  }
+
+  template <class Team, class Put>
+  CREMA_HOST_DEVICE void Run(int64_t stream, const Team& team, Put put) const {
     const int64_t size = cell.size;
+    const T continues = cell.cont[stream];
     ForOwn(team, 0, size, [&](int64_t unit) {
       const int64_t i = stream * size + unit, first = 4 * size * stream + unit;
       const auto g = cell.Activate(stream, unit);
-      const T squashed = Tanh(c[i]), dstate = dc[i] + dh[i] * g.output * (1 - squashed * squashed);
-      if (dc_before.data) dc_before.Put(i, dstate * g.forget * cell.cont[stream]);
-      if (!dgates.data) return;
-      dgates.Put(first, dstate * g.candidate * g.input * (1 - g.input));
-      dgates.Put(first + size, dstate * cell.Carried(stream, i) * g.forget * (1 - g.forget));
-      dgates.Put(first + 2 * size, dh[i] * squashed * g.output * (1 - g.output));
-      dgates.Put(first + 3 * size, dstate * g.input * (1 - g.candidate * g.candidate));
+      const T carried = cell.Carried(continues, i), dout = dh[i];
+      const T squashed = Tanh(c[i]), dstate = dc[i] + dout * g.output * (1 - squashed * squashed);
+      put(dc_before, i, dstate * g.forget * continues);
+      put(dgates, first, dstate * g.candidate * g.input * (1 - g.input));
+      put(dgates, first + size, dstate * carried * g.forget * (1 - g.forget));
+      put(dgates, first + 2 * size, dout * squashed * g.output * (1 - g.output));
+      put(dgates, first + 3 * size, dstate * g.input * (1 - g.candidate * g.candidate));
     });
   }
 };

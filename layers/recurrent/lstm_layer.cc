@@ -31,7 +31,7 @@ class LstmLayer final : public RecurrentLayer {
   void Step(const Frame& f, int64_t t, const Tensor& gates) const override {
     const Tensor h = Steps(History(f, 0), t + 1), c = Steps(History(f, 1), t + 1);
     VisitReal(gates.dtype, [&]<class T>() {
-      ForEachRow(f.device, gates.shape[1], size(),
+      ForEachRow(f.device, gates.shape[1], gates.shape[2],
                  LstmForward<T>{Cell<T>(f, t, gates), c.as<T>(), h.as<T>()});
     });
   }
@@ -40,7 +40,7 @@ class LstmLayer final : public RecurrentLayer {
                 const Tensor& dgates) const override {
     const Tensor c = Steps(History(f, 1), t + 1), &dc = f.workspaces.back();
     VisitReal(gates.dtype, [&]<class T>() {
-      ForEachRow(f.device, gates.shape[1], size(),
+      ForEachRow(f.device, gates.shape[1], gates.shape[2],
                  LstmBackward<T>{Cell<T>(f, t, gates),
                                  c.as<T>(),
                                  dc.as<T>(),

@@ -36,7 +36,7 @@ class PermuteLayer final : public RearrangingLayer {
 
   // The top's second axis is seldom its channels.
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kNchw, Types::kAny, Reads::kNone, Reads::kNone};
+    return {Layouts::kAnyToNchw, Types::kAny, Reads::kNone, Reads::kNone};
   }
 
  private:

@@ -74,11 +74,9 @@ struct SumSquaredDiffs {
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
     const Segment<T> segment = segments[row];
-    double sum = 0;
-    for (int i = team.rank(); i < segment.size; i += team.size()) {
-      sum += double{segment.diff[i]} * segment.diff[i];
-    }
-    sum = team.Sum(sum);
+    const double sum = SumOver(team, 0, segment.size, [&](int64_t i) {
+      return double{segment.diff[i]} * segment.diff[i];
+    });
     if (team.rank() == 0) sums[row] = sum;
   }
 };
@@ -157,6 +155,7 @@ struct ApplyRule {
     const T shrinkage = rate * s.decay_mult * regularizer.shrinkage;
     Rule now = rule;
     if constexpr (requires { now.At(0); }) now = rule.At(state->iteration);
+    CREMA_INDEPENDENT_ITERATIONS
     for (int i = team.rank(); i < s.size; i += team.size()) {
       const T w = s.weights[i], gradient = regularizer(factor * s.diff[i], w, T(s.decay_mult));
       const T step = Step(now, gradient, rate, s, i) + shrinkage * w;

@@ -20,6 +20,7 @@ class NormalizationOp;
 class PoolingOp;
 class Reducer;
 class SharedCopies;
+class WeightCache;
 struct ConvolutionSpec;
 struct NormalizationSpec;
 struct PointwiseOperands;
@@ -70,6 +71,13 @@ struct MatrixView {
   int64_t batch_stride = 0;
 };
 
+// Where a device may keep its own arrangement of weights that several products will use.
+struct CachedCopy {
+  WeightCache* cache = nullptr;
+  uint64_t version = 0;
+  const char* name = "";  // Each matrix of a layer has its own, and so has its transpose.
+};
+
 // c (rows × columns) = a (rows × depth) · b (depth × columns), `batch` times over.
 struct MatrixProduct {
   int64_t rows, columns, depth;
@@ -80,6 +88,7 @@ struct MatrixProduct {
   DType c_dtype = dtype;  // The same, or its Real type.
   int64_t batch = 1;
   int64_t c_batch_stride = 0;
+  CachedCopy b_copy;
 };
 
 // Carries batches from a reading thread to the device, through a ring of host buffers.

@@ -35,6 +35,13 @@
 #define CREMA_MAP(Function) CREMA_KERNEL(Mapped<Function>::Kernel)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Before a loop, this lets it vectorise with no tests for arrays that overlap.
+#if defined(__clang__) || defined(__CUDACC__)
+#define CREMA_INDEPENDENT_ITERATIONS
+#else
+#define CREMA_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
 namespace crema {
 
 // The threads that share a row. Each takes the columns rank(), rank() + size(), and so on, and all
@@ -57,7 +64,24 @@ template <class Team, class Body>
 CREMA_HOST_DEVICE void ForOwn(const Team& team, int64_t begin, int64_t end, Body body) {
   // A team's size is a power of two.
   const int64_t first = begin + ((team.rank() - begin) & (team.size() - 1));
+  CREMA_INDEPENDENT_ITERATIONS
   for (int64_t i = first; i < end; i += team.size()) body(i);
+}
+
+// The whole team's Σ term(i), over [begin, end). A CPU keeps several sums, which fill its vectors.
+template <class Team, class Term>
+CREMA_HOST_DEVICE double SumOver(const Team& team, int64_t begin, int64_t end, Term term) {
+  constexpr int kSums = 16;
+  double sum = 0;
+  if (std::is_same_v<Team, SoloTeam> && end - begin >= kSums) {
+    double sums[kSums] = {};
+    for (; begin + kSums <= end; begin += kSums) {
+      for (int i = 0; i < kSums; ++i) sums[i] += term(begin + i);
+    }
+    for (const double each : sums) sum += each;
+  }
+  ForOwn(team, begin, end, [&](int64_t i) { sum += term(i); });
+  return team.Sum(sum);
 }
 
 // Long rows are cut into runs, so that even a single one is shared among threads.

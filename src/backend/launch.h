@@ -6,6 +6,7 @@
 
 #include "backend/device.h"
 #include "backend/kernel.h"
+#include "core/instruction_sets.h"
 
 namespace crema {
 namespace launch_internal {
@@ -15,9 +16,7 @@ template <class Kernel>
   // A local copy, which no store can alias, keeps the kernel's fields in registers.
   const Kernel kernel = *static_cast<const Kernel*>(erased);
   if constexpr (std::invocable<Kernel, int64_t>) {
-#ifndef __clang__
-#pragma GCC ivdep
-#endif
+    CREMA_INDEPENDENT_ITERATIONS
     for (int64_t index = begin; index < end; ++index) kernel(index);
   } else {
     for (int64_t row = begin; row < end; ++row) kernel(row, SoloTeam{});
@@ -30,14 +29,32 @@ template <class Kernel>
                                                             int64_t end) {
   RunRange<Kernel>(erased, begin, end);
 }
+
+template <class Kernel>
+[[gnu::flatten, gnu::target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq")]] void RunRangeAvx512(
+    const void* erased, int64_t begin, int64_t end) {
+  RunRange<Kernel>(erased, begin, end);
+}
 #endif
+
+// Whether a kernel is a template with T among its arguments.
+template <class Kernel, class T>
+inline constexpr bool kWorksOn = false;
+template <template <class...> class Kernel, class... Arguments, class T>
+inline constexpr bool kWorksOn<Kernel<Arguments...>, T> = (std::same_as<Arguments, T> || ...);
 
 template <class Kernel>
 void Launch(Device* device, int64_t count, int64_t cost, const Kernel& kernel) {
   if (count == 0) return;
   auto* run = &RunRange<Kernel>;
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) run = &RunRangeAvx2<Kernel>;
+  // Each copy costs build time, so only float32 has all three. The 16-bit types are for GPUs.
+  if constexpr (!kWorksOn<Kernel, BFloat16> && !kWorksOn<Kernel, Float16>) {
+    if (InstructionSets::OfHost().avx2) run = &RunRangeAvx2<Kernel>;
+  }
+  if constexpr (kWorksOn<Kernel, float>) {
+    if (InstructionSets::OfHost().avx512) run = &RunRangeAvx512<Kernel>;
+  }
 #endif
   device ? device->Launch({typeid(Kernel), &kernel, count, cost, run}) : run(&kernel, 0, count);
 }

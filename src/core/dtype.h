@@ -2,13 +2,20 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <type_traits>
 
 #include "core/half.h"
 
 namespace crema {
 
-enum class DType { kFloat32, kFloat64, kBFloat16, kFloat16 };
+enum class DType {
+  kFloat32,
+  kFloat64,
+  kBFloat16,
+  kFloat16,
+  kUInt8,  // Quantized values inside an int8 plan. Portable kernels are never given any.
+};
 
 // The type that arithmetic on T is done in. Weights, statistics and losses are stored in it.
 template <class T>
@@ -27,18 +34,19 @@ constexpr decltype(auto) VisitType(DType dtype, Body&& body) {
       return body.template operator()<BFloat16>();
     case DType::kFloat16:
       return body.template operator()<Float16>();
+    case DType::kUInt8:
+      break;
   }
-  __builtin_unreachable();
+  std::abort();
 }
 
 constexpr size_t SizeOf(DType dtype) {
+  if (dtype == DType::kUInt8) return 1;
   return VisitType(dtype, []<class T>() { return sizeof(T); });
 }
 
 constexpr DType RealOf(DType dtype) {
-  return VisitType(dtype, []<class T>() {
-    return std::is_same_v<Real<T>, double> ? DType::kFloat64 : DType::kFloat32;
-  });
+  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
 // Calls body<T>() with T the C++ type of RealOf(dtype).

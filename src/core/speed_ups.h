@@ -11,6 +11,8 @@ enum class SpeedUp {
   kSideStream,       // "side_stream": filter gradients on a second stream.
   kEarlyLaunch,      // "early_launch": launching a kernel while the one before it ends.
   kCompiledEngines,  // "compiled_engines": cuDNN's engines that compile at run time.
+  kAvx512,           // "avx512": the CPU's 512-bit vectors.
+  kVnni,             // "vnni": the CPU's dot products of bytes.
 };
 
 // Throws if the variable holds an unknown name.

@@ -14,9 +14,7 @@
 
 namespace crema {
 
-class WeightCache;
-
-// The operands of one step, in device memory. Bottoms and tops share one format, which the layer's
+// The operands of one step, in device memory. Bottoms and tops are in the formats that the layer's
 // traits allow. They are dense and never overlap, unless the traits allow that too. Weights are in
 // Caffe's order and of the Real type.
 struct Frame {
@@ -43,6 +41,11 @@ struct Frame {
   Ranks ranks;
 
   Destination weight_diff(size_t index) const { return {weight_diffs[index], true}; }
+  CachedCopy Cached(const char* name) const { return {cache, weights_version, name}; }
+  // Weights that are being learned change before a copy could be used in a second run.
+  CachedCopy CachedIfFixed(size_t weight, const char* name) const {
+    return weight_diffs[weight] ? CachedCopy{} : Cached(name);
+  }
 
   static std::vector<Shape> ShapesOf(const std::vector<Tensor>& tensors) {
     std::vector<Shape> shapes;

@@ -9,6 +9,7 @@
 
 #include "backend/convolution.h"
 #include "backend/normalization.h"
+#include "backend/pooling.h"
 #include "ops/dense.h"
 
 namespace crema {
@@ -26,6 +27,11 @@ struct Convolve {
 struct Multiply {
   std::function<Dense(const Tensor&)> geometry;
   bool bias = false;
+};
+
+// The largest or the mean value of each window.
+struct Pool {
+  std::function<PoolingSpec(const Tensor&)> geometry;
 };
 
 // Per-element steps.
@@ -72,7 +78,7 @@ struct Alias {};
 }  // namespace role
 
 using Role =
-    std::variant<std::monostate, role::Convolve, role::Multiply, role::ScaleChannels,
+    std::variant<std::monostate, role::Convolve, role::Multiply, role::Pool, role::ScaleChannels,
                  role::ShiftChannels, role::Normalize, role::Gate, role::Add, role::Activate,
                  role::RectifyChannels, role::Join, role::Cut, role::Alias>;
 

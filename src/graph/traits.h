@@ -11,6 +11,7 @@ enum class Layouts {
   kNchw,
   kAny,           // It takes what its bottoms come in.
   kChannelsLast,  // It takes any, but this is worth a conversion.
+  kAnyToNchw,     // It takes what its bottoms come in, and its tops are in Caffe's order.
 };
 
 enum class Types {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/launch.h"
-#include "ops/channel_kernel.h"
+#include "ops/interleaved_channels.h"
 
 namespace crema {
 
@@ -18,16 +18,28 @@ inline Channels ChannelsSpanning(const Tensor& tensor, int first, int last) {
   return {{shape.count(0, first), shape.count(first, last), shape.count(last), Layout::kNchw}};
 }
 
+// Whether the kernels of interleaved_channels.h take these values.
+inline bool SweepsInOrder(const Device& device, const Channels& channels, DType dtype) {
+  return device.is_host() && device.tuned() && dtype == DType::kFloat32 && channels.interleaved();
+}
+
 // out = function(values[channel], a), or function(values[channel], a, b). `out` may be an input.
 template <class Function>
 void MapChannels(Device& device, const Function& function, const Channels& channels,
                  Destination out, const void* values, const Tensor& a, const Tensor& b = {}) {
   const Runs runs{channels.interleaved() ? channels.maps.channels : channels.maps.positions};
+  const auto map = [&]<class T>(T) {
+    return ChannelMap<Function, T>{function,  channels,  runs, static_cast<const Real<T>*>(values),
+                                   a.as<T>(), b.as<T>(), out.as<T>()};
+  };
+  if (SweepsInOrder(device, channels, a.dtype)) {
+    const ChannelLines lines(channels);
+    return ForEachRow(device, channels.groups() * lines.parts, lines.part_size(),
+                      InterleavedChannelMap<Function, float>{lines, map(0.0f)});
+  }
   VisitType(a.dtype, [&]<class T>() {
-    ForEachRow(
-        device, channels.maps.count() / runs.row_length * runs.per_row(), runs.length(),
-        ChannelMap<Function, T>{function, channels, runs, static_cast<const Real<T>*>(values),
-                                a.as<T>(), b.as<T>(), out.as<T>()});
+    ForEachRow(device, channels.maps.count() / runs.row_length * runs.per_row(), runs.length(),
+               map(T()));
   });
 }
 
@@ -36,6 +48,19 @@ template <class Function>
 void SumChannels(Device& device, const Function& function, const Channels& channels,
                  Destination sums, const Tensor& a, const Tensor& b) {
   if (!sums) return;
+  const auto total = [&]<class R>(int64_t parts, const R* partial) {
+    ForEachRow(device, channels.count(), parts,
+               TotalChannelSums<R>{channels.maps.channels, parts, partial, sums.as<R>()});
+  };
+  if (SweepsInOrder(device, channels, a.dtype)) {
+    const ChannelLines lines(channels);
+    const int64_t parts = channels.groups() * lines.parts;
+    auto* partial = static_cast<float*>(device.Scratch(parts * lines.length * sizeof(float)));
+    ForEachRow(device, parts, lines.part_size(),
+               InterleavedChannelSums<Function, float>{lines, function, a.as<float>(),
+                                                       b.as<float>(), partial});
+    return total(lines.parts * lines.pixels, partial);
+  }
   VisitType(a.dtype, [&]<class T>() {
     using Partial = PartialChannelSums<Function, T>;
     using R = Real<T>;
@@ -44,8 +69,7 @@ void SumChannels(Device& device, const Function& function, const Channels& chann
     auto* partial = static_cast<R*>(device.Scratch(count * sizeof(R)));
     ForEach(device, count, Partial{function, channels, parts, a.as<T>(), b.as<T>(), partial},
             std::min(Partial::kPart, channels.repeats()));
-    ForEachRow(device, channels.count(), parts,
-               TotalChannelSums<R>{channels.maps.channels, parts, partial, sums.as<R>()});
+    total(parts, partial);
   });
 }
 

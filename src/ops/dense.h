@@ -10,16 +10,20 @@ struct Dense {
   DType dtype;
   bool transposed = false;  // Whether W is stored as (inputs, outputs).
 
-  void Forward(Device& device, const void* x, const void* w, Destination y) const {
-    device.Multiply(
-        {rows, outputs, inputs, {x, inputs}, {w, stride(), !transposed}, y, outputs, dtype});
+  void Forward(Device& device, const void* x, const void* w, Destination y,
+               const CachedCopy& copy = {}) const {
+    device.Multiply({.rows = rows, .columns = outputs, .depth = inputs, .a = {x, inputs},
+                     .b = {w, stride(), !transposed}, .c = y, .c_stride = outputs, .dtype = dtype,
+                     .b_copy = copy});
   }
 
   // dx = dy·W. This and the next do nothing if nobody needs their result.
-  void BackwardData(Device& device, const void* dy, const void* w, Destination dx) const {
+  void BackwardData(Device& device, const void* dy, const void* w, Destination dx,
+                    const CachedCopy& copy = {}) const {
     if (!dx) return;
-    device.Multiply(
-        {rows, inputs, outputs, {dy, outputs}, {w, stride(), transposed}, dx, inputs, dtype});
+    device.Multiply({.rows = rows, .columns = inputs, .depth = outputs, .a = {dy, outputs},
+                     .b = {w, stride(), transposed}, .c = dx, .c_stride = inputs, .dtype = dtype,
+                     .b_copy = copy});
   }
 
   // dW = dyᵀ·x, in the Real type.

@@ -75,7 +75,9 @@ const void* Storage::ReadDevice() const {
     const auto owner = std::make_shared<std::pair<std::shared_ptr<Device>, Buffer>>(
         device_, Buffer(*device_, capacity_));
     on_device_ = {owner, owner->second.data()};
-    device_->Zero(on_device_.get(), capacity_);
+    // Any thread may be the first to read, so this does not call on the CPU's workers.
+    device_->is_host() ? void(std::memset(on_device_.get(), 0, capacity_))
+                       : device_->Zero(on_device_.get(), capacity_);
   }
   if (newest_ == Newest::kHost && on_host_) {
     device_->Upload(on_device_.get(), on_host_.get(), bytes_);

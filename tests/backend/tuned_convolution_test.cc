@@ -219,6 +219,22 @@ TEST_P(TunedConvolution, WinogradMatchesReference) {
   }
 }
 
+TEST_P(TunedConvolution, WinogradAlongOneAxisMatchesReference) {
+  for (int i = 0; i < 24 && !HasFailure(); ++i) {
+    Window window{{}, RandomAxis(16, 1, 1, 1), RandomAxis(16, OneOf({3, 7}), 1, 1)};
+    if (Coin()) std::swap(window.height, window.width);
+    EXPECT_EQ(
+        Check(Spec(Between(1, 3), OneOf({1, 1, 2}), OneOf({3, 16, 21}), OneOf({2, 35}), window)),
+        3);
+  }
+}
+
+TEST_P(TunedConvolution, NarrowGroupsMatchReference) {
+  Check(Spec(2, 6, 16, 16, Square(27, 30, 3, 1)));
+  Check(Spec(1, 8, 8, 16, Square(9, 7, 3, 1)));
+  Check(Spec(2, 12, 8, 8, Square(29, 31, 3, 2)));
+}
+
 TEST_P(TunedConvolution, WinogradOfManyBlocksMatchesReference) {
   for (const bool learning : {false, true}) {
     for (ConvolutionSpec spec :

@@ -36,8 +36,15 @@ class TunedMatrices : public TunedTest {
       product.c.data = want.data();
       plain_.Multiply(product);
       product.c.data = got.data();
-      CpuDevice(AnyThreads(), true).Multiply(product);
-      ASSERT_TRUE(Close(got, want));
+      CpuDevice device(AnyThreads(), true);
+      WeightCache cache;
+      if (Coin()) product.b_copy = {&cache, 1, "b"};
+      const Values prior = got;
+      for (int run = 0; run < 2; ++run) {  // The second reads the copy, or goes the other way.
+        std::ranges::copy(prior, got.begin());
+        device.Multiply(product);
+        ASSERT_TRUE(Close(got, want));
+      }
     }
   }
 };

@@ -1,28 +1,30 @@
 #include "backend/cpu/cpu_device.h"
 
-#include "backend/cpu/thread_count.h"
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <vector>
 
 #include "backend/cpu/blas.h"
 #include "backend/cpu/convolution/merged_groups.h"
 #include "backend/cpu/convolution/tuned_convolution.h"
-#include "backend/cpu/matrix/multiply.h"
 #include "backend/cpu/matrix/transpose.h"
 #include "backend/cpu/normalization/tuned_normalization.h"
 #include "backend/cpu/partition.h"
 #include "backend/cpu/pointwise/stages.h"
 #include "backend/cpu/pooling/tuned_pooling.h"
+#include "backend/cpu/thread_count.h"
 #include "core/host_memory.h"
+#include "core/instruction_sets.h"
 
 namespace crema::cpu {
 namespace {
 
 // Less work than this costs more to hand to a thread than to do.
-constexpr int64_t kValuesPerTask = 16384;
+constexpr int64_t kValuesPerTask = 16384, kZerosPerTask = 1 << 17;
 
 bool Covers(DType dtype, const FeatureMaps& maps) {
   return dtype == DType::kFloat32 && maps.count() > 0 && maps.is_channels_last();
@@ -62,7 +64,12 @@ class HostFeed final : public Feed {
 }  // namespace
 
 CpuDevice::CpuDevice(int threads, bool tuned)
-    : Device(tuned), pool_(threads > 0 ? threads : DefaultThreadCount()) {}
+    : Device(tuned), pool_(threads > 0 ? threads : DefaultThreadCount()) {
+  // The tuned kernels follow CREMA_DISABLE as the portable ones do.
+  static std::once_flag once;
+  const bool has_avx512 = InstructionSets::OfHost().avx512;
+  if (!has_avx512) std::call_once(once, hwy::DisableTargets, HWY_AVX3);
+}
 
 void* CpuDevice::Allocate(size_t bytes) { return AllocateHost(bytes); }
 void CpuDevice::Free(void* data) { FreeHost{}(data); }
@@ -71,7 +78,15 @@ void CpuDevice::Upload(void* to, const void* host, size_t bytes) { std::memcpy(t
 void CpuDevice::Download(void* host, const void* from, size_t bytes) {
   std::memcpy(host, from, bytes);
 }
-void CpuDevice::Zero(void* data, size_t bytes) { std::memset(data, 0, bytes); }
+
+void CpuDevice::Zero(void* data, size_t bytes) {
+  const auto count = static_cast<int64_t>(bytes);
+  const int64_t tasks = std::clamp<int64_t>(count / kZerosPerTask, 1, pool_.size());
+  pool_.Run(tasks, [&](int64_t task, int) {
+    const Range part = PartOf(count, task, tasks, kFloatsPerLine * sizeof(float));
+    std::memset(static_cast<std::byte*>(data) + part.begin, 0, part.size());
+  });
+}
 
 CpuDevice::Workspaces CpuDevice::ThreadScratch(int64_t floats) {
   const size_t threads = pool_.size();
@@ -90,7 +105,7 @@ void CpuDevice::Launch(const KernelCall& call) {
 
 void CpuDevice::Multiply(const MatrixProduct& product) {
   if (tuned() && product.dtype == DType::kFloat32) {
-    TunedMultiply(*this, product, multiply_workspace_);
+    multiplier_.Multiply(product);
   } else {
     BlasMultiply(pool_, product);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/matrix/multiply.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/device.h"
 
@@ -51,7 +52,7 @@ class CpuDevice final : public Device {
 
   ThreadPool pool_;
   Buffer scratch_, thread_scratch_;
-  Buffer multiply_workspace_;
+  TunedMultiplier multiplier_{*this};
 };
 
 }  // namespace crema::cpu

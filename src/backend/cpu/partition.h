@@ -45,7 +45,7 @@ void ForEachBlock(Range range, int64_t most, int64_t unit, const Visit& visit) {
 // How many tasks to make of `count` items that each touch about `values` values. Large jobs get
 // several for each thread, so that one slow core does not hold up the rest.
 inline int64_t TaskCount(const ThreadPool& pool, int64_t count, int64_t values) {
-  constexpr int64_t kLeastValues = 1 << 13, kAmpleValues = 1 << 19;
+  constexpr int64_t kLeastValues = 1 << 13, kAmpleValues = 1 << 16;
   const int64_t rounds = std::clamp<int64_t>(count * values / pool.size() / kAmpleValues, 1, 4);
   const int64_t most = std::min(count, pool.size() == 1 ? 1 : rounds * pool.size());
   return std::max<int64_t>(1, std::min(most, count * values / kLeastValues));

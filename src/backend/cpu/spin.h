@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace crema::cpu {
 
@@ -10,8 +11,10 @@ namespace crema::cpu {
 template <class Done>
 bool SpinUntil(const Done& done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  // Yielding takes microseconds itself, so the first round outlasts most gaps between steps.
+  int pauses = 2048;
   do {
-    for (int i = 0; i < 256; ++i) {
+    for (int i = std::exchange(pauses, 256); i > 0; --i) {
       if (done()) return true;
 #ifdef __x86_64__
       __builtin_ia32_pause();

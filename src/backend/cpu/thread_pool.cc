@@ -52,15 +52,20 @@ void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
   }
 }
 
+// If every thread looked at every share, the end of a job would cost the square of the threads. So
+// a worker gives up after a few empty ones in a row. The caller looks at all, and leaves no task.
 void ThreadPool::TakeTasks(int thread) {
+  constexpr size_t kPatience = 3;
   int64_t done = 0;
-  for (size_t distance = 0; distance < shares_.size(); ++distance) {
+  size_t limit = thread == 0 ? shares_.size() : 1 + kPatience;
+  for (size_t distance = 0; distance < std::min(limit, shares_.size()); ++distance) {
     std::atomic<Untaken>& share = shares_[(thread + distance) % shares_.size()].tasks;
     const bool is_own = distance == 0;
     for (Untaken left = share; left.begin < left.end;) {
       if (!share.compare_exchange_weak(left, {left.begin + is_own, left.end - !is_own})) continue;
       call_(body_, is_own ? left.begin : left.end - 1, thread);
       ++done;
+      limit = std::max(limit, distance + 1 + kPatience);
       left = share;
     }
   }

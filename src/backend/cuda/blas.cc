@@ -18,6 +18,8 @@ cudaDataType TypeOf(DType dtype) {
       return CUDA_R_16BF;
     case DType::kFloat16:
       return CUDA_R_16F;
+    case DType::kUInt8:
+      Fail("int8 runs only on the CPU");
     case DType::kFloat32:
       break;
   }

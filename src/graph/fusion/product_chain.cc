@@ -18,7 +18,7 @@ class ProductChain final : public Operation {
 
   void Forward(const Frame& f) override {
     const Tensor& y = f.tops[0];
-    dense_.Forward(f.device, f.bottoms[0].data, Weights(f), y);
+    dense_.Forward(f.device, f.bottoms[0].data, Weights(f), y, f.CachedIfFixed(0, "forward"));
     ApplyStages(f.device, epilogue_.Bind(f, dense_.outputs),
                 PointwiseOperands::InPlace(y.dtype, dense_.output(), y.data));
   }
@@ -28,7 +28,7 @@ class ProductChain final : public Operation {
     if (activation_) TakeSlope(f.device, *activation_, f.tops[0], dy.data);
     dense_.BackwardWeights(f.device, f.bottoms[0].data, dy.data, f.weight_diff(0));
     if (has_bias_) SumBiasGradient(f.device, {dense_.output()}, f.weight_diff(1), dy);
-    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0]);
+    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0], f.CachedIfFixed(0, "backward"));
   }
 
   int64_t multiply_adds() const override { return dense_.multiply_adds(); }

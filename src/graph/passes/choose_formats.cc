@@ -31,11 +31,12 @@ class FormatChooser {
 
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
-      const Format format = Choose(node);
+      Format format = Choose(node);
       for (Operand& bottom : node.bottoms) {
         const bool is_image = graph_.values[bottom.id].shape.num_axes() > 2;
         bottom.id = Converted(bottom, is_image ? format : Format{format.dtype}, node);
       }
+      if (node.traits.layouts == Layouts::kAnyToNchw) format.layout = Layout::kNchw;
       std::vector<Node> exports;
       for (int& top : node.tops) {
         if (!graph_.values[top].exposed || format == exposed_format_) {
@@ -70,7 +71,7 @@ class FormatChooser {
     }
     if (channels_last_ && on_images &&
         (traits.layouts == Layouts::kChannelsLast ||
-         (traits.layouts == Layouts::kAny && any_channels_last))) {
+         (traits.layouts != Layouts::kNchw && any_channels_last))) {
       format.layout = Layout::kChannelsLast;
     }
     return format;

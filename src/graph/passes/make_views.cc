@@ -49,8 +49,7 @@ class ViewMaker {
     Views views;
     for (int index = 0; index < std::ssize(graph_.nodes); ++index)
       views.is_elided.push_back(policy_.shares && Visit(index));
-    for (const Group& group : groups_)
-      views.buffers.push_back({group.end - group.begin, std::max<int64_t>(group.rows, 1)});
+    for (int id = 0; id < std::ssize(groups_); ++id) views.buffers.push_back(MatrixOf(id));
     for (Region region : regions_) {
       const int64_t origin = groups_[region.buffer].begin;
       views.regions.push_back({region.buffer, region.begin - origin, region.end - origin});
@@ -69,6 +68,21 @@ class ViewMaker {
 
     bool Allows(int64_t wanted) const { return rows == 0 || rows == wanted; }
   };
+
+  // Pixels that are a large power of two apart all fall into a few sets of a CPU's cache. A line of
+  // padding after each spreads them out.
+  Views::Matrix MatrixOf(int buffer) const {
+    constexpr int64_t kCrowdedBytes = 512;
+    constexpr int64_t kLineBytes = 64;
+    const Group& group = groups_[buffer];
+    const int64_t size = group.end - group.begin, pixels = group.strided_rows;
+    const auto value_bytes = static_cast<int64_t>(SizeOf(graph_.values[buffer].format.dtype));
+    const bool pads = policy_.shares && overwrites_ && !graph_.values[buffer].exposed &&
+                      pixels > 1 && group.Allows(pixels) && size % pixels == 0 && size > 0 &&
+                      size / pixels * value_bytes % kCrowdedBytes == 0;
+    if (pads) return {size + pixels * kLineBytes / value_bytes, pixels};
+    return {size, std::max<int64_t>(group.rows, 1)};
+  }
 
   Group& GroupOf(int value) { return groups_[regions_[value].buffer]; }
   int64_t CountOf(int value) const { return graph_.values[value].shape.count(); }

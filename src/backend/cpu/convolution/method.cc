@@ -125,7 +125,7 @@ class CostModel {
 
 std::string Method::name() const {
   if (kind != Kind::kWinograd) return kind == Kind::kGemm ? "gemm" : "depthwise";
-  return "winograd" + std::to_string(plan.shape.tile) +
+  return "winograd" + std::to_string(plan.shape.tile()) +
          (plan.schedule == Schedule::kByTiles ? "t" : "f");
 }
 

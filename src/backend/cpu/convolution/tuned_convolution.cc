@@ -1,11 +1,8 @@
 #include "backend/cpu/convolution/tuned_convolution.h"
 
-#include <algorithm>
-
 #include "backend/cpu/convolution/depthwise.h"
 #include "backend/cpu/convolution/implicit_gemm.h"
-#include "backend/cpu/matrix/copy_kernels.h"
-#include "backend/cpu/partition.h"
+#include "backend/cpu/matrix/column_sums.h"
 #include "backend/cpu/pointwise/stages.h"
 
 namespace crema::cpu {
@@ -67,21 +64,9 @@ class TunedConvolution final : public ConvolutionOp {
   }
 
   void BackwardBias(const void* dy, void* db) override {
-    constexpr int64_t kBandRows = 32;  // They stay in the cache from one vector to the next.
-    const int64_t rows = spec_.batch * spec_.window.outputs(), channels = spec_.out_channels;
-    const int64_t tasks = TaskCount(device_.pool(), rows, channels);
-    const int64_t stride = RoundUp(channels, kFloatsPerLine), dy_stride = spec_.output().stride();
-    float* partials = ScratchArrays(device_, tasks * stride)[0];
-    device_.pool().Run(tasks, [&](int64_t task, int) {
-      float* sums = partials + task * stride;
-      std::fill_n(sums, channels, 0.0f);
-      ForEachBlock(PartOf(rows, task, tasks), kBandRows, 1, [&](Range band) {
-        SumRows(static_cast<const float*>(dy) + band.begin * dy_stride, band.size(), channels,
-                dy_stride, {.addend = sums}, sums);
-      });
-    });
-    auto* total = static_cast<float*>(db);
-    SumRows(partials, tasks, channels, stride, {.addend = total}, total);
+    SumColumns(device_, {1, spec_.output().pixels(), spec_.out_channels,
+                         static_cast<const float*>(dy), spec_.output().stride(),
+                         {static_cast<float*>(db), true}});
   }
 
  private:

@@ -65,6 +65,9 @@ Contraction::Contraction(CpuDevice& device, const Layouts& layouts, bool prepack
       packs_a_(layouts.a.rows.inner_stride() == 1 &&
                layouts.a.columns.inner_stride() >= kWideStride),
       packs_b_(!prepacked && !IsNarrowAndDense(layouts.b)),
+      shares_lines_(prepacked && layouts.batch > 1 && layouts.a.batch_stride < kWideStride / 2 &&
+                    packed_size() <= kBlockFloats &&
+                    layouts.batch * rows_ >= 4 * kStripRows * pool_.size()),
       block_depth_(prepacked ? kBlockDepth : kPackedBlockDepth) {
   const int64_t depth = DivideUp(depth_, std::max<int64_t>(1, DivideUp(depth_, block_depth_)));
   const int64_t columns = std::min(kBlockFloats / std::max<int64_t>(depth, 1), kBlockColumns);
@@ -74,6 +77,10 @@ Contraction::Contraction(CpuDevice& device, const Layouts& layouts, bool prepack
 
 // Tries each way to factor the thread count, and keeps the one whose largest task is quickest.
 void Contraction::ChooseParts() {
+  if (shares_lines_) {
+    row_parts_ = DivideUp(rows_, 2 * kStripRows);
+    return;
+  }
   const int64_t work = rows_ * panels_ * width_ * std::max<int64_t>(depth_, 4);
   const int64_t threads = std::clamp<int64_t>(
       work / kLeastWork, 1, pool_.size() / std::gcd(pool_.size(), layouts_.batch));
@@ -149,6 +156,7 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
   const int64_t b_stride = prepacked_ ? panels_ * depth_ * width_ : layouts_.b.batch_stride;
   const int64_t area_parts = row_parts_ * column_parts_;
   pool_.Run(layouts_.batch * depth_parts_ * area_parts, [&](int64_t index, int thread) {
+    if (shares_lines_) index = index % layouts_.batch * area_parts + index / layouts_.batch;
     const int64_t slice = index / area_parts, matrix = slice / depth_parts_;
     const int64_t c_offset = matrix * layouts_.c_batch_stride;
     const bool whole = depth_parts_ == 1;

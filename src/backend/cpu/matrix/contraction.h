@@ -73,6 +73,8 @@ class Contraction {
   int64_t rows_, columns_, depth_;
   int64_t width_, panels_;
   bool prepacked_, packs_a_, packs_b_;
+  // The matrices are narrow groups of the same pixels, so each strip of rows goes through them all.
+  bool shares_lines_;
   int64_t block_depth_, block_columns_;
   int64_t row_parts_ = 1, column_parts_ = 1, depth_parts_ = 1;
 };

@@ -96,9 +96,13 @@ template <int kRows, int kColumns>
 HWY_INLINE void MultiplyDotTile(const DotProducts& p, int64_t row, int64_t column) {
   Vector sums[kRows][kColumns];
   CREMA_UNROLL for (auto& line : sums) { CREMA_UNROLL for (Vector& sum : line) sum = Zeros(); }
+  // A short row ends before the hardware's prefetcher has caught up with it.
+  const int64_t ahead = p.depth <= 1024 ? kColumns * p.b_stride : 256;
   ForEachVector(p.depth, [&](int64_t k, auto lanes) HWY_ATTR {
     CREMA_UNROLL for (int j = 0; j < kColumns; ++j) {
-      const Vector right = lanes.Load(p.b + (column + j) * p.b_stride + k);
+      const float* from = p.b + (column + j) * p.b_stride + k;
+      __builtin_prefetch(from + ahead);
+      const Vector right = lanes.Load(from);
       CREMA_UNROLL for (int i = 0; i < kRows; ++i) {
         sums[i][j] = hn::MulAdd(lanes.Load(p.a + (row + i) * p.a_stride + k), right, sums[i][j]);
       }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "backend/cpu/matrix/column_sums.h"
 #include "backend/cpu/pooling/pooling_kernels.h"
 #include "backend/cpu/window/stencil.h"
 
@@ -11,6 +12,13 @@ namespace {
 
 bool KeepsWinners(const PoolingSpec& spec) {
   return spec.method == PoolMethod::kMax && spec.backward;
+}
+
+bool IsGlobal(const Window& window) {
+  const auto spans = [](const WindowAxis& axis) {
+    return axis.output == 1 && axis.kernel == axis.input && axis.pad == 0 && axis.dilation == 1;
+  };
+  return spans(window.depth) && spans(window.height) && spans(window.width);
 }
 
 class TunedPooling final : public PoolingOp {
@@ -36,6 +44,13 @@ class TunedPooling final : public PoolingOp {
   void Forward(const void* x, void* y) override {
     const auto* source = static_cast<const float*>(x);
     auto* target = static_cast<float*>(y);
+    // One output for each image is too few to share out, so the threads share the inputs.
+    if (spec_.method == PoolMethod::kAverage && IsGlobal(spec_.window)) {
+      SumColumns(device_, {spec_.batch, spec_.window.inputs(), spec_.channels, source,
+                           spec_.input().stride(), {target, false}, spec_.output().stride()});
+      for (int64_t image = 0; image < spec_.batch; ++image) DivideRow(image, target, target);
+      return;
+    }
     ForEachRow(forward_, [&](Range row, int thread) {
       forward_.ForEachRun(row, thread, source, target, [&](const PixelRun& run) {
         if (spec_.method == PoolMethod::kMax) {

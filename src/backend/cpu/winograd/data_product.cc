@@ -1,5 +1,6 @@
 // For each point: outputs (tiles × columns) = inputs (tiles × depth) · filters (depth × columns).
 #include <algorithm>
+#include <numeric>
 
 #include "backend/cpu/matrix/copy_kernels.h"
 #include "backend/cpu/matrix/product_kernels.h"
@@ -24,7 +25,7 @@ class WinogradProduct : public DataProduct {
         tiling_(spec, direction, shape),
         groups_(spec.groups),
         filter_layout_(tiling_.points, tiling_.depth, tiling_.columns, tiling_.width),
-        weights_(spec, FormName("winograd " + std::to_string(shape.tile), direction, tiling_.width),
+        weights_(spec, FormName("winograd " + std::to_string(shape.tile()), direction, tiling_.width),
                  groups_ * filter_layout_.size()),
         forward_(direction == Direction::kForward),
         depth_stride_(forward_ ? shape.taps() : spec.fan_in()),
@@ -98,12 +99,20 @@ class ProductByTiles final : public WinogradProduct {
                  WinogradShape shape)
       : WinogradProduct(device, spec, direction, shape) {
     const Tiling& t = tiling_;
+    // Narrow groups are transformed several at a time, so that whole lines of the cache are used.
+    constexpr int64_t kJoinedChannels = 64;
+    const int64_t widest = std::max(t.depth, t.columns);
+    if (t.depth % lanes_ == 0 && t.columns % lanes_ == 0)
+      joined_ = std::clamp<int64_t>(kJoinedChannels / widest, 1, groups_);
+    while (groups_ % joined_ != 0) --joined_;
     // A block should fit the second-level cache, but must also make good use of each filter.
     constexpr int64_t kBlockFloats = 96 << 10;
-    const int64_t stride = RoundUp(std::max(t.depth, t.columns), VectorLanes());
+    const int64_t stride = RoundUp(joined_ * widest, lanes_);
     const int64_t most =
         std::clamp(kBlockFloats / (t.points * stride), kLeastBlockTiles, 2 * kLeastBlockTiles);
-    blocks_ = std::min(RoundUp(DivideUp(t.tiles, most), device.pool().size()), t.tiles);
+    const int64_t threads = device.pool().size();
+    blocks_ = std::min(
+        RoundUp(DivideUp(t.tiles, most), threads / std::gcd(threads, groups_ / joined_)), t.tiles);
     // Whole register tiles are quickest, unless they would leave the threads unevenly loaded.
     unit_ = t.tiles >= 4 * kTileRows * blocks_ ? kTileRows : 1;
     const int64_t block_tiles = RoundUp(DivideUp(t.tiles, blocks_), unit_);
@@ -120,48 +129,58 @@ class ProductByTiles final : public WinogradProduct {
     const auto own = device_.ThreadScratch(thread_size_);
     const float* filters =
         AllFilters(filter, ScratchArrays(device_, weights_.scratch_size())[0], own);
-    ParallelFor(pool, groups_ * blocks_, layout_.size(), [&](Range blocks, int thread) {
-      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
-        const int64_t group = block / blocks_, channel = group * t.columns;
-        RunBlock(PartOf(t.tiles, block % blocks_, blocks_, unit_), source + group * t.depth,
-                 GroupFilters(filters, group), epilogue.From(channel, channel), target + channel,
-                 own[thread]);
+    // A thread keeps to its own pixels, unless it would then have to read too many filters.
+    const int64_t sets = groups_ / joined_;
+    const bool by_pixels = t.tiles >= kLeastBlockTiles * pool.size();
+    ParallelFor(pool, sets * blocks_, layout_.size(), [&](Range tasks, int thread) {
+      for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+        const int64_t block = by_pixels ? task / sets : task % blocks_;
+        const int64_t group = (by_pixels ? task % sets : task / blocks_) * joined_;
+        const int64_t channel = group * t.columns;
+        RunBlock(PartOf(t.tiles, block, blocks_, unit_), source + group * t.depth,
+                 filters + group * filter_layout_.size(), epilogue.From(channel, channel),
+                 target + channel, own[thread]);
       }
     });
   }
 
  private:
-  void RunBlock(Range tiles, const float* source, const Spectra& filters, const Epilogue& epilogue,
-                float* target, float* workspace) const {
+  // For the joined groups.
+  void RunBlock(Range tiles, const float* source, const float* all_filters,
+                const Epilogue& epilogue, float* target, float* workspace) const {
     const Tiling& t = tiling_;
     // Each point's outputs overwrite the previous point's inputs, which halves the footprint.
     const Spectra outputs = layout_.In(workspace), inputs = layout_.In(outputs.at(0, 1));
-    TransformInputs(t.source, tiles, t.depth, source, inputs);
+    TransformInputs(t.source, tiles, joined_ * t.depth, source, inputs);
     PrefetchQueue prefetches;
-    if (groups_ == 1) {
+    if (groups_ == joined_) {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
-      const Range written = FreshPixels(t.target, shape().tile, tiles);
-      prefetches.Add(source, FreshPixels(t.source, shape().side(), next));
+      const Range written = FreshPixels(t.target, shape().y.tile, tiles);
+      prefetches.Add(source, FreshPixels(t.source, shape().y.side(), next));
       prefetches.Add(target, written);
       if (epilogue.addend != target) prefetches.Add(epilogue.addend, written);
-      prefetches.SpreadOver(t.points * t.panels * AdvancesInPanel(tiles.size(), t.depth));
+      prefetches.SpreadOver(joined_ * t.points * t.panels * AdvancesInPanel(tiles.size(), t.depth));
     }
-    const bool streams = filter_layout_.size() > kResidentFilters;
+    const bool streams = groups_ * filter_layout_.size() > kResidentFilters;
     for (int64_t point = 0; point < t.points; ++point) {
-      for (int64_t panel = 0; panel < t.panels; ++panel) {
-        const Range columns = Columns(panel);
-        const float* upcoming =
-            panel + 1 < t.panels ? filters.at(panel + 1, point) : filters.at(0, point + 1);
-        MultiplyPanel({tiles.size(), RoundUp(columns.size(), lanes_), t.depth, inputs.at(0, point),
-                       rows_.data(), depth_.data(), filters.at(panel, point), t.width,
-                       outputs.at(0, point) + columns.begin, rows_.data(), Epilogue{},
-                       streams ? upcoming : nullptr, t.depth * t.width, &prefetches});
+      for (int64_t group = 0; group < joined_; ++group) {
+        const Spectra filters = GroupFilters(all_filters, group);
+        for (int64_t panel = 0; panel < t.panels; ++panel) {
+          const Range columns = Columns(panel);
+          const float* upcoming =
+              panel + 1 < t.panels ? filters.at(panel + 1, point) : filters.at(0, point + 1);
+          MultiplyPanel({tiles.size(), RoundUp(columns.size(), lanes_), t.depth,
+                         inputs.at(0, point) + group * t.depth, rows_.data(), depth_.data(),
+                         filters.at(panel, point), t.width,
+                         outputs.at(0, point) + group * t.columns + columns.begin, rows_.data(),
+                         Epilogue{}, streams ? upcoming : nullptr, t.depth * t.width, &prefetches});
+        }
       }
     }
-    FinishOutputs(t.target, tiles, t.columns, outputs, epilogue, target);
+    FinishOutputs(t.target, tiles, joined_ * t.columns, outputs, epilogue, target);
   }
 
-  int64_t lanes_ = VectorLanes();
+  int64_t lanes_ = VectorLanes(), joined_ = 1;
   int64_t blocks_, unit_, thread_size_;
   SpectraLayout layout_;
   std::vector<int64_t> rows_, depth_;

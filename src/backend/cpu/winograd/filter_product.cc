@@ -127,8 +127,8 @@ class FilterProductByTiles final : public WinogradFilterProduct {
     PrefetchQueue prefetches;
     if (groups_ == 1) {
       const Range next{tiles.end, std::min(tiles.end + tiles.size(), t.tiles)};
-      prefetches.Add(x, FreshPixels(t.source, t.source.shape.side(), next));
-      prefetches.Add(dy, FreshPixels(t.target, t.target.shape.tile, next));
+      prefetches.Add(x, FreshPixels(t.source, t.source.shape.y.side(), next));
+      prefetches.Add(dy, FreshPixels(t.target, t.target.shape.y.tile, next));
       prefetches.SpreadOver(t.points * t.panels * AdvancesInPanel(t.depth, tiles.size()));
     }
     for (int64_t point = 0; point < t.points; ++point) {

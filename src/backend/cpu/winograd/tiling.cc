@@ -7,11 +7,11 @@
 namespace crema::cpu {
 
 bool WinogradCovers(const ConvolutionSpec& spec, WinogradShape shape) {
-  const auto covers = [&](const WindowAxis& axis) {
-    return axis.kernel == shape.kernel && axis.stride == 1 && axis.dilation == 1;
+  const auto covers = [](const WindowAxis& axis, WinogradShape::Axis form) {
+    return axis.kernel == form.kernel && axis.stride == 1 && axis.dilation == 1;
   };
   const auto& [depth, height, width] = spec.window;
-  return depth == WindowAxis{} && covers(height) && covers(width);
+  return depth == WindowAxis{} && covers(height, shape.y) && covers(width, shape.x);
 }
 
 Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape shape)
@@ -22,10 +22,10 @@ Tiling::Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape s
       panels(DivideUp(columns, width)) {
   const WindowAxis &y = spec.window.height, &x = spec.window.width;
   const auto start = [&](const WindowAxis& axis) {
-    return direction == Direction::kForward ? -axis.pad : axis.pad - (shape.kernel - 1);
+    return direction == Direction::kForward ? -axis.pad : axis.pad - (axis.kernel - 1);
   };
-  const auto down = static_cast<int>(DivideUp(TargetCount(y, direction), shape.tile));
-  const auto across = static_cast<int>(DivideUp(TargetCount(x, direction), shape.tile));
+  const auto down = static_cast<int>(DivideUp(TargetCount(y, direction), shape.y.tile));
+  const auto across = static_cast<int>(DivideUp(TargetCount(x, direction), shape.x.tile));
   source = {shape,
             down,
             across,
@@ -49,7 +49,7 @@ Range FreshPixels(const TileGrid& grid, int size, Range tiles) {
   const auto reached = [&](int64_t end) {
     const int64_t rows = DivideUp(end, grid.across);
     const int64_t image = (rows - 1) / grid.down, row = (rows - 1) % grid.down;
-    const int64_t y = std::clamp<int64_t>(grid.top + row * grid.shape.tile + size, 0, grid.height);
+    const int64_t y = std::clamp<int64_t>(grid.top + row * grid.shape.y.tile + size, 0, grid.height);
     return end == 0 ? 0 : (image * grid.height + y) * grid.width * grid.pixel_stride;
   };
   return {reached(tiles.begin), reached(tiles.end)};
@@ -59,13 +59,13 @@ void FinishOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Sp
                    const Epilogue& epilogue, float* images) {
   RestoreOutputs(grid, tiles, channels, spectra, epilogue, images);
   if (!epilogue.tail) return;
-  const int64_t side = grid.shape.tile;
+  const int64_t tall = grid.shape.y.tile, wide = grid.shape.x.tile;
   for (int64_t tile = tiles.begin, end = 0; tile < tiles.end; tile = end) {
-    const int64_t row = tile / grid.across, top = row % grid.down * side;
+    const int64_t row = tile / grid.across, top = row % grid.down * tall;
     end = std::min(tiles.end, (row + 1) * grid.across);
-    const int64_t left = tile % grid.across * side;
-    const int64_t width = std::min((end - tile) * side, grid.width - left);
-    for (int64_t y = top; y < std::min<int64_t>(top + side, grid.height); ++y) {
+    const int64_t left = tile % grid.across * wide;
+    const int64_t width = std::min((end - tile) * wide, grid.width - left);
+    for (int64_t y = top; y < std::min<int64_t>(top + tall, grid.height); ++y) {
       const int64_t pixel = (row / grid.down * grid.height + y) * grid.width + left;
       epilogue.tail->Apply(images + pixel * grid.pixel_stride, width, channels);
     }

@@ -38,7 +38,7 @@ class SpectraLayout {
 };
 
 // The pixels that come into use when `tiles` follow the tiles before them, for
-// squares of `size`. This is approximate, and only for prefetching.
+// patches of `size` rows. This is approximate, and only for prefetching.
 Range FreshPixels(const TileGrid& grid, int size, Range tiles);
 
 // RestoreOutputs, and then the epilogue's tail on the same pixels.

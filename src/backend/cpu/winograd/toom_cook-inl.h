@@ -114,7 +114,7 @@ HWY_INLINE Line<kPoints> Evaluate(const Line<kTerms>& c) {
 }
 
 // Vᵀ·v
-template <int kPoints, int kTerms>
+template <int kTerms, int kPoints>
 HWY_INLINE Line<kTerms> Collect(const Line<kPoints>& v) {
   constexpr auto& kC = kConstants<kPoints>;
   Line<kTerms> out;
@@ -139,22 +139,37 @@ HWY_INLINE Line<kPoints> Scale(Line<kPoints> v) {
   return v;
 }
 
-// Transforms a square of read(i, j) down its columns and then along its rows, and calls
-// write(i, row) with each row of the result. The two outer loops stay rolled: unrolled, they have
-// more addresses than there are registers, and computing and spilling those costs more than the
-// sums.
-template <int kFrom, int kTo, class Read, class Transform, class Write>
-HWY_INLINE void TransformSquare(const Read& read, const Transform& transform, const Write& write) {
-  Line<kFrom> rows[kTo];
+struct Extent {
+  int rows, columns;
+};
+
+// Transforms a patch of read(i, j) down its columns and then along its rows, and calls write(i, row)
+// with each row of the result. transform(line, Constant<size>()) gives a line of that size. With two
+// axes the outer loops stay rolled: unrolled, they have more addresses than there are registers, and
+// computing and spilling those costs more than the sums.
+template <Extent kFrom, Extent kTo, class Read, class Transform, class Write>
+HWY_INLINE void TransformPatch(const Read& read, const Transform& transform, const Write& write) {
+  if constexpr (kFrom.rows == 1) {
+    Line<kFrom.columns> row;
+    CREMA_UNROLL for (int j = 0; j < kFrom.columns; ++j) row[j] = read(0, j);
+    write(0, transform(row, Constant<kTo.columns>()));
+  } else {
+    Line<kFrom.columns> rows[kTo.rows];
 #pragma GCC unroll 1
-  for (int j = 0; j < kFrom; ++j) {
-    Line<kFrom> column;
-    CREMA_UNROLL for (int i = 0; i < kFrom; ++i) column[i] = read(i, j);
-    Line<kTo> transformed = transform(column);  // If const, GCC 12 keeps it in memory.
-    CREMA_UNROLL for (int i = 0; i < kTo; ++i) rows[i][j] = transformed[i];
+    for (int j = 0; j < kFrom.columns; ++j) {
+      Line<kFrom.rows> column;
+      CREMA_UNROLL for (int i = 0; i < kFrom.rows; ++i) column[i] = read(i, j);
+      // If const, GCC 12 keeps it in memory.
+      Line<kTo.rows> transformed = transform(column, Constant<kTo.rows>());
+      CREMA_UNROLL for (int i = 0; i < kTo.rows; ++i) rows[i][j] = transformed[i];
+    }
+    if constexpr (kFrom.columns == 1) {
+      CREMA_UNROLL for (int i = 0; i < kTo.rows; ++i) write(i, rows[i]);
+    } else {
+#pragma GCC unroll 1
+      for (int i = 0; i < kTo.rows; ++i) write(i, transform(rows[i], Constant<kTo.columns>()));
+    }
   }
-#pragma GCC unroll 1
-  for (int i = 0; i < kTo; ++i) write(i, transform(rows[i]));
 }
 
 }  // namespace crema::cpu::HWY_NAMESPACE::toom_cook

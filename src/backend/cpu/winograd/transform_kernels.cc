@@ -14,8 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-using toom_cook::Line;
-using toom_cook::TransformSquare;
+using toom_cook::Extent;
+using toom_cook::TransformPatch;
 
 // Calls body.operator()<tile, kernel, side>().
 template <class Body>
@@ -23,11 +23,13 @@ HWY_INLINE void WithShape(WinogradShape shape, const Body& body) {
   const int64_t index = std::ranges::find(kWinogradShapes, shape) - kWinogradShapes;
   WithConstant<std::size(kWinogradShapes)>(index + 1, [&](auto number) HWY_ATTR {
     constexpr WinogradShape kShape = kWinogradShapes[number - 1];
-    body.template operator()<kShape.tile, kShape.kernel, kShape.side()>();
+    constexpr WinogradShape::Axis kY = kShape.y, kX = kShape.x;
+    body.template operator()<Extent{kY.tile, kX.tile}, Extent{kY.kernel, kX.kernel},
+                             Extent{kY.side(), kX.side()}>();
   });
 }
 
-// A square of pixels, for one vector of channels. Unless it is whole, only some of them exist.
+// A rectangle of pixels, for one vector of channels. Unless it is whole, only some of them exist.
 template <bool kWhole>
 struct Patch {
   int64_t corner, row_stride, pixel_stride;
@@ -43,7 +45,7 @@ HWY_INLINE uint32_t InsideBits(int first, int size, int limit) {
 }
 
 // Calls body(patch, channel, lanes, spectrum) for each vector of channels of each tile.
-template <int kSize, class Body>
+template <Extent kSize, class Body>
 HWY_INLINE void ForEachPatch(const TileGrid grid, Range tiles, int64_t channels,
                              const Spectra spectra, const Body& body) {
   const int64_t row_stride = grid.width * grid.pixel_stride;
@@ -51,16 +53,16 @@ HWY_INLINE void ForEachPatch(const TileGrid grid, Range tiles, int64_t channels,
   auto row = static_cast<int>(tiles.begin / grid.across % grid.down);
   auto column = static_cast<int>(tiles.begin % grid.across);
   for (int64_t tile = 0; tile < tiles.size(); ++tile) {
-    const int y = grid.top + row * grid.shape.tile, x = grid.left + column * grid.shape.tile;
+    const int y = grid.top + row * grid.shape.y.tile, x = grid.left + column * grid.shape.x.tile;
     const int64_t corner = (image * grid.height + y) * row_stride + x * grid.pixel_stride;
-    const uint32_t rows = InsideBits(y, kSize, grid.height);
-    const uint32_t columns = InsideBits(x, kSize, grid.width);
-    const bool whole = (rows & columns) == (1U << kSize) - 1;
+    const uint32_t rows = InsideBits(y, kSize.rows, grid.height);
+    const uint32_t columns = InsideBits(x, kSize.columns, grid.width);
+    const bool whole = rows == (1U << kSize.rows) - 1 && columns == (1U << kSize.columns) - 1;
 
     float* block = spectra.data + tile * spectra.block;
     for (int64_t first = 0; first < channels; first += spectra.block) {
       ForEachVector(std::min(spectra.block, channels - first), [&](int64_t c, auto lanes) HWY_ATTR {
-        if (std::is_same_v<decltype(lanes), AllLanes> && whole) {
+        if (whole) {
           body(Patch<true>{corner, row_stride, grid.pixel_stride}, first + c, lanes, block + c);
         } else {
           body(Patch<false>{corner, row_stride, grid.pixel_stride, rows, columns}, first + c, lanes,
@@ -88,8 +90,8 @@ HWY_INLINE auto SpacedWriter(float*& to, int64_t stride) {
   };
 }
 
-// Takes squares of kSize pixels to spectra.
-template <int kSize, int kSide, class Transform>
+// Takes patches of pixels to spectra.
+template <Extent kSize, Extent kSide, class Transform>
 HWY_NOINLINE HWY_FLATTEN void TransformPatches(const TileGrid& grid, Range tiles, int64_t channels,
                                                const float* images, const Spectra& spectra,
                                                const Transform& transform) {
@@ -100,11 +102,11 @@ HWY_NOINLINE HWY_FLATTEN void TransformPatches(const TileGrid& grid, Range tiles
         const auto read = [&](int i, int j) HWY_ATTR {
           return patch.Has(i, j) ? lanes.Load(images + patch.At(i, j) + channel) : Zeros();
         };
-        TransformSquare<kSize, kSide>(read, transform, SpacedWriter(spectrum, point_stride));
+        TransformPatch<kSize, kSide>(read, transform, SpacedWriter(spectrum, point_stride));
       });
 }
 
-template <int kTile, int kSide>
+template <Extent kTile, Extent kSide>
 HWY_NOINLINE HWY_FLATTEN void RestorePatches(const TileGrid& grid, Range tiles, int64_t channels,
                                              const Spectra& spectra, const Epilogue epilogue,
                                              float* images) {
@@ -112,15 +114,15 @@ HWY_NOINLINE HWY_FLATTEN void RestorePatches(const TileGrid& grid, Range tiles, 
   ForEachPatch<kTile>(
       grid, tiles, channels, spectra,
       [&](auto patch, int64_t channel, auto lanes, const float* spectrum) HWY_ATTR {
-        const auto write = [&](int i, Line<kTile> row) HWY_ATTR {
+        const auto write = [&](int i, toom_cook::Line<kTile.columns> row) HWY_ATTR {
           if (!patch.Has(i, 0)) return;
           Finish(
               row.values, epilogue, channel, lanes, images, [&](int j) { return patch.At(i, j); },
               [&](int j) { return patch.Has(i, j); });
         };
-        TransformSquare<kSide, kTile>(
-            [&](int i, int j) HWY_ATTR { return Load(spectrum + (i * kSide + j) * point_stride); },
-            [](const auto& v) HWY_ATTR { return toom_cook::Collect<kSide, kTile>(v); }, write);
+        TransformPatch<kSide, kTile>(
+            [&](int i, int j) HWY_ATTR { return Load(spectrum + (i * kSide.columns + j) * point_stride); },
+            [](const auto& v, auto size) HWY_ATTR { return toom_cook::Collect<size>(v); }, write);
       });
 }
 
@@ -128,26 +130,24 @@ HWY_NOINLINE HWY_FLATTEN void RestorePatches(const TileGrid& grid, Range tiles, 
 
 void TransformInputs(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
                      const Spectra& spectra) {
-  WithShape(grid.shape, [&]<int kTile, int kKernel, int kSide>() HWY_ATTR {
+  WithShape(grid.shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     TransformPatches<kSide, kSide>(grid, tiles, channels, images, spectra,
-                                   [](const auto& d)
-                                       HWY_ATTR { return toom_cook::Reduce<kSide>(d); });
+                                   [](const auto& d, auto) HWY_ATTR { return toom_cook::Reduce(d); });
   });
 }
 
 void RestoreOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
                     const Epilogue& epilogue, float* images) {
-  WithShape(grid.shape, [&]<int kTile, int kKernel, int kSide>() HWY_ATTR {
+  WithShape(grid.shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     RestorePatches<kTile, kSide>(grid, tiles, channels, spectra, epilogue, images);
   });
 }
 
 void TransformGradients(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
                         const Spectra& spectra) {
-  WithShape(grid.shape, [&]<int kTile, int kKernel, int kSide>() HWY_ATTR {
+  WithShape(grid.shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     TransformPatches<kTile, kSide>(grid, tiles, channels, images, spectra,
-                                   [](const auto& c)
-                                       HWY_ATTR { return toom_cook::Evaluate<kSide, kTile>(c); });
+                                   [](const auto& c, auto size) HWY_ATTR { return toom_cook::Evaluate<size>(c); });
   });
 }
 
@@ -157,15 +157,15 @@ HWY_FLATTEN void TransformFilters(WinogradShape shape, int64_t count, const floa
   const int64_t width = spectra.block, point_stride = spectra.point_stride;
   const int64_t tap_step = flip ? -width : width;
   if (flip) filters += (shape.taps() - 1) * width;
-  WithShape(shape, [&]<int kTile, int kKernel, int kSide>() HWY_ATTR {
+  WithShape(shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     for (int64_t k = 0; k < count; ++k) {
       for (int64_t c = 0; c < width; c += kLanes) {
-        const float* from = filters + k * kKernel * kKernel * width + c;
+        const float* from = filters + k * kKernel.rows * kKernel.columns * width + c;
         float* to = data + k * width + c;
-        TransformSquare<kKernel, kSide>(
-            [&](int i, int j) HWY_ATTR { return Load(from + (i * kKernel + j) * tap_step); },
-            [](const auto& g) HWY_ATTR {
-              return toom_cook::Scale<kSide>(toom_cook::Evaluate<kSide, kKernel>(g));
+        TransformPatch<kKernel, kSide>(
+            [&](int i, int j) HWY_ATTR { return Load(from + (i * kKernel.columns + j) * tap_step); },
+            [](const auto& g, auto size) HWY_ATTR {
+              return toom_cook::Scale(toom_cook::Evaluate<size>(g));
             },
             SpacedWriter(to, point_stride));
       }
@@ -177,15 +177,14 @@ HWY_FLATTEN void RestoreFilters(WinogradShape shape, int64_t count, const Spectr
                                 float* filters) {
   float* const data = spectra.data;
   const int64_t width = spectra.block, point_stride = spectra.point_stride;
-  WithShape(shape, [&]<int kTile, int kKernel, int kSide>() HWY_ATTR {
+  WithShape(shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     for (int64_t k = 0; k < count; ++k) {
       for (int64_t c = 0; c < width; c += kLanes) {
         const float* from = data + k * width + c;
-        float* to = filters + k * kKernel * kKernel * width + c;
-        TransformSquare<kSide, kKernel>(
-            [&](int i, int j) HWY_ATTR { return Load(from + (i * kSide + j) * point_stride); },
-            [](const auto& v)
-                HWY_ATTR { return toom_cook::Collect<kSide, kKernel>(toom_cook::Scale<kSide>(v)); },
+        float* to = filters + k * kKernel.rows * kKernel.columns * width + c;
+        TransformPatch<kSide, kKernel>(
+            [&](int i, int j) HWY_ATTR { return Load(from + (i * kSide.columns + j) * point_stride); },
+            [](const auto& v, auto size) HWY_ATTR { return toom_cook::Collect<size>(toom_cook::Scale(v)); },
             SpacedWriter(to, width));
       }
     }

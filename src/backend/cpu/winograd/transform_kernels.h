@@ -1,5 +1,5 @@
 // Winograd's transforms of tiles and filters, a vector of channels at a time. Between them, a
-// convolution is one independent matrix product for each point of the transformed square.
+// convolution is one independent matrix product for each point of the transformed patch.
 #pragma once
 
 #include <cstdint>
@@ -9,16 +9,24 @@
 
 namespace crema::cpu {
 
-// F(tile×tile, kernel×kernel).
+// F(tile, kernel) along each of two axes. F(1, 1) leaves its axis alone.
 struct WinogradShape {
-  int tile, kernel;
+  struct Axis {
+    int tile = 1, kernel = 1;
 
-  constexpr int side() const { return tile + kernel - 1; }
-  constexpr int points() const { return side() * side(); }
-  constexpr int taps() const { return kernel * kernel; }
+    constexpr int side() const { return tile + kernel - 1; }
+    bool operator==(const Axis&) const = default;
+  };
+  Axis y, x;
+
+  constexpr int points() const { return y.side() * x.side(); }
+  constexpr int taps() const { return y.kernel * x.kernel; }
+  constexpr int tile() const { return y.tile > x.tile ? y.tile : x.tile; }
   bool operator==(const WinogradShape&) const = default;
 };
-inline constexpr WinogradShape kWinogradShapes[] = {{2, 3}, {4, 3}, {4, 5}};
+inline constexpr WinogradShape kWinogradShapes[] = {
+    {{2, 3}, {2, 3}}, {{4, 3}, {4, 3}}, {{4, 5}, {4, 5}}, {{}, {4, 3}},
+    {{4, 3}, {}},     {{}, {2, 7}},     {{2, 7}, {}}};
 
 // Channels-last images under a grid of tiles, which are numbered on through the batch.
 struct TileGrid {

@@ -1,4 +1,4 @@
-// Convolution by Winograd's minimal filtering, for square kernels of stride 1 over two axes.
+// Convolution by Winograd's minimal filtering, for small kernels of stride 1 over two axes.
 #pragma once
 
 #include <memory>

@@ -31,6 +31,8 @@ cudnnDataType_t CudnnTypeOf(DType dtype) {
       return CUDNN_DATA_BFLOAT16;
     case DType::kFloat16:
       return CUDNN_DATA_HALF;
+    case DType::kUInt8:
+      Fail("int8 runs only on the CPU");
     case DType::kFloat32:
       break;
   }
