@@ -1,6 +1,5 @@
 # Caffe's C++ API, as libcrema_caffe.so. Its schema is derived from crema's own.
 find_package(Boost REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_executable(write_caffe_schema schema/write_caffe_schema.cc)
 target_compile_options(write_caffe_schema PRIVATE -O0)

@@ -1,5 +1,6 @@
 #include "compat/mode.h"
 
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "caffe/util/math_functions.hpp"
 #include "core/check.h"
 #include "core/random.h"
+#include "io/lists.h"
 
 namespace caffe {
 namespace {
@@ -34,6 +36,22 @@ int CountGpus() {
     }
   }();
   return count;
+}
+
+// Programs that were written for Caffe have no other way to ask for int8.
+void ReadPrecisionVariables(crema::DeviceOptions& options) {
+  const auto read = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value ? value : "");
+  };
+  const std::string precision = read("CREMA_PRECISION");
+  crema::Require(precision.empty() || precision == "fp32" || precision == "int8",
+                 "CREMA_PRECISION must be fp32 or int8, not ", crema::Quoted(precision));
+  if (precision != "int8") return;
+  options.precision = crema::Precision::kInt8;
+  options.calibrations = crema::SplitAtCommas(read("CREMA_CALIBRATION"));
+  crema::Require(!options.calibrations.empty(),
+                 "CREMA_PRECISION is int8, but CREMA_CALIBRATION names no file");
 }
 
 }  // namespace
@@ -76,6 +94,7 @@ crema::Context NewContext(crema::DType dtype) {
   crema::DeviceOptions options;
   if (WantsUsableGpu()) options.gpu = thread_settings.gpu;
   if (dtype == crema::DType::kFloat64) options.precision = crema::Precision::kFloat64;
+  if (dtype == crema::DType::kFloat32) ReadPrecisionVariables(options);
   crema::Context context = crema::Context::Create(options);
   if (thread_settings.seeds) context.seed = thread_settings.seeds->Bits(thread_settings.nets++);
   return context;

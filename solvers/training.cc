@@ -19,6 +19,7 @@ namespace {
 Context ContextOfProcess(const SolverDefinition& solver, const TrainingOptions& options,
                          Group* job) {
   DeviceOptions device = options.device;
+  Require(device.precision != Precision::kInt8, "int8 is only for inference, and cannot train");
   const int local_rank = job ? LocalRank(*job) : 0;
   if (const int share = job ? ShareOutCpus(*job) : 0; device.threads == 0)
     device.threads = std::min(share, cpu::DefaultThreadCount());

@@ -12,6 +12,11 @@ target_link_libraries(crema_backend
   PRIVATE PkgConfig::highway PkgConfig::openblas ${CMAKE_DL_LIBS})
 set_property(SOURCE backend/gpu_module.cc distributed/mpi_job.cc
   PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_property(SOURCE backend/cpu/int8/dots_avx2.cc PROPERTY COMPILE_OPTIONS -mavx2)
+  set_property(SOURCE backend/cpu/int8/dots_avx_vnni.cc PROPERTY COMPILE_OPTIONS -mavxvnni)
+  set_property(SOURCE backend/cpu/int8/dots_avx512_vnni.cc PROPERTY COMPILE_OPTIONS -mavx512vnni)
+endif()
 
 add_subdirectory(backend/cuda)
 add_subdirectory(distributed/mpi)
@@ -33,6 +38,7 @@ target_link_libraries(crema_library PRIVATE
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto>")
 set_property(TARGET crema_library PROPERTY LINK_LIBRARY_OVERRIDE
   WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto)
+target_include_directories(crema_library PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(crema_library PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(crema_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(crema_library INTERFACE cxx_std_20)

@@ -3,52 +3,12 @@
 #include <glog/logging.h>
 
 #include <cmath>
-#include <filesystem>
-#include <numeric>
 #include <set>
 
-#include "io/db/database.h"
-#include "io/db/record.h"
 #include "runtime/weights/weights_file.h"
 
 namespace crema::tools {
 namespace {
-
-// (channels, height, width) of the images that a data layer reads, with 0 for what is unknown.
-Shape StoredShape(const proto::LayerParameter& layer, const LayerConfig& config,
-                  const proto::TransformationParameter& transform) {
-  if (transform.has_mean_file()) return Mean(config, transform, 0).shape;
-  if (layer.type() == "ImageData") {
-    const proto::ImageDataParameter& list = layer.image_data_param();
-    return {list.is_color() ? 3 : 1, list.new_height(), list.new_width()};
-  }
-  const std::string source = config.Resolve(layer.data_param().source());
-  if (!std::filesystem::exists(source)) {
-    return {transform.force_gray()                                        ? 1
-            : transform.force_color() || transform.mean_value_size() == 3 ? 3
-                                                                          : 0,
-            0, 0};
-  }
-  const Colours colours = transform.force_gray()    ? Colours::kGrey
-                          : transform.force_color() ? Colours::kColour
-                                                    : Colours::kAsStored;
-  return WithErrorContext(
-      source, [&] { return Record::Parse(DatabaseReader::Open(source)->value(), colours).shape; });
-}
-
-// The data layer of the TEST phase or, failing that, of any.
-int FindDataLayer(const proto::NetParameter& net) {
-  int found = -1;
-  for (int i = 0; i < net.layer_size(); ++i) {
-    const proto::LayerParameter& layer = net.layer(i);
-    const bool is_selected = IsSelected(layer, net.state());
-    if (layer.type() == "Input" && is_selected) return -1;
-    if (layer.type() != "Data" && layer.type() != "ImageData") continue;
-    if (is_selected) return i;
-    if (found < 0) found = i;
-  }
-  return found;
-}
 
 // Of a net with several outputs, such as boxes and scores, the last that a Softmax gives.
 int ScoresOf(const Model& model) {
@@ -83,108 +43,15 @@ void RequireClassScores(const Model& model, const std::string& scores, const Sha
   }
 }
 
-// Whether the first layer that reads the input shifts or scales it.
-bool NormalizesItsInput(const Model& model, const std::string& input) {
-  for (const Node& node : model.graph.nodes) {
-    if (node.bottoms.empty() || model.graph.values[node.bottoms[0].id].name != input) continue;
-    return model.layers[node.layer].layer->purpose() == Purpose::kShiftsOrScales;
-  }
-  return false;
-}
-
 }  // namespace
 
 Classifier::Classifier(NetDefinition definition, const std::string& weights, const Context& context,
-                       Preprocessing given)
-    : preprocessing_(std::move(given)) {
-  if (const int data = FindDataLayer(definition.message); data >= 0) {
-    const Origin& origin = *definition.origin.Entries("layer")[data];
-    proto::LayerParameter& layer = *definition.message.mutable_layer(data);
-    origin.WithErrorContext(LayerSubject(layer.name()), [&] { ReplaceDataLayer(layer, origin); });
-  }
+                       ImageInput::Preprocessing given)
+    : input_(definition, std::move(given)) {
   ChooseScores(definition);
   net_ = LoadNet(definition, weights, context, {scores_});
-  const std::vector<std::string> inputs = net_->model().input_names();
-  Require(!inputs.empty(), definition.origin.file, ": has no Input, Data or ImageData layer");
-  if (input_.empty()) {
-    Require(inputs.size() == 1, definition.origin.file, ": has ", inputs.size(),
-            " inputs, but a classifier has one");
-    input_ = inputs[0];
-    // A deploy net does not say how its images were prepared in training.
-    const proto::TransformationParameter& flags = preprocessing_.transform;
-    LOG_IF(WARNING, !flags.has_mean_file() && flags.mean_value().empty() && !flags.has_scale() &&
-                        !NormalizesItsInput(net_->model(), input_))
-        << definition.origin.file
-        << ": gets raw pixels from 0 to 255, which few nets are trained on; give --mean_file, "
-           "--mean_value or --scale, or --scale=1 if that is right";
-  }
-  const Shape shape = net_->input(input_).shape();
-  Require(shape.num_axes() == 4 && (shape[1] == 1 || shape[1] == 3 || shape[1] == 4),
-          definition.origin.file, ": its input is ", shape,
-          ", and not a batch of grey or colour images");
-  net_->input(input_).Reshape(shape.With(0, 1));
-  net_->FollowShapes();
+  input_.Attach(*net_, definition.origin);
   RequireClassScores(net_->model(), scores_, net_->blob(scores_).shape());
-
-  const proto::LayerParameter none;
-  Mean& mean = mean_.emplace(LayerConfig(none, false, definition.origin), preprocessing_.transform,
-                             shape[1]);
-  Require(mean.shape[0] == shape[1], mean.file, ": has shape ", mean.shape, ", but the net takes ",
-          shape[1], " channels");
-  if (preprocessing_.averages_mean && !mean.file.empty()) {
-    const int64_t pixels = mean.shape.count(1);
-    for (int64_t c = 0; c < shape[1]; ++c) {
-      const float* plane = &mean.values[c * pixels];
-      mean.values[c] = static_cast<float>(std::accumulate(plane, plane + pixels, 0.0) /
-                                          static_cast<double>(pixels));
-    }
-    mean.shape = {shape[1], 0, 0};
-  }
-  Size& size = preprocessing_.resized;
-  if (size.height == 0)
-    size = mean.shape[1] > 0 ? Size{mean.shape[1], mean.shape[2]} : Size{shape[2], shape[3]};
-  Require(mean.shape[1] == 0 || mean.shape == Shape{shape[1], size.height, size.width}, mean.file,
-          ": has shape ", mean.shape, ", which is not the size that --resize gives");
-  Require(size.height >= shape[2] && size.width >= shape[3], "images of ", size.height, 'x',
-          size.width, " do not cover the net's input, which is ", shape);
-  LOG(INFO) << "Images are resized to " << size.height << 'x' << size.width << ", and the middle "
-            << shape[2] << 'x' << shape[3] << " is taken, with transform_param { "
-            << preprocessing_.transform.ShortDebugString() << " }";
-}
-
-void Classifier::ReplaceDataLayer(proto::LayerParameter& layer, const Origin& origin) {
-  const LayerConfig config(layer, false, origin);
-  config.RequireTops(1, 2);
-  proto::TransformationParameter transform = layer.transform_param();
-  if (preprocessing_.transform.has_mean_file() || !preprocessing_.transform.mean_value().empty()) {
-    transform.clear_mean_file();
-    transform.clear_mean_value();
-  }
-  transform.clear_mirror();
-  transform.MergeFrom(preprocessing_.transform);
-  preprocessing_.transform = transform;
-
-  const Shape stored = StoredShape(layer, config, transform);
-  Size& size = preprocessing_.resized;
-  if (size.height == 0) size = {stored[1], stored[2]};
-  const int64_t crop = transform.crop_size();
-  Require(crop > 0 || size.height > 0,
-          "nothing tells the size of its images; give --resize, or a deploy net");
-  const std::string labels = config.Resolve(layer.data_param().source()) + "/labels.txt";
-  if (layer.has_data_param() && std::filesystem::exists(labels)) labels_file_ = labels;
-
-  proto::LayerParameter input;
-  input.set_name(layer.name());
-  input.set_type("Input");
-  *input.mutable_top() = layer.top();
-  proto::BlobShape& shape = *input.mutable_input_param()->add_shape();
-  for (const int64_t dim : {int64_t{1}, stored[0] > 0 ? stored[0] : 3,
-                            crop > 0 ? crop : size.height, crop > 0 ? crop : size.width}) {
-    shape.add_dim(dim);
-  }
-  if (layer.top_size() == 2) input.mutable_input_param()->add_shape()->add_dim(1);
-  input_ = layer.top(0);
-  layer = input;
 }
 
 // What the last softmax loss reads or, if there is none, an output.
@@ -203,28 +70,7 @@ void Classifier::ChooseScores(const NetDefinition& definition) {
 }
 
 std::vector<double> Classifier::Scores(const std::string& image_path) {
-  Blob& input = net_->input(input_);
-  const int64_t channels = input.shape()[1], height = input.shape()[2], width = input.shape()[3];
-  const Size size = preprocessing_.resized;
-  const Colours colours = channels == 1   ? Colours::kGrey
-                          : channels == 3 ? Colours::kColour
-                                          : Colours::kAsStored;
-  const Bitmap image = ReadImage(image_path, colours).Resized(size.height, size.width);
-  Require(image.channels == channels, image_path, ": has no alpha, but the net takes 4 channels");
-  const int64_t top = (size.height - height) / 2, left = (size.width - width) / 2;
-  std::vector<double> values;
-  for (int64_t c = 0; c < channels; ++c) {
-    const int64_t source = preprocessing_.is_rgb && channels > 1 && c < 3 ? 2 - c : c;
-    for (int64_t y = top; y < top + height; ++y) {
-      for (int64_t x = left; x < left + width; ++x) {
-        const float mean =
-            mean_->values[mean_->shape[1] > 0 ? (c * size.height + y) * size.width + x : c];
-        values.push_back((static_cast<float>(image.row(y)[x * channels + source]) - mean) *
-                         preprocessing_.transform.scale());
-      }
-    }
-  }
-  input.SetData(values);
+  input_.Set(*net_, image_path);
   net_->Forward();
   Require(net_->blob(scores_).IsFinite(), image_path, ": its scores are not finite");
   std::vector<double> scores = net_->blob(scores_).GetData();

@@ -25,6 +25,7 @@ void StartLogging();
 // called once.
 int Main(int argc, char** argv);
 
+Command CalibrateCommand();
 Command ClassificationCommand();
 Command ClassifyCommand();
 Command ComputeImageMeanCommand();

@@ -74,6 +74,7 @@ int Run(const std::string& program, Arguments words) {
                                          RunCommand(),
                                          ClassifyCommand(),
                                          ClassificationCommand(),
+                                         CalibrateCommand(),
                                          DescribeCommand(),
                                          DrawCommand(),
                                          ExportOnnxCommand(),

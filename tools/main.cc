@@ -1,3 +1,7 @@
+#include "backend/cpu/blas.h"
 #include "tools/command.h"
 
-int main(int argc, char** argv) { return crema::tools::Main(argc, argv); }
+int main(int argc, char** argv) {
+  crema::cpu::StopBlasThreads();
+  return crema::tools::Main(argc, argv);
+}

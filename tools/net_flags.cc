@@ -17,7 +17,8 @@ DEFINE_int32(level, 0, "the level that include and exclude rules test");
 DEFINE_string(stage, "", "the stages that those rules test, with commas between");
 DEFINE_string(gpu, "", "the GPU's number; train takes several, with commas between, or all");
 DEFINE_int32(threads, 0, "CPU threads; 0 is OMP_NUM_THREADS, or one for each CPU that it may use");
-DEFINE_string(precision, "fp32", "fp32 or fp64; on a GPU also tf32, bf16 or fp16");
+DEFINE_string(precision, "fp32", "fp32, fp64 or int8; on a GPU also tf32, bf16 or fp16");
+DEFINE_string(calibration, "", "for int8, the file that `crema calibrate` wrote");
 DEFINE_bool(optimize, true, "false runs the plain reference path");
 DEFINE_bool(deterministic, false, "makes a GPU repeat bit for bit, as the CPU always does");
 DEFINE_bool(keep_ties, false, "drops Winograd, whose rounding makes equal values unequal");
@@ -36,7 +37,7 @@ int ParseGpu(const std::string& text) {
 }  // namespace
 
 std::vector<std::string> WithNetFlags(std::vector<std::string> own) {
-  own.insert(own.end(), {"level", "stage", "gpu", "threads", "precision", "optimize",
+  own.insert(own.end(), {"level", "stage", "gpu", "threads", "precision", "calibration", "optimize",
                          "deterministic", "keep_ties", "plugin"});
   return own;
 }
@@ -66,7 +67,9 @@ DeviceOptions DeviceOptionsFromFlags() {
           .precision = ParsePrecision(FLAGS_precision),
           .optimize = FLAGS_optimize,
           .deterministic = FLAGS_deterministic,
-          .keep_ties = FLAGS_keep_ties};
+          .keep_ties = FLAGS_keep_ties,
+          .calibrations = FLAGS_calibration.empty() ? std::vector<std::string>()
+                                                    : std::vector{FLAGS_calibration}};
 }
 
 proto::Phase PhaseFromFlags(proto::Phase otherwise) {

@@ -168,6 +168,7 @@ void NamedNet::AfterForward(LayerRange layers) {
 }
 
 void NamedNet::Backward(LayerRange layers) {
+  crema::Require(!net_->context().int8, "int8 is only for inference, and has no Backward");
   if (!has_gradients_) {
     LOG_FIRST_N(WARNING, 1)
         << definition_.origin.Where()

@@ -12,7 +12,8 @@ struct Options {
   std::optional<int> gpu = {};
   // The CPU threads of each session or trainer. 0 is one for each CPU that the process may use.
   int threads = 0;
-  // "fp32"; on a GPU also "tf32", "bf16" or "fp16". Arrays hold floats in any case.
+  // "fp32"; on a GPU also "tf32", "bf16" or "fp16"; for a Network on the CPU also "int8".
+  // Arrays hold floats in any case.
   std::string precision = "fp32";
   // Blobs to read, beside the inputs and outputs. The others are optimised away.
   std::vector<std::string> keep = {};
@@ -22,6 +23,8 @@ struct Options {
   // Drops Winograd's convolutions, whose rounding makes equal values unequal. Use it where ties or
   // exact zeros decide the result, as in saliency maps. CREMA_KEEP_TIES=1 does the same.
   bool keep_ties = false;
+  // For "int8": the file that `crema calibrate` wrote for these weights.
+  std::string calibration = {};
 };
 
 }  // namespace crema

@@ -80,14 +80,14 @@ class PoolingLayer final : public Layer {
     if (!ImagesOf(bottoms[0]).has_usual_axes()) {
       traits.layouts = Layouts::kNchw;
       traits.takes_strides = false;
+    } else if (kind_ == Kind::kMax || kind_ == Kind::kAverage) {
+      traits.role = role::Pool{[this](const Tensor& x) { return Geometry(x); }};
     }
     return traits;
   }
 
   std::unique_ptr<Operation> Prepare(const Frame& f) const override {
-    const Images images = ImagesOf(f.bottoms[0].shape);
-    PoolingSpec spec{images.batch(), images.channels(), WindowOver(images),
-                     images.FormatOf(f.bottoms[0])};
+    PoolingSpec spec = Geometry(f.bottoms[0]);
     spec.backward = f.backward;
     spec.x_stride = f.bottoms[0].pixel_stride;
     spec.y_stride = f.tops[0].pixel_stride;
@@ -95,6 +95,12 @@ class PoolingLayer final : public Layer {
   }
 
  private:
+  PoolingSpec Geometry(const Tensor& x) const {
+    const Images images = ImagesOf(x.shape);
+    return {images.batch(), images.channels(), WindowOver(images), images.FormatOf(x),
+            kind_ == Kind::kMax ? PoolMethod::kMax : PoolMethod::kAverage};
+  }
+
   Images ImagesOf(const Shape& x) const {
     Require(x.num_axes() > 2,
             "the bottom needs a spatial axis beside its batch and channels, but is ", x);

@@ -29,6 +29,7 @@ class Options:
     level: int = 0
     stages: Sequence[str] = ()
     keep_ties: bool = False
+    calibration: _Path = ""
 
     def _native(self) -> _native.Options:
         return _native.Options(
@@ -39,6 +40,7 @@ class Options:
             self.level,
             self.stages,
             self.keep_ties,
+            os.fsencode(self.calibration),
         )
 
 

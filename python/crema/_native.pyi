@@ -20,6 +20,7 @@ class Options:
         level: int,
         stages: Sequence[str],
         keep_ties: bool,
+        calibration: bytes,
     ) -> None: ...
 
 class Network:

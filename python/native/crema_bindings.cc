@@ -111,7 +111,7 @@ void BindCrema(py::module_& module) {
   using Names = std::vector<std::string>;
   const py::call_guard<py::gil_scoped_release> releases;
   py::class_<Options>(module, "Options")
-      .def(py::init<std::optional<int>, int, std::string, Names, int, Names, bool>());
+      .def(py::init<std::optional<int>, int, std::string, Names, int, Names, bool, std::string>());
   py::class_<Network>(module, "Network")
       .def_static("load", &Network::Load, releases)
       .def_static("from_memory", &Network::FromMemory, releases)

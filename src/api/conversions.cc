@@ -10,10 +10,12 @@ namespace crema::api {
 DeviceOptions DeviceOptionsOf(const Options& options) {
   const Precision precision = ParsePrecision(options.precision);
   Require(precision != Precision::kFloat64, "precision fp64 is only for the command line");
-  return {.gpu = options.gpu,
-          .threads = options.threads,
-          .precision = precision,
-          .keep_ties = options.keep_ties};
+  DeviceOptions device{.gpu = options.gpu,
+                       .threads = options.threads,
+                       .precision = precision,
+                       .keep_ties = options.keep_ties};
+  if (!options.calibration.empty()) device.calibrations = {options.calibration};
+  return device;
 }
 
 void ApplyState(const Options& options, proto::NetState& state) {

@@ -25,6 +25,8 @@ struct Network::State {
     Require(weights || model.weights.empty(), definition.origin.file,
             ": has weights, but none were given");
     if (weights) std::move(*weights).LoadAllInto(model);
+    if (context.int8) FindCalibration(model, context.int8->calibrations);
+    int8 = context.int8;
     // With both sides up to date, reading changes nothing.
     for (const Weight& weight : model.weights) {
       weight.blob->data().ReadDevice();
@@ -38,6 +40,7 @@ struct Network::State {
   Options options;
   Model model;
   std::shared_ptr<SharedCopies> copies;
+  std::shared_ptr<const Int8Options> int8;
 };
 
 Network::Network(std::shared_ptr<const State> state) : state_(std::move(state)) {}
@@ -81,7 +84,13 @@ Dims Network::shape(const std::string& blob) const {
 
 struct Session::State {
   static Context ContextFor(const Network::State& network) {
-    Context context = Context::Create(api::DeviceOptionsOf(network.options));
+    DeviceOptions device = api::DeviceOptionsOf(network.options);
+    if (network.int8) {  // The file was read once, and need not be there still.
+      device.precision = Precision::kFloat32;
+      device.calibrations.clear();
+    }
+    Context context = Context::Create(device);
+    context.int8 = network.int8;
     context.device->shared_copies = network.copies;
     return context;
   }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace crema {
 
@@ -10,6 +12,7 @@ enum class Precision {
   kBFloat16,
   kFloat16,
   kFloat64,
+  kInt8,  // For inference on the CPU, where a calibration allows it. The rest is float32.
 };
 
 struct DeviceOptions {
@@ -19,6 +22,7 @@ struct DeviceOptions {
   bool optimize = true;        // False selects the reference kernels, and turns every pass off.
   bool deterministic = false;  // A GPU gives up speed to repeat bit for bit. The CPU always does.
   bool keep_ties = false;      // Every convolution gives equal outputs for equal windows.
+  std::vector<std::string> calibrations;  // For int8. Each net takes the file for its weights.
 };
 
 }  // namespace crema

@@ -14,7 +14,7 @@ enum class DType {
   kFloat64,
   kBFloat16,
   kFloat16,
-  kUInt8,  // Quantized values inside an int8 plan. Portable kernels are never given any.
+  kUInt8,  // Quantized values inside an int8 plan. Of the portable kernels, only Copy takes any.
 };
 
 // The type that arithmetic on T is done in. Weights, statistics and losses are stored in it.
@@ -45,9 +45,7 @@ constexpr size_t SizeOf(DType dtype) {
   return VisitType(dtype, []<class T>() { return sizeof(T); });
 }
 
-constexpr DType RealOf(DType dtype) {
-  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
-}
+constexpr DType RealOf(DType dtype) { return dtype == DType::kFloat64 ? dtype : DType::kFloat32; }
 
 // Calls body<T>() with T the C++ type of RealOf(dtype).
 template <class Body>

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/quantization.h"
 #include "graph/operation.h"
 #include "graph/traits.h"
 
@@ -31,12 +32,20 @@ struct Value {
   // The last layer that reads it, and the last that gives it a gradient.
   int last_reader = -1, last_gradient_reader = -1;
   bool is_known = true;  // In an outline, its shape may not be.
+  // What calibration gives it as bytes. Only its format tells whether it is stored so.
+  std::optional<Quantization> quantization;
 };
 
 // A bottom or a weight blob of a node.
 struct Operand {
   int id;
   bool gradient = false;  // Whether Backward computes one for it.
+};
+
+// What a convolution or an inner product needs to run in int8, beside its bottom's quantization.
+struct Int8Settings {
+  std::vector<float> input_means;  // See Int8ConvolutionSpec, for both.
+  bool is_portable = false;
 };
 
 struct Node {
@@ -54,6 +63,7 @@ struct Node {
 
   // Whether its Backward runs even with no gradient to give: a user's layer may keep one.
   bool is_forced = false;
+  std::shared_ptr<const Int8Settings> int8;  // Null unless it is to run so.
 
   bool backward() const {
     if (is_forced) return true;

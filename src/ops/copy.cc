@@ -95,12 +95,14 @@ void Copy(Device& device, const void* from, const View& from_view, Destination t
   const CopyAxis inner = outer.num_axes > 0 ? outer.axes[--outer.num_axes] : CopyAxis{1, 1, 1};
   outer.count /= inner.size;
   const Runs runs{inner.size};
-  VisitType(to_view.dtype(), [&]<class T>() {
+  const auto copy = [&]<class T>() {
     const Sink<T> sink{static_cast<T*>(to.data) + to_view.offset(), to.accumulate};
     ForEachRow(device, outer.count * runs.per_row(), runs.length(),
                CopyStrided<T>{outer, Simplify({summed, last}), inner, runs,
                               static_cast<const T*>(from) + from_view.offset(), sink});
-  });
+  };
+  if (to_view.dtype() == DType::kUInt8) return copy.operator()<uint8_t>();
+  VisitType(to_view.dtype(), copy);
 }
 
 void Copy(Device& device, const Tensor& from, Destination to) {

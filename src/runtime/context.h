@@ -3,12 +3,19 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "backend/device.h"
 #include "backend/device_options.h"
 #include "backend/group.h"
+#include "runtime/int8/calibration.h"
 
 namespace crema {
+
+struct Int8Options {
+  std::vector<Calibration> calibrations;
+  bool is_portable = false;  // Without `optimize`, the same plan runs on the plain kernel.
+};
 
 // Where and how nets run. There is no global mode: nets with separate contexts are independent,
 // and those that share one are used from one thread at a time.
@@ -19,20 +26,21 @@ struct Context {
   // Makes its nets one rank of a job. All ranks need the same seed.
   void Join(std::shared_ptr<Group> job);
   // The same device and seed, for a net that a rank runs by itself.
-  Context Alone() const { return {device, dtype, seed, keep_ties}; }
+  Context Alone() const { return {device, dtype, seed, keep_ties, int8}; }
   Ranks ranks() const {
     return group ? Ranks{group->rank(), group->size(), reducer.get()} : Ranks{};
   }
 
   std::shared_ptr<Device> device;
-  DType dtype = DType::kFloat32;  // The narrowest type that values are stored in.
-  uint64_t seed = 0;              // Unpredictable, until the caller sets it.
-  bool keep_ties = false;         // As the options say, or the variable CREMA_KEEP_TIES.
+  DType dtype = DType::kFloat32;            // The narrowest type that values are stored in.
+  uint64_t seed = 0;                        // Unpredictable, until the caller sets it.
+  bool keep_ties = false;                   // As the options say, or the variable CREMA_KEEP_TIES.
+  std::shared_ptr<const Int8Options> int8;  // Null in any other precision.
   std::shared_ptr<Group> group;
   std::shared_ptr<Reducer> reducer;
 };
 
-// From "fp32", "tf32", "bf16", "fp16" or "fp64".
+// From "fp32", "tf32", "bf16", "fp16", "fp64" or "int8".
 Precision ParsePrecision(std::string_view name);
 
 }  // namespace crema

@@ -67,10 +67,12 @@ class ModelBuilder {
     definition_.origin.WithErrorContext("", [&] {
       Require(!model_.layers.empty(), "the net has no layers in the ",
               proto::Phase_Name(net.state().phase()), " phase");
+      Require(!context_.int8 || net.state().phase() != proto::TRAIN,
+              "int8 is only for inference, but this net is in the TRAIN phase");
       model_.keeps_all = options_.keep_all || net.debug_info();
       Expose();
     });
-    if (options_.backward) {
+    if (options_.backward && !context_.int8) {
       MarkPossibleGradients(net.force_backward());
       DropUnusedGradients(net.force_backward());
     }

@@ -103,7 +103,8 @@ struct Model {
 
   std::string name;
   bool keeps_all = false, follows_caffe = false;
-  bool infers = false;  // If so, its plans leave out the gradients that its graph asks for.
+  bool infers = false;       // If so, its plans leave out the gradients that its graph asks for.
+  bool is_observed = false;  // For calibration. See Int8Use.
   std::vector<ModelLayer> layers;  // One for each of the graph's nodes.
   Graph graph;
   std::vector<Weight> weights;               // In Caffe's order, which a solver's state follows.

@@ -162,6 +162,26 @@ void Net::Keep(std::span<const int> values) {
   }
 }
 
+void Net::FollowCalibration() {
+  if (!follows_calibration_) return;
+  uint64_t version = 0;
+  for (const Weight& weight : model_.weights) version += weight.blob->data().version();
+  if (calibration_ && version == calibrated_version_) return;
+  const Calibration& found = FindCalibration(model_, context_.int8->calibrations);
+  if (&found != calibration_) {
+    MarkInt8(model_, found, Int8Use::kWhereFaster, context_.int8->is_portable);
+    MarkStale(Staleness::kAll);
+  }
+  calibration_ = &found;
+  calibrated_version_ = version;
+}
+
+void Net::UseCalibration(const Calibration& calibration, Int8Use use) {
+  follows_calibration_ = false;
+  MarkInt8(model_, calibration, use, context_.int8 && context_.int8->is_portable);
+  MarkStale(Staleness::kAll);
+}
+
 void Net::Stage() {
   next_layer_ = 0;
   has_run_.assign(has_run_.size(), model_.keeps_all);
@@ -176,6 +196,7 @@ double Net::Forward(const std::string& first, const std::string& last) {
 }
 
 double Net::Forward(LayerRange layers) {
+  FollowCalibration();
   if (!plans().AreSectionEnds(layers)) {
     RequireKeptAtEnds(model_.graph, layers);
     model_.ExposeEnds(layers, context_);  // What is left only passes by.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/int8/marking.h"
 #include "runtime/model.h"
 #include "runtime/plan_sequence.h"
 
@@ -83,6 +84,12 @@ class Net {
   // Uses the blobs of the layers with the same names in `other`, which has the same context.
   void ShareWeightsWith(const Net& other);
 
+  // In int8, plans by the context's calibration for the present weights, and throws if it has none.
+  // Forward calls this.
+  void FollowCalibration();
+  // Plans by this one from now on, whatever the weights are.
+  void UseCalibration(const Calibration& calibration, Int8Use use);
+
   // The number of the next forward run, which decides its random numbers and its data.
   void set_run(uint64_t run) { run_ = run; }
   uint64_t last_run() const { return run_ - 1; }
@@ -110,6 +117,9 @@ class Net {
   uint64_t version_run_ = 0;                // Of the weights that they ran with.
   Staleness staleness_ = Staleness::kNone;  // Of the plans.
   uint64_t run_ = 0;
+  bool follows_calibration_ = context_.int8 != nullptr;
+  const Calibration* calibration_ = nullptr;
+  uint64_t calibrated_version_ = 0;  // Of the weights, when that was found.
 };
 
 }  // namespace crema

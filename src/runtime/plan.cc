@@ -42,7 +42,7 @@ Plan::Plan(const Model& model, LayerRange layers, Shared& shared)
                 .run = {shared.state.as<RunState>(), Random(shared.context.seed).Fork(node.layer),
                         node.layer + 1},
                 .ranks = shared.context.ranks()};
-    steps_.push_back({node, std::move(frame)});
+    steps_.push_back({graph_, node, std::move(frame)});
   }
   for (int id = 0; id < std::ssize(graph_.values); ++id) {
     if (graph_.values[id].exposed) exposed_.push_back(id);
@@ -77,7 +77,9 @@ bool Plan::CanBind() const {
 
 void Plan::TakeShapes() {
   for (Value& value : graph_.values) value.shape = model_.graph.values[value.source].shape;
-  views_ = MakeViews(graph_, TargetOf(shared_.context).view_policy());
+  ViewPolicy policy = TargetOf(shared_.context).view_policy();
+  policy.shares &= !model_.is_observed;
+  views_ = MakeViews(graph_, policy);
   schedule_ = MakeSchedule(graph_, views_, FindGivenDiffs(graph_, layers_));
 }
 

@@ -18,6 +18,7 @@ class Plan {
  public:
   // A node of its graph, prepared for the present shapes.
   struct Step {
+    const Graph& graph;  // The plan's, which numbers the node's values.
     const Node& node;
     Frame frame;
     std::unique_ptr<Operation> operation;  // Null if views have left it nothing to do.

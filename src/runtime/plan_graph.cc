@@ -63,6 +63,7 @@ Graph MakePlanGraph(const Model& model, LayerRange layers, const Target& target)
   for (Value& value : graph.values) value.format = {RealOf(target.dtype)};
   if (target.is_tuned && IsEnabled(SpeedUp::kFusion)) FuseChains(graph);
   ChooseFormats(graph, target.dtype, target.is_tuned);
+  if (!model.is_observed) Quantize(graph);
   ChooseSideStream(graph, target.is_tuned && !target.is_host && IsEnabled(SpeedUp::kSideStream));
   if (target.is_tuned && target.is_host) ChooseRecomputes(graph);
   if (model.keeps_all && model.follows_caffe) ConvertAgainForBackward(graph);

@@ -60,11 +60,16 @@ std::string Remarks(const Operation& operation, int products, double millisecond
 }
 
 void Time(const Arguments& arguments) {
-  const proto::Phase phase = PhaseFromFlags(proto::TRAIN);
+  const DeviceOptions device = DeviceOptionsFromFlags();
+  const proto::Phase phase =
+      PhaseFromFlags(device.precision == Precision::kInt8 ? proto::TEST : proto::TRAIN);
   Require(FLAGS_iterations > 0, "--iterations must be positive");
   const bool training = phase == proto::TRAIN;
   const NetDefinition definition = ModelFromFlags(arguments, phase);
-  Net net(definition, Context::Create(DeviceOptionsFromFlags()), {.backward = training});
+  Net net(definition, Context::Create(device), {.backward = training});
+  // Its weights are the fillers', and not those that were calibrated.
+  if (const auto& int8 = net.context().int8)
+    net.UseCalibration(int8->calibrations[0], Int8Use::kWhereFaster);
   LogShapes(net);
   LOG(INFO) << "Initial loss: " << net.Forward();
   if (training) net.Backward();

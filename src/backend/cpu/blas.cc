@@ -8,6 +8,10 @@
 
 #include "core/check.h"
 
+// OpenBLAS calls this itself before a fork. Its builds with no threads do not have it.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak]] int blas_thread_shutdown_();
+
 namespace crema::cpu {
 namespace {
 
@@ -34,11 +38,20 @@ void MultiplyBlock(const MatrixProduct& p, int64_t matrix, int64_t row, int64_t 
   }
 }
 
-}  // namespace
-
-void BlasMultiply(ThreadPool& pool, const MatrixProduct& product) {
+void UseOneBlasThread() {
   static std::once_flag once;
   std::call_once(once, openblas_set_num_threads, 1);
+}
+
+}  // namespace
+
+void StopBlasThreads() {
+  UseOneBlasThread();
+  if (blas_thread_shutdown_) blas_thread_shutdown_();
+}
+
+void BlasMultiply(ThreadPool& pool, const MatrixProduct& product) {
+  UseOneBlasThread();
   const MatrixProduct& p = product;
   const int64_t largest =
       std::max({p.rows, p.columns, p.depth, p.a.stride, p.b.stride, p.c_stride});

@@ -30,18 +30,6 @@ bool Covers(DType dtype, const FeatureMaps& maps) {
   return dtype == DType::kFloat32 && maps.count() > 0 && maps.is_channels_last();
 }
 
-// The tuned kernels list each phase of a stride and copy out the padding, which is absurd for a
-// window that is nearly all gaps.
-bool IsSparse(const Window& window) {
-  double phases = 1, padded = 1;
-  for (const WindowAxis& axis : {window.depth, window.height, window.width}) {
-    phases *= axis.stride;
-    padded *= static_cast<double>(axis.input + axis.span());
-  }
-  return phases > 1 << 16 ||
-         padded > 4096.0 * static_cast<double>(window.inputs() + window.outputs());
-}
-
 template <class Spec>
 bool CoversWindow(const Spec& spec) {
   return Covers(spec.format.dtype, spec.input()) && Covers(spec.format.dtype, spec.output()) &&

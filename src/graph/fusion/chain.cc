@@ -77,7 +77,8 @@ Traits Chain::traits() const {
   }
   const bool is_convolution = convolve && !convolve->is_transposed;
   traits.uses_side_stream = is_convolution;
-  if (is_convolution || !head) traits.overwrites = StageList(epilogue, "").first_addend();
+  if (const StageList stages(epilogue, ""); (is_convolution || !head) && !stages.first_has_gate())
+    traits.overwrites = stages.first_addend();
   return traits;
 }
 

@@ -80,10 +80,6 @@ StageList StageList::EpilogueOf(const Chain& chain, bool has_bias) {
   return {links, "epilogue"};
 }
 
-std::optional<int> StageList::first_addend() const {
-  return empty() || groups_[0].gate ? std::nullopt : groups_[0].addend;
-}
-
 void StageList::DescribeFirst(ConvolutionSpec& spec) const {
   if (empty() || groups_[0].gate || groups_[0].slopes) return;
   const Group& first = groups_[0];

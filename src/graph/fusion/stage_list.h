@@ -20,8 +20,9 @@ class StageList {
   static StageList EpilogueOf(const Chain& chain, bool has_bias);
 
   bool empty() const { return groups_.empty(); }
-  // The bottom that the first stage adds, unless a gate comes before that.
-  std::optional<int> first_addend() const;
+  // The bottom that the first stage adds.
+  std::optional<int> first_addend() const { return empty() ? std::nullopt : groups_[0].addend; }
+  bool first_has_gate() const { return !empty() && groups_[0].gate; }
   // Tells a convolution what its first stage will be, if that is of the kind that libraries fuse.
   void DescribeFirst(ConvolutionSpec& spec) const;
 

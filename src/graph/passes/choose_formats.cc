@@ -90,7 +90,11 @@ class FormatChooser {
 
   int AddCopy(int id, Format format) {
     const Value& value = graph_.values[id];
-    graph_.values.push_back({value.name, value.source, value.shape, format});
+    graph_.values.push_back({.name = value.name,
+                             .source = value.source,
+                             .shape = value.shape,
+                             .format = format,
+                             .quantization = value.quantization});
     return static_cast<int>(graph_.values.size()) - 1;
   }
 

@@ -178,7 +178,8 @@ class Fuser {
   bool TakePrologue(Fused& fused) {
     Node& node = fused.node;
     const int x = node.bottoms[0].id;
-    if (node.backward() || writers_[x] < 0 || !OnlyReader(x)) return false;
+    // In int8 those layers are a step of their own, which rounds their result to bytes.
+    if (node.backward() || node.int8 || writers_[x] < 0 || !OnlyReader(x)) return false;
     std::optional<Fused>& before = placed_[writers_[x]];
     if (!before || !before->chain || !MayPrecede(*before->chain, *fused.chain)) return false;
     fused.chain->prologue = std::move(before->chain->epilogue);

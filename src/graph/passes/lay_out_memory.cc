@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "backend/int8.h"
 #include "graph/passes/memory_layout.h"
 
 namespace crema {
@@ -195,6 +196,7 @@ MemoryLayout LayOutMemory(const Graph& graph, const Views& views, const Schedule
   const Lives found(graph, views, schedule, workspaces);
   std::vector<Life> lives;
   const auto add = [&](Life life, int64_t count, DType dtype, size_t& offset) {
+    if (dtype == DType::kUInt8) count += kByteOperandSlack;
     life.bytes = RoundUp(count * SizeOf(dtype), kAlignment);
     life.offset = &offset;
     if (!life.span.empty()) lives.push_back(life);

@@ -69,18 +69,19 @@ class ViewMaker {
     bool Allows(int64_t wanted) const { return rows == 0 || rows == wanted; }
   };
 
-  // Pixels that are a large power of two apart all fall into a few sets of a CPU's cache. A line of
-  // padding after each spreads them out.
+  // Pixels that are a large power of two apart all fall into a few sets of a CPU's cache. In
+  // inference, a line of padding after each spreads them out. Training's sweeps prefer dense
+  // values.
   Views::Matrix MatrixOf(int buffer) const {
-    constexpr int64_t kCrowdedBytes = 512;
-    constexpr int64_t kLineBytes = 64;
+    constexpr int64_t kCrowdedBytes = 512, kLineBytes = 64;
     const Group& group = groups_[buffer];
+    const Value& value = graph_.values[buffer];
     const int64_t size = group.end - group.begin, pixels = group.strided_rows;
-    const auto value_bytes = static_cast<int64_t>(SizeOf(graph_.values[buffer].format.dtype));
-    const bool pads = policy_.shares && overwrites_ && !graph_.values[buffer].exposed &&
-                      pixels > 1 && group.Allows(pixels) && size % pixels == 0 && size > 0 &&
-                      size / pixels * value_bytes % kCrowdedBytes == 0;
-    if (pads) return {size + pixels * kLineBytes / value_bytes, pixels};
+    const auto value_bytes = static_cast<int64_t>(SizeOf(value.format.dtype));
+    const bool may_pad = policy_.shares && overwrites_ && !value.exposed && size > 0 &&
+                         pixels > 1 && group.Allows(pixels);
+    if (may_pad && size * value_bytes % (pixels * kCrowdedBytes) == 0)
+      return {size + pixels * kLineBytes / value_bytes, pixels};
     return {size, std::max<int64_t>(group.rows, 1)};
   }
 
@@ -113,6 +114,7 @@ class ViewMaker {
   // Sharing the data means sharing the diff, so a gradient must flow from the one to the other.
   bool MayShare(const Operand& bottom, int top) const {
     return !graph_.values[bottom.id].exposed && !graph_.values[top].exposed &&
+           graph_.values[bottom.id].format.dtype == graph_.values[top].format.dtype &&
            CountOf(bottom.id) > 0 && CountOf(top) > 0 &&
            (bottom.gradient || (!has_diff_[bottom.id] && !has_diff_[top]));
   }

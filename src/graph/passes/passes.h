@@ -18,6 +18,10 @@ void FuseChains(Graph& graph);
 // the net allows.
 void ChooseFormats(Graph& graph, DType dtype, bool channels_last);
 
+// Gives the nodes that are marked for int8 their int8 operations. The values between them become
+// bytes, wherever all that read and write them allow it.
+void Quantize(Graph& graph);
+
 // Keeps `uses_side_stream` only for nodes that learn weights of their own, and only if `allowed`.
 void ChooseSideStream(Graph& graph, bool allowed);
 

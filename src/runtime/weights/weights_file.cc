@@ -180,6 +180,7 @@ std::unique_ptr<Net> LoadNet(NetDefinition definition, const std::string& weight
                                    NetOptions{.backward = false, .keep = std::move(keep)});
   Require(weights || net->model().weights.empty(), "--weights is missing");
   if (weights) std::move(*weights).LoadAllInto(net->model());
+  net->FollowCalibration();
   return net;
 }
 

@@ -11,17 +11,6 @@
 namespace crema::cpu {
 namespace {
 
-// Every combination of the three axes' sweeps. Forward there is just one.
-std::vector<Sweep3> Phases(const Window& window, Direction direction) {
-  std::vector<Sweep3> phases;
-  for (const Sweep& z : Sweeps(window.depth, direction)) {
-    for (const Sweep& y : Sweeps(window.height, direction)) {
-      for (const Sweep& x : Sweeps(window.width, direction)) phases.push_back({z, y, x});
-    }
-  }
-  return phases;
-}
-
 // For each phase and group:
 //   target (pixels × channels) = unfolded source (pixels × taps·channels) · weights.
 class GemmProduct final : public DataProduct {
@@ -74,13 +63,8 @@ class GemmProduct final : public DataProduct {
                   int64_t packed) const {
     const Window& window = spec.window;
     const auto& [z, y, x] = sweeps;
-    const int64_t pixel = TargetMaps(spec, direction).stride();
-    const int64_t row = pixel * TargetCount(window.width, direction);
-    const int64_t slice = row * TargetCount(window.height, direction);
-    const StridedIndex targets{{spec.batch, slice * TargetCount(window.depth, direction)},
-                               {z.count, z.target_step * slice},
-                               {y.count, y.target_step * row},
-                               {x.count, x.target_step * pixel}};
+    const TargetPixels targets(window, direction, sweeps, spec.batch,
+                               TargetMaps(spec, direction).stride());
 
     StridedIndex::Axis from{spec.in_channels / spec.groups, window.taps()};
     StridedIndex::Axis to{spec.out_channels / spec.groups, spec.fan_in()};
@@ -92,12 +76,12 @@ class GemmProduct final : public DataProduct {
         {to},
         group_stride};
 
-    const Contraction::Layouts layouts{images_.Unfolded(sweeps, spec.groups), weights, targets,
-                                       to.size, spec.groups};
+    const Contraction::Layouts layouts{images_.Unfolded(sweeps, spec.groups), weights,
+                                       targets.offsets, to.size, spec.groups};
     return {Contraction(device_, layouts, /*prepacked=*/true),
             weights.rows.size() > 0,
             images_.Origin(sweeps),
-            targets.size() > 0 ? z.target * slice + y.target * row + x.target * pixel : 0,
+            targets.first,
             z.tap * plane + y.tap * line + x.tap,
             packed};
   }

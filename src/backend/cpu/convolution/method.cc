@@ -67,8 +67,10 @@ class CostModel {
 
   double Gemm() const {
     const Window& window = spec_.window;
-    const double pixels =
-        spec_.batch * (direction_ == Direction::kForward ? window.outputs() : window.inputs());
+    // Backward, the phases of a stride share out the taps.
+    const double pixels = spec_.batch * (direction_ == Direction::kForward
+                                             ? window.outputs()
+                                             : 1.0 * window.inputs() / StrideProduct(window));
     const int64_t columns = TargetChannels(spec_, direction_) / spec_.groups;
     const int64_t sources = SourceChannels(spec_, direction_) / spec_.groups;
     const double depth = sources * window.taps();
@@ -148,6 +150,12 @@ Methods ChooseMethods(const ConvolutionSpec& spec, int threads) {
   };
   return {quickest(Product::kForward), quickest(Product::kDataGradient),
           quickest(Product::kFilterGradient)};
+}
+
+double EstimateCycles(const ConvolutionSpec& spec, Direction direction) {
+  const CostModel cost(
+      spec, direction == Direction::kForward ? Product::kForward : Product::kDataGradient, 1);
+  return spec.groups * cost(std::ranges::min(PossibleMethods(spec), {}, cost));
 }
 
 }  // namespace crema::cpu

@@ -28,4 +28,7 @@ std::vector<Method> PossibleMethods(const ConvolutionSpec& spec);
 // The quickest for each product, by a model and not by trial, so that results repeat.
 Methods ChooseMethods(const ConvolutionSpec& spec, int threads);
 
+// What that model expects of the quickest method for one product, on one thread.
+double EstimateCycles(const ConvolutionSpec& spec, Direction direction);
+
 }  // namespace crema::cpu

@@ -6,6 +6,28 @@
 
 namespace crema::cpu {
 
+std::vector<Sweep3> Phases(const Window& window, Direction direction) {
+  std::vector<Sweep3> phases;
+  for (const Sweep& z : Sweeps(window.depth, direction)) {
+    for (const Sweep& y : Sweeps(window.height, direction)) {
+      for (const Sweep& x : Sweeps(window.width, direction)) phases.push_back({z, y, x});
+    }
+  }
+  return phases;
+}
+
+TargetPixels::TargetPixels(const Window& window, Direction direction, const Sweep3& sweeps,
+                           int64_t batch, int64_t stride) {
+  const auto& [z, y, x] = sweeps;
+  const int64_t row = stride * TargetCount(window.width, direction);
+  const int64_t slice = row * TargetCount(window.height, direction);
+  offsets = {{batch, slice * TargetCount(window.depth, direction)},
+             {z.count, z.target_step * slice},
+             {y.count, y.target_step * row},
+             {x.count, x.target_step * stride}};
+  first = offsets.size() > 0 ? z.target * slice + y.target * row + x.target * stride : 0;
+}
+
 PaddedImages::PaddedImages(const Window& window, Direction direction, const FeatureMaps& maps,
                            bool always_copies)
     : maps_(maps) {
@@ -34,30 +56,17 @@ PaddedImages::PaddedImages(const Window& window, Direction direction, const Feat
 const float* PaddedImages::Pad(ThreadPool& pool, const float* images, float* copy,
                                Stages prologue) const {
   if (!copies_) return images;
-  const int64_t channels = maps_.channels, stride = maps_.stride(), width = size_[2];
-  const auto copy_row = [&](const float* from, float* to) {
-    if (!prologue.empty()) {
-      ApplyToBlock(prologue, maps_, {{0, width}, {0, channels}, from, stride, to, channels});
-    } else if (stride == channels) {
-      std::copy_n(from, width * channels, to);
-    } else {
-      for (int64_t x = 0; x < width; ++x)
-        std::copy_n(from + x * stride, channels, to + x * channels);
-    }
-  };
-  ParallelFor(pool, maps_.batch * padded_[0] * padded_[1], strides_[1], [&](Range rows, int) {
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      const int64_t slice = row / padded_[1], image = slice / padded_[0];
-      const int64_t z = slice % padded_[0] - before_[0], y = row % padded_[1] - before_[1];
-      float *to = copy + row * strides_[1], *end = to + strides_[1];
-      if (z >= 0 && z < size_[0] && y >= 0 && y < size_[1]) {
-        to = std::fill_n(to, before_[2] * channels, 0.0f);
-        copy_row(images + ((image * size_[0] + z) * size_[1] + y) * width * stride, to);
-        to += width * channels;
-      }
-      std::fill(to, end, 0.0f);
-    }
-  });
+  if (prologue.empty()) {
+    CopyRuns(pool, copy, 0.0f, [&](int64_t from, int64_t count, float* to) {
+      std::copy_n(images + from, count, to);
+    });
+  } else {
+    CopyRows(pool, copy, 0.0f, [&](int64_t from, float* to) {
+      ApplyToBlock(
+          prologue, maps_,
+          {{0, size_[2]}, {0, maps_.channels}, images + from, maps_.stride(), to, maps_.channels});
+    });
+  }
   return copy;
 }
 

@@ -7,8 +7,15 @@
 
 #include "backend/cpu/epilogue.h"
 #include "backend/cpu/prefetch_queue.h"
+#include "core/window.h"
 
 namespace crema::cpu {
+
+inline bool CanSlide(const Window& window) {
+  const auto& [depth, y, x] = window;
+  return depth == WindowAxis{} && x.kernel == y.kernel && (x.kernel == 3 || x.kernel == 5) &&
+         x.dilation == 1 && y.dilation == 1 && x.stride <= 2 && y.stride <= 2;
+}
 
 struct SlidingRow {
   static constexpr int kLargestKernel = 5;

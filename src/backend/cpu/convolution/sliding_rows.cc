@@ -20,10 +20,9 @@ WindowAxis AsForward(const WindowAxis& axis, Direction direction) {
 }  // namespace
 
 bool SlidingRows::Covers(const Window& window, Direction direction) {
-  const auto& [depth, y, x] = window;
-  return x.output >= kShortestRow && depth == WindowAxis{} && x.kernel == y.kernel &&
-         (x.kernel == 3 || x.kernel == 5) && x.dilation == 1 && y.dilation == 1 &&
-         std::max(x.stride, y.stride) <= (direction == Direction::kForward ? 2 : 1);
+  const bool is_strided = window.height.stride > 1 || window.width.stride > 1;
+  return CanSlide(window) && window.width.output >= kShortestRow &&
+         (direction == Direction::kForward || !is_strided);
 }
 
 SlidingRows::SlidingRows(const ConvolutionSpec& spec, Direction direction)

@@ -35,15 +35,6 @@ Range Following(const MatrixLayout& matrix, Range rows, int64_t limit, Range col
   return next.size() <= rows.size() * columns.size() * 3 / 2 ? next : Range{};
 }
 
-// Calls visit(rows) for each longest run of rows whose offsets are `step` apart.
-template <class Visit>
-void ForEachEvenRun(std::span<const int64_t> offsets, int64_t step, const Visit& visit) {
-  for (int64_t begin = 0, end = 1; begin < std::ssize(offsets); begin = end++) {
-    while (end < std::ssize(offsets) && offsets[end] == offsets[end - 1] + step) ++end;
-    visit(Range{begin, end});
-  }
-}
-
 // Whether the kernel can read b where it lies, and the cache hold it there.
 bool IsNarrowAndDense(const MatrixLayout& b) {
   return b.rows.is_line() && b.rows.inner_stride() < kWideStride && b.columns.is_line() &&

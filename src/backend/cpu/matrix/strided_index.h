@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 
 #include "backend/cpu/partition.h"
 
@@ -59,6 +60,15 @@ class StridedIndex {
  private:
   std::array<Axis, 4> axes_;  // The innermost first.
 };
+
+// Calls visit(rows) for each longest run of rows whose offsets are `step` apart.
+template <class Visit>
+void ForEachEvenRun(std::span<const int64_t> offsets, int64_t step, const Visit& visit) {
+  for (int64_t begin = 0, end = 1; begin < std::ssize(offsets); begin = end++) {
+    while (end < std::ssize(offsets) && offsets[end] == offsets[end - 1] + step) ++end;
+    visit(Range{begin, end});
+  }
+}
 
 // A matrix whose element (i, j) lies at rows[i] + columns[j]. This describes a dense or a
 // transposed matrix, and equally the im2col matrix of a padded image, which is thus never built.

@@ -66,4 +66,12 @@ std::vector<Sweep> ClippedSweeps(const WindowAxis& axis, Direction direction) {
   return clipped;
 }
 
+bool IsSparse(const Window& window) {
+  double padded = 1;
+  for (const WindowAxis& axis : {window.depth, window.height, window.width})
+    padded *= static_cast<double>(axis.input + axis.span());
+  return StrideProduct(window) > 1 << 16 ||
+         padded > 4096.0 * static_cast<double>(window.inputs() + window.outputs());
+}
+
 }  // namespace crema::cpu

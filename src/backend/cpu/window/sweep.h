@@ -28,6 +28,14 @@ std::vector<Sweep> Sweeps(const WindowAxis& axis, Direction direction);
 // The same, cut at the borders into non-empty sweeps that read only sources that exist.
 std::vector<Sweep> ClippedSweeps(const WindowAxis& axis, Direction direction);
 
+inline double StrideProduct(const Window& window) {
+  return 1.0 * window.depth.stride * window.height.stride * window.width.stride;
+}
+
+// The tuned kernels list each phase of a stride and copy out the padding, which is absurd for a
+// window that is nearly all gaps.
+bool IsSparse(const Window& window);
+
 inline int SourceCount(const WindowAxis& axis, Direction direction) {
   return direction == Direction::kForward ? axis.input : axis.output;
 }

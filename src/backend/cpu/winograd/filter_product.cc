@@ -69,16 +69,18 @@ class WinogradFilterProduct : public FilterProduct {
   const int64_t groups_, block_tiles_, strip_, strips_;
   const SpectraLayout input_layout_, sum_layout_;
 
- private:
-  void Run(const float* x, const float* dy, float* dw) final {
+  // The operands of one group.
+  struct Operands {
+    const float *x, *dy;
+    float* dw;
+  };
+  Operands OfGroup(int64_t group, const Operands& all) const {
     const Tiling& t = tiling_;
-    for (int64_t group = 0; group < groups_; ++group) {
-      RunGroup(x + group * t.depth, dy + group * t.columns,
-               dw + group * t.depth * t.columns * t.source.shape.taps());
-    }
+    return {all.x + group * t.depth, all.dy + group * t.columns,
+            all.dw + group * t.depth * t.columns * t.source.shape.taps()};
   }
-  virtual void RunGroup(const float* x, const float* dy, float* dw) = 0;
 
+ private:
   int64_t lanes_ = VectorLanes();
   std::vector<int64_t> input_rows_, input_depth_, sum_rows_;
 };
@@ -94,25 +96,37 @@ class FilterProductByTiles final : public WinogradFilterProduct {
         thread_size_(std::max(input_layout_.size() + gradient_layout_.size(), staging_size())) {}
 
  private:
-  void RunGroup(const float* x, const float* dy, float* dw) override {
+  // Narrow groups share lines of the cache, so a block of tiles goes through several in turn.
+  void Run(const float* x, const float* dy, float* dw) override {
+    constexpr int64_t kSumFloats = 64 << 10;
+    const int64_t most = std::max<int64_t>(1, kSumFloats / task_size_);
+    ForEachBlock({0, groups_}, most, 1, [&](Range groups) { RunGroups(groups, {x, dy, dw}); });
+  }
+
+  void RunGroups(Range groups, const Operands& all) {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
-    float* const partials = ScratchArrays(device_, tasks_ * task_size_)[0];
+    const int64_t task_stride = groups.size() * task_size_;
+    float* const partials = ScratchArrays(device_, tasks_ * task_stride)[0];
     const auto workspaces = device_.ThreadScratch(thread_size_);
     pool.Run(tasks_, [&](int64_t task, int thread) {
       const Range own = PartOf(t.tiles, task, tasks_);
       ForEachBlock(own, block_tiles_, 1, [&](Range tiles) {
-        SumBlock(tiles, x, dy, {partials + task * task_size_, tiles.begin > own.begin},
-                 workspaces[thread]);
+        for (int64_t i = 0; i < groups.size(); ++i) {
+          const Operands group = OfGroup(groups.begin + i, all);
+          SumBlock(tiles, group.x, group.dy,
+                   {partials + task * task_stride + i * task_size_, tiles.begin > own.begin},
+                   workspaces[thread]);
+        }
       });
     });
-    const int64_t size = sum_layout_.size();
-    ParallelFor(pool, strips_ * t.panels, tasks_ * size, [&](Range pieces, int thread) {
+    const int64_t size = sum_layout_.size(), per_group = strips_ * t.panels;
+    ParallelFor(pool, groups.size() * per_group, tasks_ * size, [&](Range pieces, int thread) {
       for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
         float* sums = partials + piece * size;
-        SumRows(sums, tasks_, size, task_size_, {}, sums);
-        AddToGradient(sum_layout_.In(sums), piece / t.panels, piece % t.panels, workspaces[thread],
-                      dw);
+        SumRows(sums, tasks_, size, task_stride, {}, sums);
+        AddToGradient(sum_layout_.In(sums), piece % per_group / t.panels, piece % t.panels,
+                      workspaces[thread], OfGroup(groups.begin + piece / per_group, all).dw);
       }
     });
   }
@@ -159,16 +173,20 @@ class FilterProductByFilters final : public WinogradFilterProduct {
         thread_size_(gradient_layout_.size() + sum_layout_.size() + staging_size()) {}
 
  private:
-  void RunGroup(const float* x, const float* dy, float* dw) override {
+  void Run(const float* x, const float* dy, float* dw) override {
+    for (int64_t group = 0; group < groups_; ++group) RunGroup(OfGroup(group, {x, dy, dw}));
+  }
+
+  void RunGroup(const Operands& group) {
     const Tiling& t = tiling_;
     ThreadPool& pool = device_.pool();
     const auto workspaces = device_.ThreadScratch(thread_size_);
     const Spectra inputs = input_layout_.In(ScratchArrays(device_, input_layout_.size())[0]);
     ForEachBlock({0, t.tiles}, block_tiles_, 1, [&](Range tiles) {
-      ShareInputs(pool, t, tiles, x, inputs);
+      ShareInputs(pool, t, tiles, group.x, inputs);
       ParallelFor(pool, t.panels, t.points * t.depth * t.width, [&](Range panels, int thread) {
         for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-          AddPanel(tiles, inputs, dy, panel, dw, workspaces[thread]);
+          AddPanel(tiles, inputs, group.dy, panel, group.dw, workspaces[thread]);
         }
       });
     });

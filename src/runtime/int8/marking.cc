@@ -1,0 +1,107 @@
+#include "runtime/int8/marking.h"
+
+#include <glog/logging.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <iomanip>
+
+#include "graph/int8/int8_step.h"
+
+namespace crema {
+namespace {
+
+// Nothing if the calibration is that of these weights.
+std::string FindMismatch(const Calibration& calibration,
+                         const std::map<std::string, std::string>& hashes) {
+  bool shares_a_layer = hashes.empty();
+  for (const auto& [name, hash] : hashes) {
+    const auto found = calibration.layers.find(name);
+    if (found == calibration.layers.end()) continue;
+    if (found->second.weights != hash)
+      return Text(found->second.where, ": ", LayerSubject(name),
+                  "was calibrated with other weights");
+    shares_a_layer = true;
+  }
+  return shares_a_layer ? "" : calibration.file + ": names none of this net's layers";
+}
+
+}  // namespace
+
+std::map<std::string, std::string> HashWeights(const Model& model) {
+  std::map<std::string, uint64_t> hashes;
+  for (const Node& node : model.graph.nodes) {
+    for (const Operand& weight : node.weights) {
+      const Storage& data = model.weights[weight.id].blob->data();
+      hashes[node.name] = XXH3_64bits_withSeed(data.ReadHost(), data.bytes(), hashes[node.name]);
+    }
+  }
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, hash] : hashes)
+    texts[name] = Text(std::hex, std::setw(16), std::setfill('0'), hash);
+  return texts;
+}
+
+std::vector<Calibration::BlobKey> BlobKeysOf(const Model& model) {
+  std::vector<Calibration::BlobKey> keys(model.graph.values.size());
+  for (const Node& node : model.graph.nodes) {
+    // A training net and its deploy net have different layers for the same input.
+    for (const int top : node.tops)
+      keys[top] = {model.graph.values[top].name, node.bottoms.empty() ? "" : node.name};
+  }
+  return keys;
+}
+
+const Calibration& FindCalibration(const Model& model, std::span<const Calibration> candidates) {
+  const std::map<std::string, std::string> hashes = HashWeights(model);
+  std::string mismatches;
+  for (const Calibration& candidate : candidates) {
+    const std::string mismatch = FindMismatch(candidate, hashes);
+    if (mismatch.empty()) return candidate;
+    mismatches += mismatch + "; ";
+  }
+  Fail(mismatches, "run `crema calibrate` with this model's weights");
+}
+
+void MarkInt8(Model& model, const Calibration& calibration, Int8Use use, bool is_portable) {
+  Graph& graph = model.graph;
+  model.is_observed = use == Int8Use::kToObserve;
+  const std::vector<Calibration::BlobKey> keys = BlobKeysOf(model);
+  for (Value& value : graph.values) {
+    const auto found = calibration.blobs.find(keys[value.source]);
+    value.quantization = found == calibration.blobs.end() ? Coding() : found->second;
+  }
+  std::string uncalibrated;
+  bool next_is_int8 = false;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    node->int8.reset();
+    const std::optional<Int8ConvolutionSpec> product = Int8ProductOf(graph, *node);
+    if (!product) continue;
+    if (model.is_observed) {
+      node->int8 = std::make_shared<Int8Settings>();
+      continue;
+    }
+    const auto found = calibration.layers.find(node->name);
+    const bool is_listed = found != calibration.layers.end();
+    const bool has_input = graph.values[node->bottoms[0].id].quantization.has_value();
+    if (!is_listed || (found->second.is_int8 && !has_input))
+      uncalibrated.insert(0, ' ' + Quoted(node->name));
+    const Int8Benefit benefit = JudgeInt8(*product);
+    const bool gains = use == Int8Use::kEverywhere || benefit == Int8Benefit::kFaster ||
+                       (benefit == Int8Benefit::kAsNeighbours && next_is_int8);
+    next_is_int8 = gains && is_listed && found->second.is_int8 && has_input;
+    if (!next_is_int8) continue;
+    const std::vector<float>& means = found->second.input_means;
+    const ConvolutionSpec& g = product->geometry;
+    const int channels = product->is_transposed ? g.out_channels : g.in_channels;
+    Require(means.empty() || std::ssize(means) == channels, found->second.where, ": ",
+            LayerSubject(node->name), "input_mean has ", means.size(),
+            " values, but the layer has ", channels, " inputs");
+    node->int8 = std::make_shared<Int8Settings>(Int8Settings{means, is_portable});
+  }
+  LOG_IF(WARNING, !uncalibrated.empty())
+      << calibration.file
+      << ": lacks these layers or their bottoms, so they run in float32:" << uncalibrated;
+}
+
+}  // namespace crema
