@@ -56,6 +56,7 @@ void ApplyToBlock(Stages stages, const FeatureMaps& maps, Block block) {
       go_on_in_place();
     }
   }
+  if (block.x != block.y) ApplyAllButFunction({}, maps, block);  // Empty stages still copy.
 }
 
 void ApplyToTensor(ThreadPool& pool, Stages stages, const PointwiseOperands& o) {
