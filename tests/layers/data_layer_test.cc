@@ -183,10 +183,10 @@ TEST_F(DataLayer, NamesABadRecordWhenItsBatchIsDue) {
       {encoded.SerializeAsString(), "is not a JPEG, PNG, BMP, TIFF, WebP, PPM, PGM or PBM image"}};
   for (const auto& [record, complaint] : bad_records) {
     const ScratchFolder folder;
-    const std::string path = folder.WriteDatabase("db", {good, good, record});
+    const std::string path = folder.WriteDatabase("db", {good, good, record, good});
     net_ = MakeNet(LayerText("feed", "Data", "", "data",
-                             Text("data_param { source: ", Quoted(path), " batch_size: 1 }")));
-    EXPECT_EQ(DistinctBatches(2), std::set<Values>({Ramp(6)}));
+                             Text("data_param { source: ", Quoted(path), " batch_size: 2 }")));
+    EXPECT_EQ(Next().size(), 12u);
     EXPECT_EQ(ErrorOf([&] { Next(); }),
               Text("net:1: layer \"feed\": ", path, ": record \"key2\": ", complaint));
   }

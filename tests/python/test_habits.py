@@ -138,7 +138,7 @@ class HabitsTest(unittest.TestCase):
         np.testing.assert_equal(spy.seen["c"], [[3]] * 2)
 
     def test_a_layer_with_no_top_does_not_hinder_backward(self):
-        unnamed = 'layer { name: "right" type: "Accuracy" bottom: "x" bottom: "label" }'
+        unnamed = 'layer { type: "HingeLoss" bottom: "x" bottom: "label" loss_weight: 0 }'
         label = layer("label", "Input", "", "label", "input_param { shape { dim: 2 } }")
         net = open_net("force_backward: true " + INPUT + label + unnamed + summing("y", "x"))
         net.forward()

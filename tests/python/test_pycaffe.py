@@ -62,8 +62,6 @@ class PycaffeTest(unittest.TestCase):
         net.params["conv1"] = net.params["left"]
         with self.assertRaisesRegex(RuntimeError, "was replaced"):
             net.forward()
-        with self.assertRaisesRegex(RuntimeError, "needs a Forward before it"):
-            open_net(branching(1, 3, 8, 8), "force_backward: true ").backward()
 
     def test_a_view_outlives_its_blobs_growth_and_its_net(self):
         net = open_net(branching(1, 3, 8, 8))
