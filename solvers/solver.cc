@@ -100,7 +100,7 @@ void Solver::LoadStartingWeights() {
   std::optional<std::vector<std::string>> unloaded;
   for (const std::string& path : StartingWeightsOf(definition_)) {
     LOG(INFO) << "Finetuning from " << path;
-    StoredWeights weights = StoredWeights::Read(path);
+    const StoredWeights weights = StoredWeights::Read(path);
     const std::vector<std::string> left = weights.LoadInto(net_->model());
     if (!unloaded) unloaded = left;
     std::erase_if(*unloaded, [&](auto& layer) { return std::ranges::count(left, layer) == 0; });

@@ -105,7 +105,7 @@ void NamedNet::PublishWeights() {
   for (const std::shared_ptr<BlobState>& weight : weights_) weight->Publish();
 }
 
-void NamedNet::Load(crema::StoredWeights weights) {
+void NamedNet::Load(const crema::StoredWeights& weights) {
   BeforeWritingWeights();
   for (const std::string& layer : weights.LoadInto(model())) {
     LOG(WARNING) << crema::LayerSubject(layer)

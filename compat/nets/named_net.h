@@ -50,7 +50,7 @@ class NamedNet {
   void Reshape();
 
   // Warns of the layers that find no weights.
-  void Load(crema::StoredWeights weights);
+  void Load(const crema::StoredWeights& weights);
   // Throws if a weight blob was reshaped.
   void NoticeWeights();
   // Around anything else that writes the weights.

@@ -78,7 +78,7 @@ NetHandle LoadCaffeNet(const std::string& model, const std::string& weights, int
   if (!weights.empty()) stored.emplace(StoredWeights::Read(weights)).Fit(definition);
   const auto named = std::make_shared<caffe::detail::NamedNet>(
       definition, caffe::detail::NewContext(DType::kFloat32));
-  if (stored) named->Load(std::move(*stored));
+  if (stored) named->Load(*stored);
   return {boost::make_shared<caffe::Net<float>>(named)};
 }
 

@@ -13,7 +13,7 @@
 namespace crema {
 
 struct Network::State {
-  State(NetDefinition net, std::optional<StoredWeights> weights, Options given)
+  State(NetDefinition net, const std::optional<StoredWeights>& weights, Options given)
       : definition(std::move(net)), options(std::move(given)) {
     definition.message.mutable_state()->set_phase(proto::TEST);
     api::ApplyState(options, *definition.message.mutable_state());
@@ -21,10 +21,11 @@ struct Network::State {
     DeviceOptions device = api::DeviceOptionsOf(options);
     if (device.threads >= 0) device.threads = 1;  // This device only holds memory.
     const Context context = Context::Create(device);
-    model = Model::Build(definition, context, {.backward = false, .keep = options.keep});
+    model = Model::Build(definition, context,
+                         {.backward = false, .keep = options.keep, .fills = false});
     Require(weights || model.weights.empty(), definition.origin.file,
             ": has weights, but none were given");
-    if (weights) std::move(*weights).LoadAllInto(model);
+    if (weights) weights->LoadAllInto(model, context);
     if (context.int8) FindCalibration(model, context.int8->calibrations);
     int8 = context.int8;
     // With both sides up to date, reading changes nothing.
@@ -50,7 +51,7 @@ Network Network::Load(const std::string& prototxt_path, const std::string& weigh
   NetDefinition definition = NetDefinition::Read(prototxt_path);
   std::optional<StoredWeights> weights;
   if (!weights_path.empty()) weights = StoredWeights::Read(weights_path);
-  return Network(std::make_shared<State>(std::move(definition), std::move(weights), options));
+  return Network(std::make_shared<State>(std::move(definition), weights, options));
 }
 
 Network Network::FromMemory(std::string_view prototxt, std::string_view weights,
@@ -59,7 +60,7 @@ Network Network::FromMemory(std::string_view prototxt, std::string_view weights,
       NetDefinition::Parse(DecodeText(std::string(prototxt), "prototxt"), "prototxt");
   std::optional<StoredWeights> stored;
   if (!weights.empty()) stored = StoredWeights::Parse(weights, "weights");
-  return Network(std::make_shared<State>(std::move(definition), std::move(stored), options));
+  return Network(std::make_shared<State>(std::move(definition), stored, options));
 }
 
 std::vector<std::string> Network::inputs() const { return state_->model.input_names(); }
@@ -99,7 +100,9 @@ struct Session::State {
       : network(std::move(shared)),
         net(network->definition, ContextFor(*network),
             {.backward = false, .keep = network->options.keep, .lender = &network->model}),
-        missing(network->model.input_names()) {}
+        missing(network->model.input_names()) {
+    net.FollowCalibration();
+  }
 
   std::shared_ptr<const Network::State> network;
   Net net;

@@ -33,7 +33,14 @@ struct Int8ConvolutionSpec {
   // rounding the weights causes.
   std::span<const float> input_means;
   bool is_portable = false;  // Whether to multiply in plain C++, which gives the same sums.
+  // What RoundFilter gave for each output channel, if the float32 weights are gone.
+  const std::vector<RoundedFilter>* rounded = nullptr;
+
+  int inputs() const { return is_transposed ? geometry.out_channels : geometry.in_channels; }
+  int outputs() const { return is_transposed ? geometry.in_channels : geometry.out_channels; }
 };
+
+RoundedFilter RoundFilter(const Int8ConvolutionSpec& spec, const void* weights, int64_t channel);
 
 // It throws if a float32 value that is to become a byte is not finite, since a byte would hide
 // that.

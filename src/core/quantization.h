@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace crema {
 
@@ -32,5 +34,12 @@ struct Quantization {
 
 // How an operand is stored: as bytes or, with no quantization, as float32.
 using Coding = std::optional<Quantization>;
+
+// One output channel's weights as bytes, from -127 to 127.
+struct RoundedFilter {
+  std::vector<int8_t> values;  // (the inputs of its group, taps)
+  float scale;
+  float bias;  // What rounding takes from the output, on average.
+};
 
 }  // namespace crema

@@ -44,8 +44,9 @@ struct Operand {
 
 // What a convolution or an inner product needs to run in int8, beside its bottom's quantization.
 struct Int8Settings {
-  std::vector<float> input_means;  // See Int8ConvolutionSpec, for both.
+  std::vector<float> input_means;  // See Int8ConvolutionSpec, for all three.
   bool is_portable = false;
+  std::shared_ptr<const std::vector<RoundedFilter>> rounded;
 };
 
 struct Node {

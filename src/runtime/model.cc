@@ -51,7 +51,7 @@ class ModelBuilder {
         context_(context),
         options_(options),
         outline_(outline),
-        weights_(context, model_.weights, options.lender, /*fills=*/!outline) {}
+        weights_(context, model_.weights, options.lender, options.fills && !outline) {}
 
   Model Build() && {
     const proto::NetParameter& net = definition_.message;

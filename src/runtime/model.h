@@ -27,6 +27,8 @@ struct NetOptions {
   // Keeps every value, even those that a later layer replaces in place. Nothing is fused then,
   // and Backward uses nothing up.
   bool keep_all = false;
+  // False if all the weights are about to be loaded. Until then they take no memory.
+  bool fills = true;
   // A model of the same definition, whose weights to read in place of having any.
   const Model* lender = nullptr;
   // For Caffe's APIs: a batch may be empty, a loss's weight is whatever its diff holds, and the
@@ -41,6 +43,9 @@ struct Weight {
   float lr_mult = 1, decay_mult = 1;
   bool learned = true;
   Filler filler;
+  // If set, these take the place of the blob, which is empty. See KeepOnlyRounded.
+  std::shared_ptr<const std::vector<RoundedFilter>> rounded;
+  uint64_t hash_before_rounding = 0;
 
   // The same `random` gives the same values on every device.
   void Fill(Device& device, const Random& random) const;

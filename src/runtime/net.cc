@@ -50,7 +50,7 @@ Net::Net(const NetDefinition& definition, Context context, const NetOptions& opt
       logs_magnitudes_(definition.message.debug_info()),
       has_run_(model_.layers.size()) {
   model_.infers = options.follows_caffe && !model_.keeps_all;
-  plans_.PlanAll();
+  if (!context_.int8) plans_.PlanAll();  // Otherwise the plans wait for the calibration.
 }
 
 void Net::SetMode(bool keeps_all, bool infers) {

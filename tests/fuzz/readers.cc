@@ -90,9 +90,10 @@ void LoadWeightsFrom(const std::string& path) {
   static const NetDefinition net = NetDefinition::Read(TheSolver().message.net());
   Try({[&] {
     NetDefinition fitted = net;
-    StoredWeights weights = StoredWeights::Read(path);
+    const StoredWeights weights = StoredWeights::Read(path);
     weights.Fit(fitted);
-    std::move(weights).LoadAllInto(Model::Build(fitted, TheContext(), {.backward = false}));
+    Model model = Model::Build(fitted, TheContext(), {.backward = false});
+    weights.LoadAllInto(model, TheContext());
   }});
 }
 

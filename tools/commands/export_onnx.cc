@@ -19,9 +19,10 @@ void ExportOnnx(const Arguments& arguments) {
   std::optional<StoredWeights> weights;
   if (!FLAGS_weights.empty()) weights.emplace(StoredWeights::Read(FLAGS_weights)).Fit(definition);
   onnx::RequireExporters(definition);
-  Model model = Model::Build(definition, Context::Create({}), {.backward = false});
+  const Context context = Context::Create({});
+  Model model = Model::Build(definition, context, {.backward = false, .fills = false});
   Require(weights || model.weights.empty(), "--weights is missing");
-  if (weights) std::move(*weights).LoadAllInto(model);
+  if (weights) weights->LoadAllInto(model, context);
   const bool has_free_size = onnx::Export(model, FLAGS_output, FLAGS_fixed_shapes);
   LOG(INFO) << "Wrote " << FLAGS_output
             << (FLAGS_fixed_shapes ? ", for the declared shapes" : ", for any batch")

@@ -47,6 +47,7 @@ class Int8StepOperation final : public Operation {
       spec.input = step.input;
       spec.input_means = step.settings->input_means;
       spec.is_portable = step.settings->is_portable;
+      spec.rounded = step.settings->rounded.get();
       multiply_adds_ = spec.geometry.output().count() * spec.geometry.fan_in();
       op_ = PrepareInt8Convolution(f.device, spec);
     }

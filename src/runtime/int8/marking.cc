@@ -7,6 +7,7 @@
 #include <iomanip>
 
 #include "graph/int8/int8_step.h"
+#include "proto/layer.pb.h"
 
 namespace crema {
 namespace {
@@ -26,19 +27,30 @@ std::string FindMismatch(const Calibration& calibration,
   return shares_a_layer ? "" : calibration.file + ": names none of this net's layers";
 }
 
+uint64_t HashOf(const Weight& weight, uint64_t seed) {
+  if (weight.rounded) return weight.hash_before_rounding;
+  const Storage& data = weight.blob->data();
+  return XXH3_64bits_withSeed(data.ReadHost(), data.bytes(), seed);
+}
+
+uint64_t HashOf(const Model& model, const Node& node, uint64_t seed) {
+  for (const Operand& weight : node.weights) seed = HashOf(model.weights[weight.id], seed);
+  return seed;
+}
+
+std::string Hexadecimal(uint64_t hash) {
+  return Text(std::hex, std::setw(16), std::setfill('0'), hash);
+}
+
 }  // namespace
 
 std::map<std::string, std::string> HashWeights(const Model& model) {
   std::map<std::string, uint64_t> hashes;
   for (const Node& node : model.graph.nodes) {
-    for (const Operand& weight : node.weights) {
-      const Storage& data = model.weights[weight.id].blob->data();
-      hashes[node.name] = XXH3_64bits_withSeed(data.ReadHost(), data.bytes(), hashes[node.name]);
-    }
+    if (!node.weights.empty()) hashes[node.name] = HashOf(model, node, hashes[node.name]);
   }
   std::map<std::string, std::string> texts;
-  for (const auto& [name, hash] : hashes)
-    texts[name] = Text(std::hex, std::setw(16), std::setfill('0'), hash);
+  for (const auto& [name, hash] : hashes) texts[name] = Hexadecimal(hash);
   return texts;
 }
 
@@ -61,6 +73,31 @@ const Calibration& FindCalibration(const Model& model, std::span<const Calibrati
     mismatches += mismatch + "; ";
   }
   Fail(mismatches, "run `crema calibrate` with this model's weights");
+}
+
+void KeepOnlyRounded(Model& model, const Node& node, const Calibration& calibration) {
+  std::optional<Int8ConvolutionSpec> product = Int8ProductOf(model.graph, node);
+  const auto found = calibration.layers.find(node.name);
+  if (!product || JudgeInt8(*product) != Int8Benefit::kFaster || found == calibration.layers.end())
+    return;
+  const Calibration::Layer& stored = found->second;
+  const auto& params = model.layers[node.layer].settings->param();
+  const bool may_be_shared = !params.empty() && !params[0].name().empty();
+  // MarkInt8 and FindCalibration tell of whatever is amiss here.
+  if (may_be_shared || !stored.is_int8 || std::ssize(stored.input_means) != product->inputs() ||
+      !calibration.blobs.contains(BlobKeysOf(model)[node.bottoms[0].id]) ||
+      stored.weights != Hexadecimal(HashOf(model, node, 0)))
+    return;
+
+  product->input_means = stored.input_means;
+  Weight& weight = model.weights[node.weights[0].id];
+  std::vector<RoundedFilter> filters(product->outputs());
+  for (int channel = 0; channel < product->outputs(); ++channel)
+    filters[channel] = RoundFilter(*product, weight.blob->data().ReadHost(), channel);
+  weight.hash_before_rounding = HashOf(weight, 0);
+  weight.rounded = std::make_shared<std::vector<RoundedFilter>>(std::move(filters));
+  weight.blob->Reshape(Shape{0});
+  weight.blob->data().Forget();
 }
 
 void MarkInt8(Model& model, const Calibration& calibration, Int8Use use, bool is_portable) {
@@ -92,12 +129,11 @@ void MarkInt8(Model& model, const Calibration& calibration, Int8Use use, bool is
     next_is_int8 = gains && is_listed && found->second.is_int8 && has_input;
     if (!next_is_int8) continue;
     const std::vector<float>& means = found->second.input_means;
-    const ConvolutionSpec& g = product->geometry;
-    const int channels = product->is_transposed ? g.out_channels : g.in_channels;
-    Require(means.empty() || std::ssize(means) == channels, found->second.where, ": ",
+    Require(means.empty() || std::ssize(means) == product->inputs(), found->second.where, ": ",
             LayerSubject(node->name), "input_mean has ", means.size(),
-            " values, but the layer has ", channels, " inputs");
-    node->int8 = std::make_shared<Int8Settings>(Int8Settings{means, is_portable});
+            " values, but the layer has ", product->inputs(), " inputs");
+    node->int8 = std::make_shared<Int8Settings>(
+        Int8Settings{means, is_portable, model.weights[node->weights[0].id].rounded});
   }
   LOG_IF(WARNING, !uncalibrated.empty())
       << calibration.file

@@ -17,6 +17,10 @@ std::vector<Calibration::BlobKey> BlobKeysOf(const Model& model);
 // The one that was made for the model's present weights. Throws if there is none.
 const Calibration& FindCalibration(const Model& model, std::span<const Calibration> candidates);
 
+// If this layer is sure to run in int8, rounds its filters now and frees the float32 ones. The
+// model is then good only for inference by this calibration.
+void KeepOnlyRounded(Model& model, const Node& node, const Calibration& calibration);
+
 enum class Int8Use {
   kWhereFaster,
   kEverywhere,  // Whatever this CPU gains, so that an error is measured as any CPU could have it.

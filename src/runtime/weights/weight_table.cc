@@ -50,9 +50,11 @@ std::vector<int> WeightTable::Add(const Node& node, const proto::LayerParameter&
 
 int WeightTable::Create(int layer, const WeightSpec& spec) {
   const int id = static_cast<int>(weights_.size());
-  const auto blob =
-      lender_ ? lender_->weights[id].blob
-              : std::make_shared<Blob>(context_.device, spec.shape, RealOf(context_.dtype));
+  if (lender_) {
+    weights_.push_back(lender_->weights[id]);
+    return id;
+  }
+  const auto blob = std::make_shared<Blob>(context_.device, spec.shape, RealOf(context_.dtype));
   weights_.push_back(
       {.blob = blob, .owner = layer, .learned = spec.learned, .filler = spec.filler});
   if (!fills_) return id;

@@ -1,51 +1,22 @@
 #include "runtime/weights/weights_file.h"
 
 #include <glog/logging.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "graph/layer_registry.h"
 #include "io/db/record.h"
-#include "io/files.h"
 #include "io/formats/hdf5_file.h"
 #include "io/proto/binary_proto.h"
 #include "io/proto/definitions.h"
 #include "io/proto/stored_blob.h"
+#include "io/proto/weights_reader.h"
 #include "proto/net.pb.h"
-#include "proto/weights.pb.h"
 #include "runtime/weights/weights_hdf5.h"
 
 namespace crema {
 namespace {
-
-// Moves the layers of the two older formats to the current one.
-void UpgradeLayers(proto::WeightsFile& file) {
-  for (proto::WeightsFile::V1Layer& old : *file.mutable_layers()) {
-    proto::WeightsFile::Layer& layer = *file.add_layer();
-    layer.set_name(old.has_layer() ? old.layer().name() : old.name());
-    layer.mutable_blobs()->Swap(old.has_layer() ? old.mutable_layer()->mutable_blobs()
-                                                : old.mutable_blobs());
-  }
-}
-
-// MyCaffe adds 256 zeros, a tag, a version, an offset and the tag again.
-constexpr size_t kTrailerBytes = 256 + 10 + 32 + 8 + 10;
-
-// How many of a file's last bytes are such a trailer.
-size_t TrailerIn(std::string_view end) {
-  constexpr std::string_view kTag = "mycaffe.ai";
-  const bool is_there = end.size() >= kTrailerBytes && end.ends_with(kTag) &&
-                        end.substr(end.size() - kTrailerBytes + 256).starts_with(kTag);
-  return is_there ? kTrailerBytes : 0;
-}
-
-void RequireParsed(bool parsed, const std::string& name) {
-  Require(parsed, name, ": is not a weights file, or is damaged or cut short");
-}
 
 double FactorIn(const proto::BlobProto& blob) {
   double factor = 0;
@@ -55,12 +26,12 @@ double FactorIn(const proto::BlobProto& blob) {
 }
 
 // Returns which of the model's weights it has loaded.
-std::vector<bool> LoadProtoWeights(proto::WeightsFile& file, const std::string& path,
-                                   const Model& model) {
+std::vector<bool> LoadProtoWeights(const WeightsReader& reader, const std::string& path,
+                                   const Model& model, const AfterLayer& after) {
   const std::vector<Node>& nodes = model.graph.nodes;
   std::set<int> loaded_layers;
   std::vector<bool> loaded(model.weights.size());
-  for (proto::WeightsFile::Layer& stored : *file.mutable_layer()) {
+  reader.ForEachLayer([&](WeightsReader::Layer& stored) {
     // Layers that share a name are matched in order.
     const auto node = std::ranges::find_if(nodes, [&](const Node& each) {
       return each.name == stored.name() && !loaded_layers.contains(each.layer) &&
@@ -69,13 +40,14 @@ std::vector<bool> LoadProtoWeights(proto::WeightsFile& file, const std::string& 
     });
     if (node == nodes.end()) {
       LOG(INFO) << "Ignoring source layer " << stored.name();
-      continue;
+      return;
     }
     WithErrorContext(path + ": layer " + Quoted(node->name),
                      [&] { LoadLayer(*stored.mutable_blobs(), *node, model); });
     loaded_layers.insert(node->layer);
     for (const Operand& weight : node->weights) loaded[weight.id] = true;
-  }
+    if (after) after(*node);
+  });
   return loaded;
 }
 
@@ -103,47 +75,34 @@ void LoadLayer(StoredBlobs& blobs, const Node& node, const Model& model) {
   }
 }
 
-StoredWeights::StoredWeights(std::string name, std::shared_ptr<proto::WeightsFile> file)
-    : name_(std::move(name)), file_(std::move(file)) {
-  if (file_) UpgradeLayers(*file_);
+// This first pass also finds any damage, before a net's weights are touched.
+StoredWeights::StoredWeights(std::string name, std::shared_ptr<const WeightsReader> reader)
+    : name_(std::move(name)), reader_(std::move(reader)) {
+  if (!reader_) return;
+  reader_->ForEachLayer([&](const WeightsReader::Layer& layer) {
+    blob_counts_.emplace(layer.name(), layer.blobs_size());
+  });
 }
 
 StoredWeights StoredWeights::Read(const std::string& path) {
   if (Hdf5File::Recognizes(path)) return {path, nullptr};
-  const File file = File::OpenToRead(path);
-  struct stat status {};
-  std::string end(kTrailerBytes, ' ');
-  const bool has_trailer =
-      fstat(file.descriptor(), &status) == 0 &&
-      pread(file.descriptor(), end.data(), end.size(), status.st_size - std::ssize(end)) > 0 &&
-      TrailerIn(end) > 0;
-  if (has_trailer) return Parse(ReadFile(path, INT_MAX), path);
-  const auto message = std::make_shared<proto::WeightsFile>();
-  RequireParsed(message->ParseFromFileDescriptor(file.descriptor()), path);
-  return {path, message};
+  return {path, std::make_shared<WeightsReader>(WeightsReader::Open(path))};
 }
 
 StoredWeights StoredWeights::Parse(std::string_view bytes, const std::string& name) {
-  bytes.remove_suffix(TrailerIn(bytes));
-  const auto message = std::make_shared<proto::WeightsFile>();
-  RequireParsed(bytes.size() <= INT_MAX &&
-                    message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
-                name);
-  return {name, message};
+  return {name, std::make_shared<WeightsReader>(WeightsReader::OfBytes(std::string(bytes), name))};
 }
 
 bool StoredWeights::empty() const {
-  return file_ ? file_->layer().empty() : !Hdf5File::Open(name_).Has("data");
+  return reader_ ? blob_counts_.empty() : !Hdf5File::Open(name_).Has("data");
 }
 
 void StoredWeights::Fit(NetDefinition& definition) const {
-  const std::optional<Hdf5File> hdf5 = file_ ? std::nullopt : std::optional(Hdf5File::Open(name_));
+  const std::optional<Hdf5File> hdf5 =
+      reader_ ? std::nullopt : std::optional(Hdf5File::Open(name_));
   const auto has_blobs = [&](const std::string& layer, int count) {
     const auto has = [&](int index) { return hdf5->Has(Text("data/", layer, '/', index)); };
-    if (hdf5) return has(count - 1) && !has(count);
-    return std::ranges::any_of(file_->layer(), [&](const proto::WeightsFile::Layer& stored) {
-      return stored.name() == layer && stored.blobs_size() == count;
-    });
+    return hdf5 ? has(count - 1) && !has(count) : blob_counts_.contains({layer, count});
   };
   for (proto::LayerParameter& layer : *definition.message.mutable_layer()) {
     if (const SettingsFitter* fit = LayerRegistry::BuiltIn().FindFitter(layer.type()))
@@ -151,9 +110,10 @@ void StoredWeights::Fit(NetDefinition& definition) const {
   }
 }
 
-std::vector<std::string> StoredWeights::LoadInto(const Model& model) {
-  const std::vector<bool> loaded =
-      file_ ? LoadProtoWeights(*file_, name_, model) : LoadHdf5Weights(name_, model);
+std::vector<std::string> StoredWeights::LoadInto(const Model& model,
+                                                 const AfterLayer& after) const {
+  const std::vector<bool> loaded = reader_ ? LoadProtoWeights(*reader_, name_, model, after)
+                                           : LoadHdf5Weights(name_, model, after);
   Require(std::count(loaded.begin(), loaded.end(), true) > 0 || loaded.empty(), name_,
           ": holds weights for none of the net's layers; they are matched by name");
 
@@ -165,21 +125,24 @@ std::vector<std::string> StoredWeights::LoadInto(const Model& model) {
   return unloaded;
 }
 
-void StoredWeights::LoadAllInto(const Model& model) && {
+void StoredWeights::LoadAllInto(Model& model, const Context& context) const {
+  const auto round = [&](const Node& node) {
+    if (context.int8 && context.int8->calibrations.size() == 1)
+      KeepOnlyRounded(model, node, context.int8->calibrations[0]);
+  };
   std::string unloaded;
-  for (const std::string& layer : LoadInto(model)) unloaded += ' ' + Quoted(layer);
+  for (const std::string& layer : LoadInto(model, round)) unloaded += ' ' + Quoted(layer);
   Require(unloaded.empty(), name_, ": has no weights for these layers:", unloaded);
-  file_.reset();
 }
 
 std::unique_ptr<Net> LoadNet(NetDefinition definition, const std::string& weights_path,
                              const Context& context, std::vector<std::string> keep) {
   std::optional<StoredWeights> weights;
   if (!weights_path.empty()) weights.emplace(StoredWeights::Read(weights_path)).Fit(definition);
-  auto net = std::make_unique<Net>(definition, context,
-                                   NetOptions{.backward = false, .keep = std::move(keep)});
+  auto net = std::make_unique<Net>(
+      definition, context, NetOptions{.backward = false, .keep = std::move(keep), .fills = false});
   Require(weights || net->model().weights.empty(), "--weights is missing");
-  if (weights) std::move(*weights).LoadAllInto(net->model());
+  if (weights) weights->LoadAllInto(net->mutable_model(), context);
   net->FollowCalibration();
   return net;
 }

@@ -1,7 +1,9 @@
 // .caffemodel files, and their HDF5 form.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,11 +13,14 @@
 namespace crema {
 namespace proto {
 class NetParameter;
-class WeightsFile;
 }  // namespace proto
+class WeightsReader;
 
 // Loads one layer's blobs, which it may first rewrite. Throws as StoredWeights::LoadInto does.
 void LoadLayer(StoredBlobs& blobs, const Node& node, const Model& model);
+
+// Called with each layer as soon as it is loaded.
+using AfterLayer = std::function<void(const Node&)>;
 
 class StoredWeights {
  public:
@@ -31,15 +36,17 @@ class StoredWeights {
 
   // Loads the blobs of the layers whose names match, and returns the names of the layers that have
   // weights and got none. Throws if no layer matches, a shape differs or a value is not finite.
-  std::vector<std::string> LoadInto(const Model& model);
-  // Throws too unless every layer that has weights finds them.
-  void LoadAllInto(const Model& model) &&;
+  std::vector<std::string> LoadInto(const Model& model, const AfterLayer& after = {}) const;
+  // Throws too unless every layer that has weights finds them. These must never change: in int8,
+  // filters are kept only as bytes.
+  void LoadAllInto(Model& model, const Context& context) const;
 
  private:
-  StoredWeights(std::string name, std::shared_ptr<proto::WeightsFile> file);
+  StoredWeights(std::string name, std::shared_ptr<const WeightsReader> reader);
 
   std::string name_;
-  std::shared_ptr<proto::WeightsFile> file_;  // Null for HDF5, which is read as it is loaded.
+  std::shared_ptr<const WeightsReader> reader_;        // Null for HDF5.
+  std::set<std::pair<std::string, int>> blob_counts_;  // Of the reader's layers, by name.
 };
 
 inline std::vector<std::string> LoadWeights(const std::string& path, Net& net) {

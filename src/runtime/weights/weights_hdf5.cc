@@ -5,11 +5,11 @@
 #include "io/files.h"
 #include "io/formats/hdf5_file.h"
 #include "proto/blob.pb.h"
-#include "runtime/weights/weights_file.h"
 
 namespace crema {
 
-std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model) {
+std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model,
+                                  const AfterLayer& after) {
   const Hdf5File file = Hdf5File::Open(path);
   Require(file.Has("data"), path, ": is not a weights file");
   std::vector<bool> loaded(model.weights.size());
@@ -30,6 +30,7 @@ std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model) {
     }
     WithErrorContext(path + ": layer " + Quoted(node.name), [&] { LoadLayer(blobs, node, model); });
     for (const Operand& weight : node.weights) loaded[weight.id] = true;
+    if (after) after(node);
   }
   return loaded;
 }

@@ -3,12 +3,13 @@
 
 #include <string>
 
-#include "runtime/model.h"
+#include "runtime/weights/weights_file.h"
 
 namespace crema {
 
 // Returns which of the model's weights it has loaded.
-std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model);
+std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model,
+                                  const AfterLayer& after);
 void SaveHdf5Weights(const Model& model, const std::string& path, bool with_diffs);
 
 // Throws if two layers with weights have one name, which the format cannot hold.

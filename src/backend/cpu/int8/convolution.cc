@@ -4,7 +4,6 @@
 #include "backend/cpu/convolution/merged_groups.h"
 #include "backend/cpu/convolution/method.h"
 #include "backend/cpu/int8/operations.h"
-#include "backend/cpu/int8/rounded_filter.h"
 #include "backend/cpu/matrix/product_kernels.h"
 
 namespace crema {
@@ -41,7 +40,7 @@ double GemmCycles(const Int8ConvolutionSpec& spec, const DotKernel& kernel) {
 Int8Benefit JudgeInt8(const Int8ConvolutionSpec& spec) {
   const ConvolutionSpec& g = spec.geometry;
   const cpu::Direction direction = cpu::DirectionOf(spec);
-  const int64_t products = int64_t{cpu::SourceChannels(g, direction) / g.groups} * g.window.taps();
+  const int64_t products = int64_t{spec.inputs() / g.groups} * g.window.taps();
   if (products > cpu::kMostProducts || cpu::IsSparse(g.window) || g.output().count() == 0)
     return Int8Benefit::kImpossible;
   if (cpu::Int8DepthwiseCovers(spec)) return Int8Benefit::kAsNeighbours;

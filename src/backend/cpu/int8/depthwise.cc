@@ -4,7 +4,7 @@
 
 #include "backend/cpu/convolution/sliding_kernels.h"
 #include "backend/cpu/int8/operations.h"
-#include "backend/cpu/int8/rounded_filter.h"
+#include "backend/cpu/int8/requantizer.h"
 #include "backend/cpu/matrix/product_kernels.h"
 
 namespace crema::cpu {
@@ -62,8 +62,8 @@ class Int8Depthwise final : public Int8Operation {
     std::fill_n(weights, taps * tap_stride_, 0.0f);
     auto* meanings = reinterpret_cast<Requantizer::Meaning*>(weights + taps * tap_stride_);
     for (int64_t c = 0; c < channels_; ++c) {
-      const RoundedFilter filter(spec_, floats, c);
-      meanings[c] = filter.meaning;
+      const RoundedFilter filter = RoundFilter(spec_, floats, c);
+      meanings[c] = {filter.scale, filter.bias};
       for (int64_t tap = 0; tap < taps; ++tap) weights[tap * tap_stride_ + c] = filter.values[tap];
     }
   }

@@ -5,7 +5,7 @@
 
 #include "backend/cpu/convolution/padded_images.h"
 #include "backend/cpu/int8/operations.h"
-#include "backend/cpu/int8/rounded_filter.h"
+#include "backend/cpu/int8/requantizer.h"
 #include "core/check.h"
 
 namespace crema::cpu {
@@ -142,8 +142,8 @@ class Int8Gemm final : public Int8Operation {
     device_.pool().Run(std::ssize(panels_), [&](int64_t index, int) {
       const Panel& panel = panels_[index];
       for (int64_t channel = panel.columns.begin; channel < panel.columns.end; ++channel) {
-        const RoundedFilter filter(spec_, floats, channel);
-        weights.meanings[channel] = filter.meaning;
+        const RoundedFilter filter = RoundFilter(spec_, floats, channel);
+        weights.meanings[channel] = {filter.scale, filter.bias};
         const int64_t first_own = channel / outputs * inputs - panel.first_input;
         int32_t* sum = weights.sums + channel;
         for (const Phase& phase : phases_) {
@@ -270,8 +270,7 @@ class Int8Gemm final : public Int8Operation {
 
 int Int8MergedGroups(const Int8ConvolutionSpec& spec, const DotKernel& kernel) {
   const int groups = spec.geometry.groups;
-  int merged =
-      std::max(1, kernel.lanes / (TargetChannels(spec.geometry, DirectionOf(spec)) / groups));
+  int merged = std::max(1, kernel.lanes / (spec.outputs() / groups));
   while (groups % merged != 0) --merged;
   return merged;
 }

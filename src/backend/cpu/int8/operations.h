@@ -3,11 +3,16 @@
 
 #include <memory>
 
+#include "backend/cpu/convolution/products.h"
 #include "backend/cpu/cpu_device.h"
 #include "backend/cpu/int8/dot_kernels.h"
 #include "backend/int8.h"
 
 namespace crema::cpu {
+
+inline Direction DirectionOf(const Int8ConvolutionSpec& spec) {
+  return spec.is_transposed ? Direction::kBackward : Direction::kForward;
+}
 
 // Any convolution, as a product that reads the im2col matrix straight from the images.
 std::unique_ptr<Int8Operation> MakeInt8Gemm(CpuDevice& device, const Int8ConvolutionSpec& spec,

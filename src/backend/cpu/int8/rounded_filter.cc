@@ -1,16 +1,17 @@
-#include "backend/cpu/int8/rounded_filter.h"
-
 #include <cfloat>
 #include <cmath>
 
-namespace crema::cpu {
+#include "backend/cpu/window/sweep.h"
+#include "backend/int8.h"
 
-RoundedFilter::RoundedFilter(const Int8ConvolutionSpec& spec, const void* weights,
-                             int64_t channel) {
+namespace crema {
+
+RoundedFilter RoundFilter(const Int8ConvolutionSpec& spec, const void* weights, int64_t channel) {
+  if (spec.rounded) return (*spec.rounded)[channel];
   constexpr float kLargestWeight = 127;
   const ConvolutionSpec& g = spec.geometry;
-  const int64_t inputs = SourceChannels(g, DirectionOf(spec)) / g.groups, taps = g.window.taps();
-  const int64_t outputs = TargetChannels(g, DirectionOf(spec)) / g.groups;
+  const int64_t inputs = spec.inputs() / g.groups, taps = g.window.taps();
+  const int64_t outputs = spec.outputs() / g.groups;
   const int64_t group = channel / outputs;
   const bool has_outputs_last = spec.is_transposed || spec.has_outputs_last;
   const int64_t input_stride = has_outputs_last ? outputs * taps : taps;
@@ -26,6 +27,7 @@ RoundedFilter::RoundedFilter(const Int8ConvolutionSpec& spec, const void* weight
   for_each_weight([&](int64_t, float weight) { largest = std::max(largest, std::abs(weight)); });
   const float scale = std::max(largest / kLargestWeight, FLT_MIN);
   double mean_error = 0;
+  std::vector<int8_t> values;
   values.reserve(inputs * taps);
   for_each_weight([&](int64_t input, float weight) {
     const float rounded = std::rint(weight / scale);
@@ -34,8 +36,8 @@ RoundedFilter::RoundedFilter(const Int8ConvolutionSpec& spec, const void* weight
       mean_error += (weight - rounded * scale) * spec.input_means[group * inputs + input];
   });
   // A deconvolution's taps are shared out among the phases of its stride.
-  if (spec.is_transposed) mean_error /= StrideProduct(g.window);
-  meaning = {scale, static_cast<float>(mean_error)};
+  if (spec.is_transposed) mean_error /= cpu::StrideProduct(g.window);
+  return {std::move(values), scale, static_cast<float>(mean_error)};
 }
 
-}  // namespace crema::cpu
+}  // namespace crema
