@@ -1,5 +1,5 @@
 # What every device needs, the CUDA module included.
-crema_glob(sources core/*.cc backend/device.cc backend/reference/pointwise.cc)
+crema_glob(sources core/*.cc core/*/*.cc backend/device.cc backend/reference/pointwise.cc)
 add_library(crema_core STATIC ${sources})
 target_link_libraries(crema_core PUBLIC crema_options)
 

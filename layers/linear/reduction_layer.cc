@@ -23,9 +23,10 @@ class ReductionLayer final : public SimpleLayer {
 
   // Over whole images, the order of the values does not matter.
   Traits traits(std::span<const Shape> bottoms) const override {
-    return {.layouts = bottoms[0].Axis(settings_.axis()) <= 1 ? Layouts::kAnyToNchw : Layouts::kNchw,
-            .backward_bottoms = summand_ == Summand::kValue ? Reads::kNone : Reads::kAll,
-            .backward_tops = Reads::kNone};
+    return {
+        .layouts = bottoms[0].Axis(settings_.axis()) <= 1 ? Layouts::kAnyToNchw : Layouts::kNchw,
+        .backward_bottoms = summand_ == Summand::kValue ? Reads::kNone : Reads::kAll,
+        .backward_tops = Reads::kNone};
   }
 
   // Long rows are summed in runs, and then so are those sums, so that even one row fills a device.
@@ -48,8 +49,8 @@ class ReductionLayer final : public SimpleLayer {
     const Runs runs{Length(f)};
     VisitReal(f.tops[0].dtype, [&]<class T>() {
       ForEachRow(f.device, f.tops[0].count() * runs.per_row(), runs.length(),
-              ReduceGradient<T>{summand_, runs, Factor(f), f.bottoms[0].as<T>(),
-                                f.top_diffs[0].as<T>(), f.bottom_diffs[0].as<T>()});
+                 ReduceGradient<T>{summand_, runs, Factor(f), f.bottoms[0].as<T>(),
+                                   f.top_diffs[0].as<T>(), f.bottom_diffs[0].as<T>()});
     });
   }
 

@@ -34,7 +34,8 @@ struct SoftmaxOfStridedRows {
     double sums[kBlockRows] = {};
     std::copy_n(x + start, count, largest);
     for_each_value([&](int64_t row, int64_t at) { largest[row] = std::max(largest[row], x[at]); });
-    for_each_value([&](int64_t row, int64_t at) { sums[row] += y[at] = Exp(x[at] - largest[row]); });
+    for_each_value(
+        [&](int64_t row, int64_t at) { sums[row] += y[at] = Exp(x[at] - largest[row]); });
     for (int64_t row = 0; row < count; ++row) factors[row] = T(1 / sums[row]);
     for_each_value([&](int64_t row, int64_t at) { y[at] *= factors[row]; });
   }

@@ -100,7 +100,8 @@ void RecurrentLayer::Forward(const Frame& f) const {
     Filler(1).Fill(f.device, f.workspaces[kOwnCont], {});
     f.device.Zero(Cont(f, 0).data, Cont(f, 0).bytes());
   }
-  DenseOf(x, steps * streams).Forward(f.device, x.data, f.weights[0].data, gates, f.CachedIfFixed(0, "input"));
+  DenseOf(x, steps * streams)
+      .Forward(f.device, x.data, f.weights[0].data, gates, f.CachedIfFixed(0, "input"));
   AddBias(f.device, ChannelsSpanning(gates, 2, 3), gates, f.weights[bias_weights()].data, gates);
   if (has_static_) {
     const Tensor &fixed = f.bottoms[2], &static_gates = f.workspaces[kStaticGates];
@@ -115,7 +116,8 @@ void RecurrentLayer::Forward(const Frame& f) const {
     const Tensor continued = Steps(f.workspaces[kContinued], t), now = Steps(gates, t);
     Continue(f, t, continued, Steps(History(f, 0), t));
     DenseOf(continued, streams)
-        .Forward(f.device, continued.data, f.weights[hidden_weights()].data, {now.data, true}, f.Cached("hidden forward"));
+        .Forward(f.device, continued.data, f.weights[hidden_weights()].data, {now.data, true},
+                 f.Cached("hidden forward"));
     Step(f, t, now);
   }
   for (size_t i = 0; i < states_; ++i)
@@ -134,7 +136,9 @@ void RecurrentLayer::Backward(const Frame& f) const {
     if (gradient_limit_ > 0) Map(f.device, Clip{-gradient_limit_, gradient_limit_}, dgates, dgates);
     if (t == 0) break;
     // This step's dh is used up, so its memory takes the gradient of cont·h.
-    DenseOf(dh, streams).BackwardData(f.device, dgates.data, f.weights[hidden_weights()].data, dh, f.Cached("hidden backward"));
+    DenseOf(dh, streams)
+        .BackwardData(f.device, dgates.data, f.weights[hidden_weights()].data, dh,
+                      f.Cached("hidden backward"));
     Continue(f, t, {Steps(hidden_diff, t - 1).data, true}, dh);
   }
   DenseOf(continued, steps * streams)

@@ -6,7 +6,7 @@
 
 #include "backend/device.h"
 #include "backend/kernel.h"
-#include "core/instruction_sets.h"
+#include "core/host/instruction_sets.h"
 
 namespace crema {
 namespace launch_internal {

@@ -16,7 +16,8 @@ bool IsEnabled(SpeedUp speed_up) {
   if (!disabled) return true;
   // In the order of SpeedUp.
   const std::vector<std::string> names = {"fusion",      "views",        "graphs",
-                                          "side_stream", "early_launch", "compiled_engines", "avx512", "vnni"};
+                                          "side_stream", "early_launch", "compiled_engines",
+                                          "avx512",      "vnni"};
   bool is_enabled = true;
   std::istringstream list(disabled);
   for (std::string name; std::getline(list, name, ',');) {

@@ -29,8 +29,9 @@ void MapChannels(Device& device, const Function& function, const Channels& chann
                  Destination out, const void* values, const Tensor& a, const Tensor& b = {}) {
   const Runs runs{channels.interleaved() ? channels.maps.channels : channels.maps.positions};
   const auto map = [&]<class T>(T) {
-    return ChannelMap<Function, T>{function,  channels,  runs, static_cast<const Real<T>*>(values),
-                                   a.as<T>(), b.as<T>(), out.as<T>()};
+    return ChannelMap<Function, T>{
+        function,  channels,  runs,       static_cast<const Real<T>*>(values),
+        a.as<T>(), b.as<T>(), out.as<T>()};
   };
   if (SweepsInOrder(device, channels, a.dtype)) {
     const ChannelLines lines(channels);

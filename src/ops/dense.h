@@ -12,8 +12,14 @@ struct Dense {
 
   void Forward(Device& device, const void* x, const void* w, Destination y,
                const CachedCopy& copy = {}) const {
-    device.Multiply({.rows = rows, .columns = outputs, .depth = inputs, .a = {x, inputs},
-                     .b = {w, stride(), !transposed}, .c = y, .c_stride = outputs, .dtype = dtype,
+    device.Multiply({.rows = rows,
+                     .columns = outputs,
+                     .depth = inputs,
+                     .a = {x, inputs},
+                     .b = {w, stride(), !transposed},
+                     .c = y,
+                     .c_stride = outputs,
+                     .dtype = dtype,
                      .b_copy = copy});
   }
 
@@ -21,8 +27,14 @@ struct Dense {
   void BackwardData(Device& device, const void* dy, const void* w, Destination dx,
                     const CachedCopy& copy = {}) const {
     if (!dx) return;
-    device.Multiply({.rows = rows, .columns = inputs, .depth = outputs, .a = {dy, outputs},
-                     .b = {w, stride(), transposed}, .c = dx, .c_stride = inputs, .dtype = dtype,
+    device.Multiply({.rows = rows,
+                     .columns = inputs,
+                     .depth = outputs,
+                     .a = {dy, outputs},
+                     .b = {w, stride(), transposed},
+                     .c = dx,
+                     .c_stride = inputs,
+                     .dtype = dtype,
                      .b_copy = copy});
   }
 

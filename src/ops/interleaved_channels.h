@@ -1,6 +1,6 @@
-// The CPU's forms of channel_kernel.h's kernels, for dense tensors whose neighbours in memory are in
-// different channels. They sweep memory in order. A few channels would not fill the vectors, so a
-// line of several pixels then counts as one wide pixel.
+// The CPU's forms of channel_kernel.h's kernels, for dense tensors whose neighbours in memory are
+// in different channels. They sweep memory in order. A few channels would not fill the vectors, so
+// a line of several pixels then counts as one wide pixel.
 #pragma once
 
 #include <algorithm>

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "core/check.h"
-#include "core/host_memory.h"
+#include "core/host/memory.h"
 
 namespace crema {
 namespace {

@@ -17,8 +17,8 @@
 #include "backend/cpu/pointwise/stages.h"
 #include "backend/cpu/pooling/tuned_pooling.h"
 #include "backend/cpu/thread_count.h"
-#include "core/host_memory.h"
-#include "core/instruction_sets.h"
+#include "core/host/instruction_sets.h"
+#include "core/host/memory.h"
 
 namespace crema::cpu {
 namespace {

@@ -28,7 +28,8 @@ class ProductChain final : public Operation {
     if (activation_) TakeSlope(f.device, *activation_, f.tops[0], dy.data);
     dense_.BackwardWeights(f.device, f.bottoms[0].data, dy.data, f.weight_diff(0));
     if (has_bias_) SumBiasGradient(f.device, {dense_.output()}, f.weight_diff(1), dy);
-    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0], f.CachedIfFixed(0, "backward"));
+    dense_.BackwardData(f.device, dy.data, Weights(f), f.bottom_diffs[0],
+                        f.CachedIfFixed(0, "backward"));
   }
 
   int64_t multiply_adds() const override { return dense_.multiply_adds(); }

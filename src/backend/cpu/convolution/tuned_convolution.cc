@@ -64,8 +64,11 @@ class TunedConvolution final : public ConvolutionOp {
   }
 
   void BackwardBias(const void* dy, void* db) override {
-    SumColumns(device_, {1, spec_.output().pixels(), spec_.out_channels,
-                         static_cast<const float*>(dy), spec_.output().stride(),
+    SumColumns(device_, {1,
+                         spec_.output().pixels(),
+                         spec_.out_channels,
+                         static_cast<const float*>(dy),
+                         spec_.output().stride(),
                          {static_cast<float*>(db), true}});
   }
 

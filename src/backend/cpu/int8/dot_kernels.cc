@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cpu/int8/dot_tiles.h"
-#include "core/instruction_sets.h"
+#include "core/host/instruction_sets.h"
 
 namespace crema::cpu {
 namespace {

@@ -40,7 +40,7 @@ class Int8Pooling final : public Int8Operation {
 
   void Average(const PixelRun& run, const uint8_t* x, Range channels) {
     constexpr int64_t kPixels = 16;
-    const auto& [depth, height, width] = spec_.window;
+    const auto &depth = spec_.window[0], &height = spec_.window[1], &width = spec_.window[2];
     const int64_t first = run.target / spec_.output().stride(), row = first / width.output;
     const int row_taps = AveragedTaps(depth, static_cast<int>(row / height.output % depth.output)) *
                          AveragedTaps(height, static_cast<int>(row % height.output));

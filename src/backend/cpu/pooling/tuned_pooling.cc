@@ -46,8 +46,13 @@ class TunedPooling final : public PoolingOp {
     auto* target = static_cast<float*>(y);
     // One output for each image is too few to share out, so the threads share the inputs.
     if (spec_.method == PoolMethod::kAverage && IsGlobal(spec_.window)) {
-      SumColumns(device_, {spec_.batch, spec_.window.inputs(), spec_.channels, source,
-                           spec_.input().stride(), {target, false}, spec_.output().stride()});
+      SumColumns(device_, {spec_.batch,
+                           spec_.window.inputs(),
+                           spec_.channels,
+                           source,
+                           spec_.input().stride(),
+                           {target, false},
+                           spec_.output().stride()});
       for (int64_t image = 0; image < spec_.batch; ++image) DivideRow(image, target, target);
       return;
     }

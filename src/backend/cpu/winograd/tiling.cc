@@ -49,7 +49,8 @@ Range FreshPixels(const TileGrid& grid, int size, Range tiles) {
   const auto reached = [&](int64_t end) {
     const int64_t rows = DivideUp(end, grid.across);
     const int64_t image = (rows - 1) / grid.down, row = (rows - 1) % grid.down;
-    const int64_t y = std::clamp<int64_t>(grid.top + row * grid.shape.y.tile + size, 0, grid.height);
+    const int64_t y =
+        std::clamp<int64_t>(grid.top + row * grid.shape.y.tile + size, 0, grid.height);
     return end == 0 ? 0 : (image * grid.height + y) * grid.width * grid.pixel_stride;
   };
   return {reached(tiles.begin), reached(tiles.end)};

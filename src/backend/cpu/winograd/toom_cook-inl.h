@@ -143,10 +143,10 @@ struct Extent {
   int rows, columns;
 };
 
-// Transforms a patch of read(i, j) down its columns and then along its rows, and calls write(i, row)
-// with each row of the result. transform(line, Constant<size>()) gives a line of that size. With two
-// axes the outer loops stay rolled: unrolled, they have more addresses than there are registers, and
-// computing and spilling those costs more than the sums.
+// Transforms a patch of read(i, j) down its columns and then along its rows, and calls write(i,
+// row) with each row of the result. transform(line, Constant<size>()) gives a line of that size.
+// With two axes the outer loops stay rolled: unrolled, they have more addresses than there are
+// registers, and computing and spilling those costs more than the sums.
 template <Extent kFrom, Extent kTo, class Read, class Transform, class Write>
 HWY_INLINE void TransformPatch(const Read& read, const Transform& transform, const Write& write) {
   if constexpr (kFrom.rows == 1) {

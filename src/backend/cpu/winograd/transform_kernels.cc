@@ -121,7 +121,8 @@ HWY_NOINLINE HWY_FLATTEN void RestorePatches(const TileGrid& grid, Range tiles, 
               [&](int j) { return patch.Has(i, j); });
         };
         TransformPatch<kSide, kTile>(
-            [&](int i, int j) HWY_ATTR { return Load(spectrum + (i * kSide.columns + j) * point_stride); },
+            [&](int i, int j)
+                HWY_ATTR { return Load(spectrum + (i * kSide.columns + j) * point_stride); },
             [](const auto& v, auto size) HWY_ATTR { return toom_cook::Collect<size>(v); }, write);
       });
 }
@@ -132,7 +133,8 @@ void TransformInputs(const TileGrid& grid, Range tiles, int64_t channels, const 
                      const Spectra& spectra) {
   WithShape(grid.shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     TransformPatches<kSide, kSide>(grid, tiles, channels, images, spectra,
-                                   [](const auto& d, auto) HWY_ATTR { return toom_cook::Reduce(d); });
+                                   [](const auto& d, auto)
+                                       HWY_ATTR { return toom_cook::Reduce(d); });
   });
 }
 
@@ -147,7 +149,8 @@ void TransformGradients(const TileGrid& grid, Range tiles, int64_t channels, con
                         const Spectra& spectra) {
   WithShape(grid.shape, [&]<Extent kTile, Extent kKernel, Extent kSide>() HWY_ATTR {
     TransformPatches<kTile, kSide>(grid, tiles, channels, images, spectra,
-                                   [](const auto& c, auto size) HWY_ATTR { return toom_cook::Evaluate<size>(c); });
+                                   [](const auto& c, auto size)
+                                       HWY_ATTR { return toom_cook::Evaluate<size>(c); });
   });
 }
 
@@ -163,10 +166,10 @@ HWY_FLATTEN void TransformFilters(WinogradShape shape, int64_t count, const floa
         const float* from = filters + k * kKernel.rows * kKernel.columns * width + c;
         float* to = data + k * width + c;
         TransformPatch<kKernel, kSide>(
-            [&](int i, int j) HWY_ATTR { return Load(from + (i * kKernel.columns + j) * tap_step); },
-            [](const auto& g, auto size) HWY_ATTR {
-              return toom_cook::Scale(toom_cook::Evaluate<size>(g));
-            },
+            [&](int i, int j)
+                HWY_ATTR { return Load(from + (i * kKernel.columns + j) * tap_step); },
+            [](const auto& g, auto size)
+                HWY_ATTR { return toom_cook::Scale(toom_cook::Evaluate<size>(g)); },
             SpacedWriter(to, point_stride));
       }
     }
@@ -183,8 +186,10 @@ HWY_FLATTEN void RestoreFilters(WinogradShape shape, int64_t count, const Spectr
         const float* from = data + k * width + c;
         float* to = filters + k * kKernel.rows * kKernel.columns * width + c;
         TransformPatch<kSide, kKernel>(
-            [&](int i, int j) HWY_ATTR { return Load(from + (i * kSide.columns + j) * point_stride); },
-            [](const auto& v, auto size) HWY_ATTR { return toom_cook::Collect<size>(toom_cook::Scale(v)); },
+            [&](int i, int j)
+                HWY_ATTR { return Load(from + (i * kSide.columns + j) * point_stride); },
+            [](const auto& v, auto size)
+                HWY_ATTR { return toom_cook::Collect<size>(toom_cook::Scale(v)); },
             SpacedWriter(to, width));
       }
     }

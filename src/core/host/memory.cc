@@ -1,4 +1,4 @@
-#include "core/host_memory.h"
+#include "core/host/memory.h"
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>

@@ -1,4 +1,4 @@
-#include "core/instruction_sets.h"
+#include "core/host/instruction_sets.h"
 
 #include "core/speed_ups.h"
 
