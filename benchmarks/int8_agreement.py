@@ -79,7 +79,7 @@ def main() -> None:
         net = ["--model=logits.prototxt", f"--weights={args.weights.resolve()}"]
 
         def crema(command: str, *flags: str) -> None:
-            line = [Path(args.binary).resolve(), command, *net, *flags]
+            line = [str(Path(args.binary).resolve()), command, *net, *flags]
             subprocess.run(line, cwd=folder, check=True, capture_output=True)
 
         def classes(*flags: str) -> NDArray[np.intp]:

@@ -40,7 +40,9 @@ class Int8Pooling final : public Int8Operation {
 
   void Average(const PixelRun& run, const uint8_t* x, Range channels) {
     constexpr int64_t kPixels = 16;
-    const auto &depth = spec_.window[0], &height = spec_.window[1], &width = spec_.window[2];
+    const auto& depth = spec_.window.depth;
+    const auto& height = spec_.window.height;
+    const auto& width = spec_.window.width;
     const int64_t first = run.target / spec_.output().stride(), row = first / width.output;
     const int row_taps = AveragedTaps(depth, static_cast<int>(row / height.output % depth.output)) *
                          AveragedTaps(height, static_cast<int>(row % height.output));
