@@ -27,6 +27,18 @@ struct Portable {
 };
 constexpr DotKernel kPortableDots = DotTiles<Portable>::Kernel("portable", 32);
 
+#ifdef __x86_64__
+// Cores before Zen 3 and Skylake have one integer multiplier beside two for floats, so there the
+// kernel gains only where float32 waits for memory.
+DotKernel Avx2DotsOnHost() {
+  DotKernel kernel = kAvx2Dots;
+  if (__builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h") ||
+      __builtin_cpu_is("haswell") || __builtin_cpu_is("broadwell"))
+    kernel.cycles *= 2;
+  return kernel;
+}
+#endif
+
 }  // namespace
 
 std::span<const DotKernel* const> DotKernels() {
@@ -36,7 +48,8 @@ std::span<const DotKernel* const> DotKernels() {
     const InstructionSets& sets = InstructionSets::OfHost();
     if (sets.avx512_vnni) supported.push_back(&kAvx512VnniDots);
     if (sets.avx_vnni) supported.push_back(&kAvxVnniDots);
-    if (sets.avx2) supported.push_back(&kAvx2Dots);
+    static const DotKernel avx2 = Avx2DotsOnHost();
+    if (sets.avx2) supported.push_back(&avx2);
 #endif
     supported.push_back(&kPortableDots);
     return supported;
