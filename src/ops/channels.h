@@ -20,7 +20,8 @@ inline Channels ChannelsSpanning(const Tensor& tensor, int first, int last) {
 
 // Whether the kernels of interleaved_channels.h take these values.
 inline bool SweepsInOrder(const Device& device, const Channels& channels, DType dtype) {
-  return device.is_host() && device.tuned() && dtype == DType::kFloat32 && channels.interleaved();
+  return device.is_host() && device.tuned() && dtype == DType::kFloat32 && channels.interleaved() &&
+         channels.maps.stride() == channels.maps.channels;
 }
 
 // out = function(values[channel], a), or function(values[channel], a, b). `out` may be an input.
@@ -44,7 +45,8 @@ void MapChannels(Device& device, const Function& function, const Channels& chann
   });
 }
 
-// sums[channel] = Σ function(a, b), unless nobody needs them.
+// sums[channel] = Σ function(a, b), unless nobody needs them. Unlike MapChannels, it takes a
+// pixel stride.
 template <class Function>
 void SumChannels(Device& device, const Function& function, const Channels& channels,
                  Destination sums, const Tensor& a, const Tensor& b) {

@@ -112,13 +112,14 @@ class NetDrawer {
     const int64_t groups = outputs == inputs && OneIn(4) ? inputs : 1;
     const int pad = Below(2);
     const bool bias = OneIn(2);
+    const char* type = OneIn(4) ? "Deconvolution" : "Convolution";
     std::string params;
     if (OneIn(3)) {
-      params = Text("param { name: 'w", inputs, '_', outputs, '_', groups, '_', pad, "' }");
+      params = Text("param { name: '", type, inputs, '_', outputs, '_', groups, '_', pad, "' }");
     } else if (OneIn(3)) {
       params = bias ? "param { lr_mult: 0 } param { lr_mult: 0 }" : "param { lr_mult: 0 }";
     }
-    return Add("Convolution", {from},
+    return Add(type, {from},
                Text("convolution_param { num_output: ", outputs, " kernel_size: ", 2 * pad + 1,
                     " pad: ", pad, " group: ", groups, " bias_term: ", bias, " } ", params),
                outputs);
@@ -271,7 +272,7 @@ class NetDrawer {
             Text("lrn_param { local_size: 3 ", OneIn(2) ? "norm_region: WITHIN_CHANNEL }" : "}"));
         break;
       case 10:
-        Add("Deconvolution", {x}, "convolution_param { num_output: 3 kernel_size: 3 pad: 1 }", 3);
+        AddConcat({x, AddConvolution(x)});
         break;
       case 11:
         Add("SeparableConvolution", {x},
