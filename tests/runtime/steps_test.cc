@@ -71,6 +71,13 @@ std::string StepsOf(const std::string& layers, bool training) {
   return StepsOf(*MakeNet(text, Context::Create({}), {.backward = training}));
 }
 
+TEST(Fusion, PassesThroughADropoutThatDropsNothing) {
+  const std::string layers = Convolving("conv", "x") + LayerText("drop", "Dropout", "conv", "d") +
+                             LayerText("prelu", "PReLU", "d", "y", "loss_weight: 1");
+  EXPECT_EQ(StepsOf(layers, /*training=*/false), "x conv+drop+prelu ");
+  EXPECT_EQ(StepsOf(layers, /*training=*/true), "x conv drop prelu ");
+}
+
 TEST(Fusion, TakesEveryActivationIntoTheConvolutionBeforeIt) {
   for (const char* type : {"PReLU", "ReLU6", "Sigmoid", "TanH", "ELU", "Swish", "AbsVal", "BNLL"}) {
     EXPECT_EQ(StepsOf(Convolving("a", "x") + LayerText("f", type, "a", "a"), false), "x a+f ")

@@ -15,6 +15,12 @@ bool IsPointwise(const Node& node) {
                  role::Activate, role::RectifyChannels>(node.traits.role);
 }
 
+// As Dropout is in TEST.
+bool IsIdentity(const Node& node) {
+  return IsAnyOf<role::Alias>(node.traits.role) && node.traits.layouts == Layouts::kAny &&
+         node.tops.size() == 1;
+}
+
 // A normalization's kernels know the gradient of a ReLU, leaky or with a ceiling.
 bool IsRelu(const Activation& activation) {
   const std::optional<Rectifier>& r = activation.rectifier;
@@ -25,7 +31,7 @@ bool IsRelu(const Activation& activation) {
 // What fuses.
 //
 //   head               with no backward run                  with one
-//   none               any pointwise layers
+//   none               any pointwise layers and identities
 //   heavy              the same, and for a convolution a     one activation whose slope comes from
 //                      prologue of those with one bottom     its top
 //   normalization      a Scale, an Add and a ReLU, each optional, in that order
@@ -33,7 +39,7 @@ bool MayFollow(const Chain& chain, bool backward, const Node& next) {
   const Role& role = next.traits.role;
   const auto* activate = std::get_if<role::Activate>(&role);
   if (!chain.normalizes()) {
-    if (!backward) return IsPointwise(next);
+    if (!backward) return IsPointwise(next) || IsIdentity(next);
     return chain.head && chain.epilogue.empty() && activate && activate->activation->slope_from_top;
   }
   if (chain.activation()) return false;
@@ -152,7 +158,7 @@ class Fuser {
   }
 
   static void Extend(Fused& fused, const Node& next) {
-    AddLink(fused, next, fused.node.tops[0]);
+    if (!IsIdentity(next)) AddLink(fused, next, fused.node.tops[0]);
     fused.node.name += "+" + next.name;
     fused.node.tops = next.tops;
   }
