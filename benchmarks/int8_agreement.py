@@ -6,6 +6,7 @@ test them, each through seeded random crops. Run it with the Python of the tests
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -65,6 +66,7 @@ def main() -> None:
     parser.add_argument("weights", type=Path)
     parser.add_argument("photos", nargs="+", type=Path)
     args = parser.parse_args()
+    os.environ["CREMA_DISABLE"] = "float_layers"  # Whatever this CPU gains by int8.
     photos = sorted(args.photos)
     calibration = crops(photos[::3], each=4)
     tests = crops([path for index, path in enumerate(photos) if index % 3], each=16)
@@ -91,8 +93,7 @@ def main() -> None:
         print(f"{len(calibration)} crops calibrate, and {len(tests)} test")
         for method in ("mse", "percentile", "minmax"):
             crema("calibrate", "--input=calibration.npy", f"--range={method}", "--output=ranges")
-            # Without Winograd to beat, a CPU with no VNNI also runs the 3x3 layers in int8.
-            got = classes("--precision=int8", "--calibration=ranges", "--keep_ties")
+            got = classes("--precision=int8", "--calibration=ranges")
             print(f"crema, {method}: {np.mean(got == wanted):.1%}", flush=True)
         crema("export_onnx", "--output=net.onnx")
         got = onnxruntime_classes(folder / "net.onnx", calibration, tests)

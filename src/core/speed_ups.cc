@@ -17,7 +17,7 @@ bool IsEnabled(SpeedUp speed_up) {
   // In the order of SpeedUp.
   const std::vector<std::string> names = {"fusion",      "views",        "graphs",
                                           "side_stream", "early_launch", "compiled_engines",
-                                          "avx512",      "vnni"};
+                                          "avx512",      "vnni",         "float_layers"};
   bool is_enabled = true;
   std::istringstream list(disabled);
   for (std::string name; std::getline(list, name, ',');) {

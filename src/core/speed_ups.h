@@ -13,6 +13,7 @@ enum class SpeedUp {
   kCompiledEngines,  // "compiled_engines": cuDNN's engines that compile at run time.
   kAvx512,           // "avx512": the CPU's 512-bit vectors.
   kVnni,             // "vnni": the CPU's dot products of bytes.
+  kFloatLayers,      // "float_layers": in int8, keeping in float32 the layers that are faster so.
 };
 
 // Throws if the variable holds an unknown name.

@@ -95,6 +95,13 @@ class Int8Test(ProjectTest):
         self.assertIn('These layers stay in float32: "conv" "wide" "fc"', table)
         np.testing.assert_array_equal(self.scores(INT8), self.scores())
 
+    def test_a_variable_runs_even_the_slower_layers_in_int8(self):
+        with mock.patch.dict(os.environ, CREMA_DISABLE="float_layers"):
+            log = self.log_of(*f"time --model=deploy.prototxt --iterations=1 {INT8}".split())
+            self.assert_rounded(self.scores(INT8))
+        for step in (r"conv\+relu", "wide", "fc"):
+            self.assertRegex(log, rf"{step}\tforward: .* int8 ")
+
     def test_refuses_a_damaged_or_foreign_file(self):
         file = self.root / "net.calibration"
         good = file.read_text()

@@ -5,6 +5,7 @@
 #include "backend/cpu/convolution/method.h"
 #include "backend/cpu/int8/operations.h"
 #include "backend/cpu/matrix/product_kernels.h"
+#include "core/speed_ups.h"
 
 namespace crema {
 namespace cpu {
@@ -44,6 +45,7 @@ Int8Benefit JudgeInt8(const Int8ConvolutionSpec& spec) {
   if (products > cpu::kMostProducts || cpu::IsSparse(g.window) || g.output().count() == 0)
     return Int8Benefit::kImpossible;
   if (cpu::Int8DepthwiseCovers(spec)) return Int8Benefit::kAsNeighbours;
+  if (!IsEnabled(SpeedUp::kFloatLayers)) return Int8Benefit::kFaster;
   // A float32 value must come from further away than a byte, if it is not in this core's cache.
   constexpr double kTrafficCost = 0.2;
   const double floats = cpu::EstimateCycles(cpu::WithMergedGroups(g), direction) +
