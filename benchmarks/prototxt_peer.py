@@ -2,9 +2,6 @@
 
 import argparse
 import itertools
-import os
-import statistics
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from peer_steps import RUNTIMES, THREADS, median_seconds
 from prototext import Message, parse
 
-THREADS = len(os.sched_getaffinity(0))
 Step = Callable[..., Tensor | tuple[Tensor, ...]]
 
 
@@ -228,8 +225,6 @@ def training(model: Model, channels_last: bool) -> Callable[[], object]:
 
 
 def inference(model: Model, runtime: str, int8: bool) -> Callable[[], object]:
-    import onnxruntime
-
     import onnx
 
     torch.onnx.export(
@@ -259,22 +254,7 @@ def inference(model: Model, runtime: str, int8: bool) -> Callable[[], object]:
             per_channel=True,
             activation_type=q.QuantType.QUInt8,
         )
-    if runtime == "onnxruntime":
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = THREADS
-        session = onnxruntime.InferenceSession(
-            "peer.onnx", options, providers=["CPUExecutionProvider"]
-        )
-        return lambda: session.run(None, feed)
-    import openvino
-
-    settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": THREADS,
-    }
-    request = openvino.Core().compile_model("peer.onnx", "CPU", settings).create_infer_request()
-    return lambda: request.infer(feed, share_inputs=True, share_outputs=True)
+    return RUNTIMES[runtime](Path("peer.onnx").read_bytes(), feed)
 
 
 def main() -> None:
@@ -302,12 +282,7 @@ def main() -> None:
         if name == "torch"
         else inference(model, name, variant == "int8")
     )
-    times = []
-    for _ in range(args.steps):
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    print(statistics.median(times[2:]))
+    print(median_seconds(step, args.steps))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,8 @@ round's median step. A ratio above 1 means that the binary beats the fastest pee
 """
 
 import argparse
-import itertools
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -19,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from prototext import Message, parse
+from race import PEERS, STEP_LINE, median_step
 
 HERE = Path(__file__).resolve().parent
-PEERS = Path(os.environ.get("CREMA_PEERS", Path.home() / ".cache/crema-peers"))
 RIVALS = {
     "train": "torch,torch-nhwc",
     "infer": "onnxruntime,openvino",
@@ -86,7 +84,7 @@ def train(binary: str, folder: Path, steps: int, snapshot: bool) -> str:
 def time_binary(binary: str, job: str, folder: Path) -> float:
     steps = STEPS[job]
     if job == "train":
-        log, line = train(binary, folder, steps, snapshot=False), r"Iteration \d+\b.*, loss = "
+        log = train(binary, folder, steps, snapshot=False)
     else:
         flags = ["--precision=int8", "--calibration=net.calibration"] if job == "int8" else []
         log = run(
@@ -98,12 +96,7 @@ def time_binary(binary: str, job: str, folder: Path) -> float:
             f"--iterations={steps}",
             *flags,
         )
-        line = r"Batch \d+, loss = "
-    clock = re.findall(rf"^I\d+ (\d+):(\d+):([\d.]+) .*\] {line}", log, re.MULTILINE)[:steps]
-    stamps = [
-        3600 * int(hours) + 60 * int(minutes) + float(seconds) for hours, minutes, seconds in clock
-    ]
-    return statistics.median((b - a) % 86400 for a, b in itertools.pairwise(stamps[1:]))
+    return median_step(log, STEP_LINE["train" if job == "train" else "infer"], steps)
 
 
 def race(args: argparse.Namespace, net: dict[str, Any], folder: Path) -> float:
