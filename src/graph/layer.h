@@ -29,6 +29,7 @@ struct WeightSpec {
   Filler filler;
   bool learned = true;         // False for statistics, which the solver never touches.
   std::vector<double> values;  // If there are any, they take the filler's place.
+  std::optional<float> lr_mult, decay_mult;  // If given, they take the place of the prototxt's.
 };
 
 struct Signature {

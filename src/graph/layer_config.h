@@ -14,6 +14,7 @@ namespace crema {
 namespace proto {
 class LayerParameter;
 }
+struct Context;
 struct Origin;
 
 // A layer's entry in a prototxt. It spares each layer the headers of the whole schema.
@@ -21,10 +22,10 @@ class LayerConfig {
  public:
   static constexpr int kAny = INT_MAX;
 
-  // Both references must outlive the config.
+  // What it refers to must outlive it.
   LayerConfig(const proto::LayerParameter& layer, bool training, const Origin& origin,
-              bool warns = true)
-      : layer_(layer), training_(training), warns_(warns), origin_(origin) {}
+              bool warns = true, const Context* context = nullptr)
+      : layer_(layer), training_(training), warns_(warns), origin_(origin), context_(context) {}
 
   // The block of settings with this type, or its defaults: Get<proto::ReLUParameter>().
   template <class Settings>
@@ -38,6 +39,8 @@ class LayerConfig {
   int bottoms() const;
   int tops() const;
   std::vector<std::string> top_names() const;
+  // The net's, for a user's layer, which is written for one type and device. Null outside a net.
+  const Context* context() const { return context_; }
 
   void RequireBottoms(int least, int most) const;
   void RequireTops(int least, int most) const;
@@ -64,6 +67,7 @@ class LayerConfig {
   bool training_, warns_;
   mutable bool has_outside_need_ = false;
   const Origin& origin_;
+  const Context* context_;
   mutable std::vector<const google::protobuf::Descriptor*> read_;
 };
 

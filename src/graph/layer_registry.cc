@@ -24,19 +24,22 @@ struct AddedTypes {
 void LayerRegistry::AddAtRunTime(const std::string& type, LayerFactory factory) {
   Require(!BuiltIn().factories_.contains(type), "the layer type ", Quoted(type),
           " is built in, and cannot be replaced");
+  Override(type, std::move(factory));
+}
+
+void LayerRegistry::Override(const std::string& type, LayerFactory factory) {
   AddedTypes& added = AddedTypes::Get();
   const std::lock_guard lock(added.mutex);
   added.registry.Add(type, std::move(factory));
 }
 
 std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const LayerConfig& config) {
-  const auto& built_in = BuiltIn().factories_;
-  if (const auto found = built_in.find(type); found != built_in.end()) return found->second(config);
-
   std::unique_lock lock(AddedTypes::Get().mutex);
   LayerRegistry known = AddedTypes::Get().registry;
   lock.unlock();
   if (known.factories_.contains(type)) return known.factories_[type](config);
+  const auto& built_in = BuiltIn().factories_;
+  if (const auto found = built_in.find(type); found != built_in.end()) return found->second(config);
 
   if (type == "Python") {
     config.NoteOutsideNeed();

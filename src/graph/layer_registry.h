@@ -25,6 +25,8 @@ class LayerRegistry {
 
   // Adds a type for the whole process, or replaces one that was added so. Any thread may.
   static void AddAtRunTime(const std::string& type, LayerFactory factory);
+  // The same, but it may take the place of a built-in type, as a fork's own version of one does.
+  static void Override(const std::string& type, LayerFactory factory);
   // A layer of a built-in type, or of one that was added at run time.
   static std::unique_ptr<Layer> Create(const std::string& type, const LayerConfig& config);
 

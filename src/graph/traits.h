@@ -2,6 +2,7 @@
 #pragma once
 
 #include <climits>
+#include <vector>
 
 #include "graph/roles.h"
 
@@ -33,6 +34,8 @@ struct Traits {
 
   // Only this many bottoms, the first ones, have a gradient. Labels have none.
   int differentiable_bottoms = INT_MAX;
+  // These bottoms get a gradient only if it can reach a weight, whatever force_backward says.
+  std::vector<int> unforced_bottoms;
 
   // Channels-last bottoms and tops, and their diffs, may be strided. Only the CPU's plans make any.
   bool takes_strides = false;

@@ -67,9 +67,12 @@ Context Context::Create(const DeviceOptions& options) {
           kMaxThreads, ", not ", options.threads);
   std::shared_ptr<const Int8Options> int8 = ReadInt8Options(options);
   std::random_device entropy;
-  return {OpenDevice(options), StorageType(options.precision),
-          uint64_t{entropy()} << 32 | entropy(), options.keep_ties || EnvironmentKeepsTies(),
-          std::move(int8)};
+  return {OpenDevice(options),
+          StorageType(options.precision),
+          uint64_t{entropy()} << 32 | entropy(),
+          options.keep_ties || EnvironmentKeepsTies(),
+          std::move(int8),
+          options.gpu};
 }
 
 void Context::Join(std::shared_ptr<Group> job) {

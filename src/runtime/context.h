@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -26,7 +27,7 @@ struct Context {
   // Makes its nets one rank of a job. All ranks need the same seed.
   void Join(std::shared_ptr<Group> job);
   // The same device and seed, for a net that a rank runs by itself.
-  Context Alone() const { return {device, dtype, seed, keep_ties, int8}; }
+  Context Alone() const { return {device, dtype, seed, keep_ties, int8, gpu}; }
   Ranks ranks() const {
     return group ? Ranks{group->rank(), group->size(), reducer.get()} : Ranks{};
   }
@@ -36,6 +37,7 @@ struct Context {
   uint64_t seed = 0;                        // Unpredictable, until the caller sets it.
   bool keep_ties = false;                   // As the options say, or the variable CREMA_KEEP_TIES.
   std::shared_ptr<const Int8Options> int8;  // Null in any other precision.
+  std::optional<int> gpu;                   // The device's number, unless it is the CPU.
   std::shared_ptr<Group> group;
   std::shared_ptr<Reducer> reducer;
 };

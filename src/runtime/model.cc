@@ -87,7 +87,8 @@ class ModelBuilder {
     const proto::Phase phase =
         settings.has_phase() ? settings.phase() : definition_.message.state().phase();
     // A lender has given the same warnings.
-    const LayerConfig config(settings, phase == proto::TRAIN, origin, /*warns=*/!options_.lender);
+    const LayerConfig config(settings, phase == proto::TRAIN, origin, /*warns=*/!options_.lender,
+                             &context_);
     const std::shared_ptr<Layer> layer = Create(config, origin);
     if (IsLeftOutOfRun(settings, layer.get())) return;
     RequireField(settings.propagate_down().empty() ||
@@ -223,7 +224,8 @@ class ModelBuilder {
       for (int i = 0; i < std::ssize(node.bottoms); ++i) {
         const bool wanted =
             propagate_down.empty() ? reaches_weights[node.bottoms[i].id] : propagate_down[i];
-        node.bottoms[i].gradient = i < node.traits.differentiable_bottoms && (forced || wanted);
+        const bool is_forced = forced && std::ranges::count(node.traits.unforced_bottoms, i) == 0;
+        node.bottoms[i].gradient = i < node.traits.differentiable_bottoms && (is_forced || wanted);
       }
       for (Operand& operand : node.weights) {
         const Weight& weight = model_.weights[operand.id];

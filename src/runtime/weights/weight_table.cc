@@ -36,6 +36,8 @@ std::vector<int> WeightTable::Add(const Node& node, const proto::LayerParameter&
     Weight& weight = weights_[ids.back()];
     if (param.has_lr_mult()) weight.lr_mult = param.lr_mult();
     if (param.has_decay_mult()) weight.decay_mult = param.decay_mult();
+    weight.lr_mult = specs[i].lr_mult.value_or(weight.lr_mult);
+    weight.decay_mult = specs[i].decay_mult.value_or(weight.decay_mult);
     if (!weight.learned) weight.lr_mult = weight.decay_mult = 0;
     if (fills_ && !settings.blobs().empty() && weight.owner == layer)
       weight.blob->Load(settings.blobs(i));
