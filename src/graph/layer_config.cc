@@ -57,6 +57,7 @@ void LayerConfig::WarnIgnored(std::string_view field) const {
 }
 
 void LayerConfig::WarnOfUnreadSettings() const {
+  if (reads_message_) return;
   std::vector<const google::protobuf::FieldDescriptor*> given;
   proto::LayerParameter::GetReflection()->ListFields(layer_, &given);
   for (const google::protobuf::FieldDescriptor* field : given) {

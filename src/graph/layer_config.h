@@ -59,13 +59,15 @@ class LayerConfig {
   void WarnIgnored(std::string_view field) const;
   // Does that for each block of settings that is given, and that Get was never asked for.
   void WarnOfUnreadSettings() const;
+  // Says that the layer reads its blocks from message(), so none is known to be unread.
+  void NoteReadsMessage() const { reads_message_ = true; }
 
  private:
   const google::protobuf::Message& Find(const google::protobuf::Descriptor* type) const;
 
   const proto::LayerParameter& layer_;
   bool training_, warns_;
-  mutable bool has_outside_need_ = false;
+  mutable bool has_outside_need_ = false, reads_message_ = false;
   const Origin& origin_;
   const Context* context_;
   mutable std::vector<const google::protobuf::Descriptor*> read_;

@@ -87,8 +87,8 @@ class ModelBuilder {
     const proto::Phase phase =
         settings.has_phase() ? settings.phase() : definition_.message.state().phase();
     // A lender has given the same warnings.
-    const LayerConfig config(settings, phase == proto::TRAIN, origin, /*warns=*/!options_.lender,
-                             &context_);
+    const LayerConfig config(settings, phase == proto::TRAIN, origin,
+                             options_.warns && !options_.lender, &context_);
     const std::shared_ptr<Layer> layer = Create(config, origin);
     if (IsLeftOutOfRun(settings, layer.get())) return;
     RequireField(settings.propagate_down().empty() ||
@@ -137,7 +137,8 @@ class ModelBuilder {
 
   std::shared_ptr<Layer> Create(const LayerConfig& config, const Origin& origin) const {
     try {
-      std::shared_ptr<Layer> layer = LayerRegistry::Create(config.message().type(), config);
+      std::shared_ptr<Layer> layer = options_.make_layer ? options_.make_layer(config) : nullptr;
+      if (!layer) layer = LayerRegistry::Create(config.message().type(), config);
       config.WarnOfUnreadSettings();
       return layer;
     } catch (const Error& error) {

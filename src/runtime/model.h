@@ -34,6 +34,10 @@ struct NetOptions {
   // For Caffe's APIs: a batch may be empty, a loss's weight is whatever its diff holds, and the
   // plans are for inference until Net::SetMode says otherwise.
   bool follows_caffe = false;
+  // Whether to warn of settings that have no effect.
+  bool warns = true;
+  // Is asked for each layer before the registry is, and returns null to decline.
+  std::unique_ptr<Layer> (*make_layer)(const LayerConfig&) = nullptr;
 };
 
 // A weight blob, which several layers may share.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "backend/device.h"
 
@@ -12,8 +13,12 @@ namespace crema {
 // A pointer is good for reading or writing until the other side is next asked for.
 class Storage {
  public:
+  enum class Newest { kBoth, kHost, kDevice };
+
   Storage(std::shared_ptr<Device> device, size_t bytes)
-      : device_(std::move(device)), bytes_(bytes), capacity_(bytes) {}
+      : device_(std::move(device)),
+        bytes_(bytes),
+        memory_(std::make_shared<Memory>(Memory{bytes})) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
@@ -33,6 +38,10 @@ class Storage {
   // Goes back to memory of its own, if it has borrowed any. The bytes are then zeros.
   void Return();
 
+  // Is the same memory as the other, on both sides, until either grows or forgets it. The two have
+  // the same size, and are both on the CPU or both on one GPU.
+  void Share(const Storage& other);
+
   // Lets go of the memory. The bytes are then zeros.
   void Forget();
 
@@ -40,19 +49,24 @@ class Storage {
   std::shared_ptr<void> ShareHost() const;
 
   // Every Write makes it larger than any storage's has been.
-  uint64_t version() const { return version_; }
+  uint64_t version() const { return memory_->version; }
+  // The side that was written last. There is none until the memory is allocated.
+  std::optional<Newest> newest() const;
 
  private:
-  enum class Newest { kBoth, kHost, kDevice };
+  struct Memory {
+    size_t capacity;
+    uint64_t version = 0;
+    bool is_borrowed = false;
+    std::shared_ptr<void> on_device, on_host;
+    Newest newest = Newest::kBoth;
+  };
 
   void Borrow(void* memory, Newest side);
 
   std::shared_ptr<Device> device_;
-  size_t bytes_, capacity_;
-  uint64_t version_ = 0;
-  bool has_borrowed_ = false;
-  mutable std::shared_ptr<void> on_device_, on_host_;
-  mutable Newest newest_ = Newest::kBoth;
+  size_t bytes_;
+  std::shared_ptr<Memory> memory_;
 };
 
 }  // namespace crema
