@@ -47,37 +47,64 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"SolverParameter", " store_blobs_in_old_format ", kNvidia, "crema always writes that format"},
     {"TransformationParameter", " use_gpu_transform ", kNvidia, kReadsAhead},
 
+    {"AnnotatedDataParameter", " seg_scales ", kYolo},
     {"BatchNormParameter", " use_weight_bias bias_term filler stats_batch_size relu ", kIntel},
     {"DataParameter", " enable_random_selection ", kMyCaffe},
+    {"SolverParameter", " stagelr stageiter ", kIntel},
+
+    // Detection and solvers.
     {"DetectionOutputParameter", " objectness_score ", "RefineDet's fork"},
-    {"LayerParameter",
-     " annotated_data_param multibox_loss_param detection_evaluate_param video_data_param ", kSsd},
-    {"LayerParameter", " box_annotator_ohem_param ", kRfcn},
-    {"LayerParameter", " ctc_loss_param ctc_decoder_param denseblock_param reverse_time_param ",
-     kOcr},
-    {"LayerParameter", " dense_image_data_param ", kSegNet},
-    {"LayerParameter", " margin_inner_product_param ", "SphereFace's fork"},
-    {"LayerParameter", " normalize_param triplet_loss_param ", kWindows},
-    {"LayerParameter", " quantization_param ", kIntel},
-    {"LayerParameter", " seg_accuracy_param mat_write_param dense_crf_param ", kPsp},
+    {"DetectionOutputParameter", " coords biases ", "the caffe-yolov2 fork"},
+    {"LayerParameter", " annotated_data_param multibox_loss_param detection_evaluate_param ", kSsd},
     {"LayerParameter",
      " yolo_detection_output_param yolov3_detection_output_param yolov3_param region_loss_param ",
      kYolo},
-    {"LossParameter", " pre_fixed_normalizer ", kRfcn},
-    {"LossParameter", " weight_by_label_freqs class_weighting ", kSegNet},
     {"SolverParameter", " eval_type ap_version plateau_winsize show_per_class_result ", kSsd},
     {"SolverParameter", " larc larc_eta larc_policy rampup_interval rampup_lr ", kNvidia},
-    {"SolverParameter", " stagelr stageiter ", kIntel},
     {"TransformationParameter",
      " resize_param noise_param emit_constraint crop_h crop_w distort_param expand_param ", kSsd},
-    {"TransformationParameter", " fix_crop more_fix_crop multi_scale scale_ratios is_flow ", kTsn},
+
+    // Layers that crema lacks.
+    {"LayerParameter", " denseblock_param reverse_time_param ", kOcr},
+    {"LayerParameter", " quantization_param ", kIntel},
+    {"LayerParameter", " mat_write_param dense_crf_param ", kPsp},
+    {"LayerParameter", " triplet_loss_param ", kWindows},
+
+    // Faces, text, segmentation, video and sampling.
+    {"ConvolutionParameter", " hole hole_h hole_w ", "DeepLab's fork"},
+    {"", " kernel_depth temporal_stride temporal_pad ", "C3D's fork"},
+    {"", " kernel_shape stride_shape pad_shape ", "the video-caffe fork"},
+    {"DataParameter", " shuffle_pool_size ", "a fork"},
+    {"FillerParameter", " file ", "a fork"},
+    {"ImageDataParameter", " ignore_label label_type ", kPsp},
+    {"ImageDataParameter", " new_length use_image sampling_rate use_temporal_jitter ",
+     "C3D's fork"},
+    {"InnerProductParameter", " normalize ", kWindows},
+    {"InterpParameter", " use_blob_size ", "a fork"},
+    {"LayerParameter", " box_annotator_ohem_param ", kRfcn},
+    {"LayerParameter", " ctc_loss_param ctc_decoder_param ", kOcr},
+    {"LayerParameter", " dense_image_data_param ", kSegNet},
+    {"LayerParameter", " margin_inner_product_param ", "SphereFace's fork"},
+    {"LayerParameter", " normalize_param flip_param label_specific_add_param ", kWindows},
+    {"LayerParameter", " seg_accuracy_param ", kPsp},
+    {"LayerParameter", " video_data_param ", kTsn},
+    {"LossParameter", " pre_fixed_normalizer ", kRfcn},
+    {"LossParameter", " weight_by_label_freqs class_weighting ", kSegNet},
+    {"SoftmaxParameter", " normalize_type ", kWindows},
+    {"TransformationParameter", " crop_height crop_width scale_factors ", kPsp},
+    {"TransformationParameter",
+     " fix_crop more_fix_crop multi_scale scale_ratios max_distort is_flow ", kTsn},
+    {"V1LayerParameter", " softmaxloss_param ", "DeepLab's fork"},
 });
 
 constexpr auto kLayers = std::to_array<ForkField>({
     {"", " AnnotatedData MultiBoxLoss DetectionEvaluate ", kSsd},
+    {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
+
+    {"", " MatWrite DenseCRF ", kPsp},
+
     {"", " BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM ", kRfcn},
     {"", " DenseImageData ", kSegNet},
-    {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
 });
 
 bool Names(const ForkField& row, std::string_view name) {

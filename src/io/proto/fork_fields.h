@@ -1,4 +1,4 @@
-// The fields and layers of Caffe's forks that are not in crema's schema.
+// The fields and layers of Caffe's forks that crema skips or refuses.
 #pragma once
 
 #include <string_view>

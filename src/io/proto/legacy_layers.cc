@@ -57,7 +57,14 @@ constexpr std::array kV1Types = {"",
                                  "ContrastiveLoss",
                                  "Exp",
                                  "Deconvolution"};
-static_assert(kV1Types.size() == V1::LayerType_ARRAYSIZE);
+static_assert(kV1Types.size() == V1::DECONVOLUTION + 1);
+constexpr std::array kForksV1Types = {"Convolution3D", "Pooling3D", "VideoData",
+                                      "ImageSegData",  "Interp",    "SegAccuracy"};
+static_assert(V1::CONVOLUTION3D + kForksV1Types.size() == V1::LayerType_ARRAYSIZE);
+
+const char* TypeName(V1::LayerType type) {
+  return type < V1::CONVOLUTION3D ? kV1Types[type] : kForksV1Types[type - V1::CONVOLUTION3D];
+}
 
 struct V0Type {
   V1::LayerType type;
@@ -140,14 +147,14 @@ void UpgradeV0(V1& layer, const Origin& origin) {
   for (const pb::FieldDescriptor* field : GivenFields(old)) {
     LOG_IF(WARNING, field->is_repeated() || !CopySetting(old, *field, type.block, layer))
         << origin.Where(field->name()) << ": " << LayerSubject(layer.name()) << field->name()
-        << " has no effect on this " << kV1Types[type.type] << " layer";
+        << " has no effect on this " << TypeName(type.type) << " layer";
   }
 }
 
 proto::LayerParameter UpgradeV1(V1& old) {
   proto::LayerParameter layer;
   layer.set_name(old.name());
-  layer.set_type(kV1Types[old.type()]);
+  layer.set_type(TypeName(old.type()));
   layer.mutable_bottom()->Swap(old.mutable_bottom());
   layer.mutable_top()->Swap(old.mutable_top());
   layer.mutable_blobs()->Swap(old.mutable_blobs());

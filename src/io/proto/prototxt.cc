@@ -90,13 +90,13 @@ class Reader {
     const pb::Descriptor& type = *message->GetDescriptor();
     target.field = type.FindFieldByName(target.name);
     target.foreign = ForkField::Find(type.name(), target.name);
-    if (target.field) return target;
-    if (!target.foreign) {
+    if (!target.field && !target.foreign) {
       std::vector<std::string> names(type.field_count());
       for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
       Refuse(type.name(), " has no field ", Quoted(target.name), Suggestion(target.name, names));
     }
-    if (target.foreign->hint.empty()) RefuseFork(target.name, target.foreign->fork);
+    if (target.foreign && target.foreign->hint.empty())
+      RefuseFork(target.name, target.foreign->fork);
     return target;
   }
 
