@@ -60,7 +60,8 @@ void RegisterLayer(const std::string& type) {
                 [](const CustomLayer::Config& config) { return std::make_unique<Layer>(config); });
 }
 
-// Loads a shared library for good, and calls its CremaRegisterLayers. Throws crema::Error.
+// Loads a shared library for good, and calls its CremaRegisterLayers. One with layers that were
+// written for Caffe needs none. Throws crema::Error.
 void LoadPlugin(const std::string& path);
 
 }  // namespace crema

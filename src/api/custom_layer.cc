@@ -1,26 +1,15 @@
 #include "crema/custom_layer.h"
 
-#include <dlfcn.h>
-
 #include <deque>
 
 #include "backend/launch.h"
 #include "graph/layer_registry.h"
+#include "io/plugins.h"
 #include "ops/host_values.h"
 #include "proto/data.pb.h"
 
 namespace crema {
 namespace {
-
-// Makes whatever the user's code throws an Error, which then gets the layer's name.
-template <class Body>
-decltype(auto) CallUser(Body&& body) {
-  try {
-    return body();
-  } catch (const std::exception& error) {
-    Fail(error.what());
-  }
-}
 
 // The operands of one call, as floats in host memory. On the CPU in float32 they are not copied.
 class HostArrays {
@@ -141,16 +130,6 @@ void RegisterLayer(const std::string& type, CustomLayerFactory factory) {
   LayerRegistry::AddAtRunTime(type, [factory = std::move(factory)](const LayerConfig& config) {
     return std::make_unique<UsersLayer>(config, factory);
   });
-}
-
-void LoadPlugin(const std::string& path) {
-  // A bare name is a file here, like any other path, and not one to search for.
-  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) Fail(path, ": cannot load the plugin: ", dlerror());
-  void* entry = dlsym(library, "CremaRegisterLayers");
-  Require(entry != nullptr, path, ": is not a plugin: it does not define CremaRegisterLayers");
-  WithErrorContext(path, [&] { CallUser(reinterpret_cast<void (*)()>(entry)); });
 }
 
 }  // namespace crema

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/suggest.h"
+#include "io/plugins.h"
 #include "io/proto/fork_fields.h"
 
 namespace crema {
@@ -34,6 +35,7 @@ void LayerRegistry::Override(const std::string& type, LayerFactory factory) {
 }
 
 std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const LayerConfig& config) {
+  LoadPluginsOfEnvironment();
   std::unique_lock lock(AddedTypes::Get().mutex);
   LayerRegistry known = AddedTypes::Get().registry;
   lock.unlock();

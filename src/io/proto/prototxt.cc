@@ -11,6 +11,7 @@
 #include "core/suggest.h"
 #include "io/files.h"
 #include "io/proto/fork_fields.h"
+#include "io/proto/plugin_schemas.h"
 #include "io/proto/scanner.h"
 
 namespace crema {
@@ -20,19 +21,6 @@ namespace pb = google::protobuf;
 using Field = pb::FieldDescriptor;
 
 constexpr int kMaxNesting = 32;
-
-// Sets or appends a number, a boolean or an enum's value. Returns false if `word` is none.
-bool StoreScalar(const std::string& word, const Field& field, pb::Message& message) {
-  struct Mistakes final : pb::io::ErrorCollector {
-    void AddError(int /*line*/, int /*column*/, const std::string& /*text*/) override {
-      any = true;
-    }
-    bool any = false;
-  } mistakes;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&mistakes);
-  return parser.ParseFieldValueFromString(word, &field, &message) && !mistakes.any;
-}
 
 std::string_view WhatFits(const Field& field) {
   if (field.type() == Field::TYPE_UINT32)
@@ -89,7 +77,9 @@ class Reader {
     if (!message) return target;
     const pb::Descriptor& type = *message->GetDescriptor();
     target.field = type.FindFieldByName(target.name);
-    target.foreign = ForkField::Find(type.name(), target.name);
+    // A plugin's schema is in a package of its own, and the plugin implements its fields.
+    if (!type.file()->package().starts_with("caffe."))
+      target.foreign = ForkField::Find(type.name(), target.name);
     if (!target.field && !target.foreign) {
       std::vector<std::string> names(type.field_count());
       for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
@@ -139,7 +129,13 @@ class Reader {
                                    : reflection.MutableMessage(target.message, field);
     }
     Origin place{file_, target.line, target.name};
-    ReadFields(child, place, depth + 1);
+    if (const LayerSchema schema = child ? PluginSchemaOf(*child, depth + 1) : nullptr) {
+      const std::unique_ptr<pb::Message> own(schema().New());
+      ReadFields(own.get(), place, depth + 1);
+      PackPluginLayer(*own, *child);
+    } else {
+      ReadFields(child, place, depth + 1);
+    }
     if (!in_.Accept(closer)) {
       Refuse("expected ", Quoted(closer), " to close the ", target.name, " of line ", target.line,
              ", but found ", Next());
@@ -151,6 +147,21 @@ class Reader {
         RefuseAt(target.line, target.name, " is missing its ", type.field(i)->name());
     }
     origin.children.push_back(std::move(place));
+  }
+
+  // Looks ahead for the type of the layer that has just been opened, if `message` is one.
+  LayerSchema PluginSchemaOf(const pb::Message& message, int depth) const {
+    if (!message.GetDescriptor()->FindFieldByName("plugin_settings") || !HasLayerSchemas())
+      return nullptr;
+    Reader ahead = *this;
+    for (Origin unused; ahead.in_.Peek() && !ahead.in_.IsAt("}>"); ahead.in_.Accept(",;")) {
+      const Target target = ahead.ReadName(nullptr);
+      if (target.name == "type" && ahead.in_.Accept(":"))
+        return FindLayerSchema(ahead.in_.IsAt("\"'") ? ahead.ReadStrings()
+                                                     : ahead.ReadBareValue(target));
+      ahead.ReadValues(target, unused, depth);
+    }
+    return nullptr;
   }
 
   // Adjacent strings are one.
@@ -192,7 +203,7 @@ class Reader {
         layer_ = value;
     } else if (is_quoted) {
       RefuseAt(line, target.name, " takes its value without quotes");
-    } else if (!StoreScalar(value, field, message)) {
+    } else if (!ParseScalar(value, field, message)) {
       RefuseAt(line, Quoted(value), " is not a value of ", target.name, WhatFits(field));
     }
   }
@@ -232,6 +243,18 @@ class Reader {
 };
 
 }  // namespace
+
+bool ParseScalar(const std::string& word, const Field& field, pb::Message& message) {
+  struct Mistakes final : pb::io::ErrorCollector {
+    void AddError(int /*line*/, int /*column*/, const std::string& /*text*/) override {
+      any = true;
+    }
+    bool any = false;
+  } mistakes;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&mistakes);
+  return parser.ParseFieldValueFromString(word, &field, &message) && !mistakes.any;
+}
 
 Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Message& message) {
   message.Clear();
