@@ -14,12 +14,12 @@ set(CPACK_DEBIAN_CREMA_PACKAGE_NAME crema)
 set(CPACK_DEBIAN_CREMA_DESCRIPTION "The command, the libraries, their headers and the model zoo.")
 # For building against Caffe's API.
 set(CPACK_DEBIAN_CREMA_PACKAGE_SUGGESTS
-  "libboost-dev, libgflags-dev, libgoogle-glog-dev, libprotobuf-dev, pkgconf")
+  "libboost-dev, libgflags-dev, libgoogle-glog-dev, libprotobuf-dev, pkgconf, protobuf-compiler")
 
-set(CPACK_DEBIAN_CAFFE-TOOLS_DESCRIPTION "caffe, convert_imageset and the other old names.")
+set(CPACK_DEBIAN_CAFFE-TOOLS_DESCRIPTION "caffe, convert_imageset, libcaffe and the other old names.")
 set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_DEPENDS ${same_version})
 set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_SHLIBDEPS OFF)
-set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_CONFLICTS "caffe, caffe-tools-cpu, caffe-tools-cuda")
+set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_CONFLICTS "caffe, caffe-tools-cpu, caffe-tools-cuda, libcaffe-cpu-dev, libcaffe-cuda-dev, libcaffe-dev")
 
 if(TARGET crema_mpi)
   list(APPEND CPACK_COMPONENTS_ALL mpi)

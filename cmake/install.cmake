@@ -35,8 +35,8 @@ install(TARGETS crema_library EXPORT crema INCLUDES DESTINATION ${CMAKE_INSTALL_
 install(TARGETS crema_caffe EXPORT crema INCLUDES DESTINATION ${caffe_headers})
 install(DIRECTORY include/crema TYPE INCLUDE)
 install(DIRECTORY compat/include/caffe DESTINATION ${caffe_headers})
-install(FILES ${CREMA_CAFFE_SCHEMA}.pb.h ${CREMA_CAFFE_SCHEMA}.proto
-  DESTINATION ${caffe_headers}/caffe/proto)
+install(DIRECTORY ${CREMA_CAFFE_GENERATED}/caffe DESTINATION ${caffe_headers}
+  FILES_MATCHING PATTERN *.hpp PATTERN *.h PATTERN *.proto)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/crema
   USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE PATTERN *.caffemodel EXCLUDE)
 install(DIRECTORY docs examples TYPE DOC)
@@ -51,6 +51,7 @@ endforeach()
 install(EXPORT crema NAMESPACE crema:: FILE crema-targets.cmake DESTINATION ${package_files})
 write_basic_package_version_file(crema-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/crema-config.cmake ${PROJECT_BINARY_DIR}/crema-config-version.cmake
+  compat/cmake/crema-plugins.cmake compat/cmake/gpu_math.cu
   DESTINATION ${package_files})
 
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -70,5 +71,15 @@ foreach(tool caffe classification compute_image_mean convert_cifar_data convert_
   endforeach()
 endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/old_names/ TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+
+# And those of its library, headers and CMake package. The library is a script for the linker.
+set(old_build_names ${PROJECT_BINARY_DIR}/old_build_names)
+file(CONFIGURE OUTPUT ${old_build_names}/libcaffe.so
+  CONTENT "INPUT(libcrema_caffe.so AS_NEEDED(-lglog -lgflags -lprotobuf))\n")
+file(CREATE_LINK crema/compat/caffe ${old_build_names}/caffe SYMBOLIC)
+set(optional COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+install(FILES ${old_build_names}/libcaffe.so TYPE LIB ${optional})
+install(FILES ${old_build_names}/caffe TYPE INCLUDE ${optional})
+install(FILES compat/cmake/CaffeConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Caffe ${optional})
 
 include(cmake/debian.cmake)

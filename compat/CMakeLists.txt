@@ -14,11 +14,25 @@ add_custom_command(OUTPUT ${schema}.proto ${schema}.pb.cc ${schema}.pb.h ${schem
     --python_out=${generated} ${schema}.proto
   DEPENDS write_caffe_schema
   COMMENT "Deriving Caffe's schema")
-add_custom_target(caffe_schema DEPENDS ${schema}.pb.h)
+
+# A plugin has the headers' inline code and the layouts of their classes compiled in. So it fits only
+# a library with the same headers and schema, which this id stands for.
+set(interface_id ${generated}/caffe/detail/interface_id.hpp)
+file(GLOB_RECURSE interface CONFIGURE_DEPENDS include/*.hpp ${PROJECT_SOURCE_DIR}/proto/*.proto)
+add_custom_command(OUTPUT ${interface_id}
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${interface}" -DVERSION=${PROJECT_VERSION} -DOUTPUT=${interface_id}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/write_interface_id.cmake
+  DEPENDS ${interface} VERBATIM)
+add_custom_target(caffe_schema DEPENDS ${schema}.pb.h ${interface_id})
+include(cmake/layer_headers.cmake)
+
+set_property(GLOBAL PROPERTY CREMA_CAFFE_HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/include ${generated})
+include(cmake/crema-plugins.cmake)
+set(CREMA_CAFFE_GENERATED ${generated} PARENT_SCOPE)
 set(CREMA_CAFFE_SCHEMA ${schema} PARENT_SCOPE)
 set_property(SOURCE ${schema}.pb.cc PROPERTY COMPILE_OPTIONS -O1 -w)
 
-crema_glob(sources *.cc nets/*.cc)
+crema_glob(sources *.cc layers/*.cc nets/*.cc util/*.cc)
 add_library(crema_caffe SHARED ${sources} ${schema}.pb.cc)
 add_dependencies(crema_caffe caffe_schema)
 set_target_properties(crema_caffe PROPERTIES

@@ -1,5 +1,6 @@
 #include "caffe/blob.hpp"
 
+#include <boost/make_shared.hpp>
 #include <numeric>
 
 #include "caffe/util/math_functions.hpp"
@@ -14,28 +15,24 @@ namespace {
 
 using detail::BlobState;
 
-// Integers are stored as floats of the same size would be.
-std::shared_ptr<BlobState> EmptyState(crema::DType dtype) {
-  const std::shared_ptr<crema::Device> device = detail::DeviceForBlob();
-  return std::make_shared<BlobState>(std::make_shared<crema::Blob>(device, crema::Shape{0}, dtype),
-                                     device, /*is_weight=*/false);
-}
-
 void RequireIntCount(const crema::Shape& shape) {
   crema::Require(shape.count() <= INT_MAX, "a blob of shape ", shape,
                  " is too large for Caffe's API, which counts in ints");
 }
 
-crema::proto::BlobProto Unpacked(const BlobProto& proto) {
-  auto stored = detail::Converted<crema::proto::BlobProto>(proto);
-  crema::UnpackRawData(stored);
-  return stored;
+bool HasShape(const BlobProto& stored, const vector<int>& shape) {
+  if (!stored.has_num() && !stored.has_channels() && !stored.has_height() && !stored.has_width())
+    return std::ranges::equal(shape, stored.shape().dim());
+  vector<int> padded = shape;
+  while (padded.size() < 4) padded.insert(padded.begin(), 1);
+  return padded == vector{stored.num(), stored.channels(), stored.height(), stored.width()};
 }
 
 }  // namespace
 
+// Integers are stored as floats of the same size would be.
 template <typename Dtype>
-Blob<Dtype>::Blob() : state_(EmptyState(detail::kTypeOf<Dtype>)) {}
+Blob<Dtype>::Blob() : state_(BlobState::Alone(detail::DeviceForBlob(), detail::kTypeOf<Dtype>)) {}
 
 template <typename Dtype>
 Blob<Dtype>::Blob(int num, int channels, int height, int width) : Blob() {
@@ -56,6 +53,7 @@ template <typename Dtype>
 void Blob<Dtype>::Follow(std::shared_ptr<BlobState> state) {
   const crema::Shape& shape = state->blob().shape();
   RequireIntCount(shape);
+  if (state != state_) data_ = diff_ = nullptr;
   state_ = std::move(state);
   shape_.assign(shape.begin(), shape.end());
   count_ = static_cast<int>(shape.count());
@@ -73,7 +71,8 @@ void Blob<Dtype>::Reshape(const vector<int>& shape) {
 }
 
 template <typename Dtype>
-void Blob<Dtype>::Reshape(const BlobShape& shape) {
+void Blob<Dtype>::ReshapeToMessage(const google::protobuf::Message& message) {
+  const auto shape = detail::Converted<BlobShape>(message);
   RequireIntCount(crema::Shape(vector<int64_t>(shape.dim().begin(), shape.dim().end())));
   Reshape(vector<int>(shape.dim().begin(), shape.dim().end()));
 }
@@ -112,31 +111,22 @@ int Blob<Dtype>::offset(const vector<int>& indices) const {
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::cpu_data() const {
-  detail::AwaitProgram(state_->device());
-  return static_cast<const Dtype*>(state_->Touched().data().ReadHost());
+  return static_cast<const Dtype*>(state_->ReadHost(/*is_diff=*/false));
 }
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::cpu_diff() const {
-  detail::AwaitProgram(state_->device());
-  return static_cast<const Dtype*>(state_->Touched().diff().ReadHost());
+  return static_cast<const Dtype*>(state_->ReadHost(/*is_diff=*/true));
 }
 
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_cpu_data() {
-  detail::AwaitProgram(state_->device());
-  return static_cast<Dtype*>(state_->WritableOnHost());
+  return static_cast<Dtype*>(state_->WriteHost(/*is_diff=*/false));
 }
 
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_cpu_diff() {
-  detail::AwaitProgram(state_->device());
-  return static_cast<Dtype*>(state_->Touched().diff().WriteHost());
-}
-
-template <typename Dtype>
-void Blob<Dtype>::set_cpu_data(Dtype* data) {
-  state_->BorrowHost(data, nullptr);
+  return static_cast<Dtype*>(state_->WriteHost(/*is_diff=*/true));
 }
 
 template <typename Dtype>
@@ -149,26 +139,22 @@ const int* Blob<Dtype>::gpu_shape() const {
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::gpu_data() const {
-  state_->RequireGpu();
-  state_->NoticeWrites();
-  return static_cast<const Dtype*>(state_->Ready(state_->Touched().data().ReadDevice()));
+  return static_cast<const Dtype*>(state_->ReadGpu(/*is_diff=*/false));
 }
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::gpu_diff() const {
-  state_->RequireGpu();
-  return static_cast<const Dtype*>(state_->Ready(state_->Touched().diff().ReadDevice()));
+  return static_cast<const Dtype*>(state_->ReadGpu(/*is_diff=*/true));
 }
 
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_gpu_data() {
-  return static_cast<Dtype*>(state_->WritableOnGpu());
+  return static_cast<Dtype*>(state_->WriteGpu(/*is_diff=*/false));
 }
 
 template <typename Dtype>
 Dtype* Blob<Dtype>::mutable_gpu_diff() {
-  state_->RequireGpu();
-  return static_cast<Dtype*>(state_->Ready(state_->Touched().diff().WriteDevice()));
+  return static_cast<Dtype*>(state_->WriteGpu(/*is_diff=*/true));
 }
 
 template <typename Dtype>
@@ -223,26 +209,37 @@ void Blob<Dtype>::CopyFrom(const Blob& source, bool copy_diff, bool reshape) {
 
 template <typename Dtype>
 void Blob<Dtype>::ShareData(const Blob& other) {
-  crema::Require(count_ == other.count(), "a blob of shape ", shape_string(),
-                 " cannot share the data of one of ", other.shape_string());
-  void* memory = other.state_->WritableOnHost();
-  state_->BorrowHost(memory, other.state_->ShareHost());
+  state_->ShareData(*other.state_);
 }
 
 template <typename Dtype>
-bool Blob<Dtype>::ShapeEquals(const BlobProto& other) const {
-  if (!other.has_num() && !other.has_channels() && !other.has_height() && !other.has_width()) {
-    return std::ranges::equal(shape_, other.shape().dim());
-  }
-  return num_axes() <= 4 && LegacyShape(-4) == other.num() && LegacyShape(-3) == other.channels() &&
-         LegacyShape(-2) == other.height() && LegacyShape(-1) == other.width();
+void Blob<Dtype>::ShareDiff(const Blob& other) {
+  state_->ShareDiff(*other.state_);
 }
 
 template <typename Dtype>
-void Blob<Dtype>::FromProto(const BlobProto& proto, bool reshape) {
-  const crema::proto::BlobProto stored = Unpacked(proto);
+const shared_ptr<SyncedMemory>& Blob<Dtype>::Memory(shared_ptr<SyncedMemory>& view,
+                                                    bool is_diff) const {
+  if (!view) view = boost::make_shared<SyncedMemory>(state_, is_diff);
+  return view;
+}
+
+template <typename Dtype>
+void Blob<Dtype>::BorrowData(Dtype* data, const std::shared_ptr<void>& owner) {
+  state_->BorrowHost(data, owner ? std::shared_ptr<void>(owner, data) : nullptr);
+}
+
+template <typename Dtype>
+bool Blob<Dtype>::HasShapeOfMessage(const google::protobuf::Message& proto) const {
+  return HasShape(detail::Converted<BlobProto>(proto), shape_);
+}
+
+template <typename Dtype>
+void Blob<Dtype>::FromMessage(const google::protobuf::Message& proto, bool reshape) {
+  auto stored = detail::Converted<crema::proto::BlobProto>(proto);
+  crema::UnpackRawData(stored);
   const crema::Shape shape = crema::ShapeOf(stored);
-  crema::Require(reshape || ShapeEquals(proto), "the stored shape is ", shape,
+  crema::Require(reshape || HasShapeOfMessage(proto), "the stored shape is ", shape,
                  ", but the blob's is ", shape_string());
   if (reshape) Reshape(vector<int>(shape.begin(), shape.end()));
   const auto load = [&](const auto& values, Dtype* (Blob::*to)()) {
@@ -255,7 +252,13 @@ void Blob<Dtype>::FromProto(const BlobProto& proto, bool reshape) {
 }
 
 template <typename Dtype>
-void Blob<Dtype>::ToProto(BlobProto* proto, bool write_diff) const {
+void Blob<Dtype>::ToMessage(google::protobuf::Message* message, bool write_diff) const {
+  auto* proto = dynamic_cast<BlobProto*>(message);
+  if (!proto) {
+    BlobProto own;
+    ToMessage(&own, write_diff);
+    return detail::Convert(own, *message);
+  }
   proto->Clear();
   proto->mutable_shape()->mutable_dim()->Add(shape_.begin(), shape_.end());
   const auto store = [&](auto* data, auto* diff) {

@@ -5,9 +5,37 @@
 
 #include <array>
 
+#include "compat/mode.h"
 #include "core/check.h"
 
 namespace caffe::detail {
+
+std::shared_ptr<BlobState> BlobState::Alone(const std::shared_ptr<crema::Device>& device,
+                                            crema::DType dtype, const crema::Shape& shape) {
+  return std::make_shared<BlobState>(std::make_shared<crema::Blob>(device, shape, dtype), device,
+                                     /*is_weight=*/false);
+}
+
+const void* BlobState::ReadHost(bool is_diff) {
+  AwaitProgram(*device_);
+  return TouchedStorage(is_diff).ReadHost();
+}
+
+void* BlobState::WriteHost(bool is_diff) {
+  AwaitProgram(*device_);
+  return is_diff ? Touched().diff().WriteHost() : WritableOnHost();
+}
+
+const void* BlobState::ReadGpu(bool is_diff) {
+  RequireGpu();
+  if (!is_diff) NoticeWrites();
+  return Ready(TouchedStorage(is_diff).ReadDevice());
+}
+
+void* BlobState::WriteGpu(bool is_diff) {
+  RequireGpu();
+  return is_diff ? Ready(Touched().diff().WriteDevice()) : WritableOnGpu();
+}
 
 uint64_t BlobState::Checksum() const {
   return XXH3_64bits(blob_->data().ReadHost(), blob_->data().bytes());
@@ -52,7 +80,6 @@ std::shared_ptr<void> BlobState::LendHost() {
 }
 
 void* BlobState::WritableOnGpu() {
-  RequireGpu();
   Touched();
   BeforeWrite();
   NoticeWrites();
@@ -77,6 +104,34 @@ void BlobState::BorrowGpu(void* memory) {
   Touched().data().BorrowDevice(memory);
   is_out_for_good_ = true;
   is_out_on_gpu_ = is_weight_;
+}
+
+void BlobState::RequireSameCount(const BlobState& other) const {
+  crema::Require(blob_->count() == other.blob_->count(), "a blob of shape ", blob_->shape(),
+                 " cannot share the memory of one of ", other.blob_->shape());
+}
+
+void BlobState::ShareData(BlobState& other) {
+  RequireSameCount(other);
+  if (!IsBeside(other)) {
+    void* memory = other.WritableOnHost();
+    return BorrowHost(memory, other.ShareHost());
+  }
+  // Either may now be written through the other, unannounced.
+  for (BlobState* state : {this, &other}) {
+    state->Touched();
+    state->BeforeWrite();
+    state->is_out_for_good_ = true;
+  }
+  blob_->data().Share(other.blob_->data());
+  lender_ = other.lender_;
+  for (BlobState* state : {this, &other}) state->Watch();
+}
+
+void BlobState::ShareDiff(BlobState& other) {
+  RequireSameCount(other);
+  crema::Require(IsBeside(other), "a blob on the CPU and one on a GPU cannot share a diff");
+  Touched().diff().Share(other.Touched().diff());
 }
 
 std::shared_ptr<const PastWeights> BlobState::Freeze() {

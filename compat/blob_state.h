@@ -32,6 +32,10 @@ class BlobState {
             bool is_weight)
       : blob_(std::move(blob)), device_(std::move(device)), is_weight_(is_weight) {}
 
+  // For a blob that belongs to no net.
+  static std::shared_ptr<BlobState> Alone(const std::shared_ptr<crema::Device>& device,
+                                          crema::DType dtype, const crema::Shape& shape = {0});
+
   // As it stands: a hidden blob has its shape, but not its values.
   crema::Blob& blob() { return *blob_; }
   crema::Device& device() { return *device_; }
@@ -41,11 +45,17 @@ class BlobState {
   void Show() { is_hidden_ = false; }
   bool is_hidden() const { return is_hidden_; }
   crema::Blob& Touched(Touch touch = Touch::kLasting);
+  crema::Storage& TouchedStorage(bool is_diff) {
+    return is_diff ? Touched().diff() : Touched().data();
+  }
 
-  void* WritableOnHost();
-  void* WritableOnGpu();
-  // The first of those, for as long as the result lives, which keeps the memory alive too. The
-  // caller has touched the blob.
+  // The pointers that a program gets, to the data or the diff.
+  const void* ReadHost(bool is_diff);
+  void* WriteHost(bool is_diff);
+  const void* ReadGpu(bool is_diff);
+  void* WriteGpu(bool is_diff);
+  // The data for writing on the host, for as long as the result lives, which keeps the memory alive
+  // too. The caller has touched the blob.
   std::shared_ptr<void> LendHost();
   // Whether the program may still write through a pointer that it has.
   bool is_out() const { return is_out_for_good_ || !loan_.expired(); }
@@ -53,6 +63,12 @@ class BlobState {
   // `owner` keeps that memory alive, unless it is null.
   void BorrowHost(void* memory, std::shared_ptr<void> owner);
   void BorrowGpu(void* memory);
+  // These use the other's memory, which must have the same count.
+  void ShareData(BlobState& other);
+  void ShareDiff(BlobState& other);
+  bool IsBeside(const BlobState& other) const {
+    return device_->is_host() == other.device_->is_host();
+  }
 
   // Tells the plan of what was written through those pointers.
   void NoticeWrites();
@@ -77,9 +93,12 @@ class BlobState {
   void RequireGpu() const;
 
  private:
+  void RequireSameCount(const BlobState& other) const;
   uint64_t Checksum() const;
   void Watch();
   void* HandOut();
+  void* WritableOnHost();
+  void* WritableOnGpu();
 
   std::shared_ptr<crema::Blob> blob_;
   std::shared_ptr<crema::Device> device_;

@@ -1,4 +1,4 @@
-// Caffe's messages and crema's have the same binary form.
+// Caffe's messages and crema's have the same binary form, and so have every fork's blobs.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -7,11 +7,15 @@
 
 namespace caffe::detail {
 
+inline void Convert(const google::protobuf::Message& from, google::protobuf::Message& to) {
+  crema::Require(to.ParsePartialFromString(from.SerializePartialAsString()), "a ",
+                 from.GetDescriptor()->name(), " is past protobuf's limit of 2 GiB");
+}
+
 template <class To>
 To Converted(const google::protobuf::Message& from) {
   To to;
-  crema::Require(to.ParsePartialFromString(from.SerializePartialAsString()), "a ",
-                 from.GetDescriptor()->name(), " is past protobuf's limit of 2 GiB");
+  Convert(from, to);
   return to;
 }
 

@@ -16,13 +16,7 @@
 namespace caffe {
 namespace {
 
-struct ThreadSettings {
-  Caffe::Brew mode = Caffe::CPU;
-  int gpu = 0;
-  std::optional<crema::Random> seeds;
-  uint64_t nets = 0;
-  std::shared_ptr<crema::Device> gpu_for_blobs;
-};
+using detail::ThreadSettings;
 
 thread_local ThreadSettings thread_settings;
 
@@ -84,9 +78,16 @@ void Caffe::DeviceQuery() {
 void Caffe::set_random_seed(unsigned int seed) {
   thread_settings.seeds.emplace(seed);
   thread_settings.nets = 0;
+  thread_settings.rng.emplace(seed);
+}
+
+Caffe::RNG& Caffe::rng_stream() {
+  return thread_settings.rng ? *thread_settings.rng : thread_settings.rng.emplace();
 }
 
 namespace detail {
+
+ThreadSettings& ThreadSettings::Current() { return thread_settings; }
 
 bool WantsUsableGpu() { return thread_settings.mode == Caffe::GPU && CountGpus() > 0; }
 
@@ -105,10 +106,18 @@ std::shared_ptr<crema::Device> HostDevice() {
 }
 
 std::shared_ptr<crema::Device> DeviceForBlob() {
+  const std::shared_ptr<crema::Device>& nets = thread_settings.device_of_net;
+  if (nets && !nets->is_host()) return nets;
   if (!WantsUsableGpu()) return HostDevice();
   std::shared_ptr<crema::Device>& gpu = thread_settings.gpu_for_blobs;
   if (!gpu) gpu = crema::GpuModule::Get().Open({.gpu = thread_settings.gpu});
   return gpu;
+}
+
+std::shared_ptr<crema::Device> CpuForWork() {
+  std::shared_ptr<crema::Device>& cpu = thread_settings.cpu_for_work;
+  if (!cpu) cpu = crema::Context::Create({}).device;
+  return cpu;
 }
 
 void AwaitProgram(const crema::Device& device) {

@@ -2,11 +2,10 @@
 
 #include <boost/make_shared.hpp>
 
-#include "caffe/layers/memory_data_layer.hpp"
+#include "compat/layers/cpp_layer.h"
 #include "compat/messages.h"
 #include "compat/mode.h"
 #include "compat/nets/named_net.h"
-#include "graph/data_source.h"
 #include "runtime/weights/weights_file.h"
 #include "runtime/weights/weights_hdf5.h"
 
@@ -66,13 +65,19 @@ void Net<Dtype>::AddLayers() {
     params_weight_decay_.push_back(model.weights[id].decay_mult);
   }
   for (const crema::Node& node : model.graph.nodes) {
-    auto settings = detail::Converted<LayerParameter>(*model.layers[node.layer].settings);
-    if (!settings.has_phase()) settings.set_phase(phase());
     layer_names_.push_back(node.name);
-    layers_.emplace_back(settings.type() == "MemoryData" ? new MemoryDataLayer<Dtype>(settings)
-                                                         : new Layer<Dtype>(settings));
-    for (const crema::Operand& weight : node.weights)
-      layers_.back()->blobs().push_back(params_.emplace_back(weights[weight.id]));
+    layers_.push_back(detail::StockLayerOf<Dtype>(*model.layers[node.layer].layer));
+    const bool is_users = layers_.back() != nullptr;
+    if (!is_users) {
+      auto settings = detail::Converted<LayerParameter>(*model.layers[node.layer].settings);
+      if (!settings.has_phase()) settings.set_phase(phase());
+      layers_.back().reset(
+          new detail::BuiltInLayer<Dtype, Layer<Dtype>>(settings, settings.type()));
+    }
+    for (const crema::Operand& weight : node.weights) {
+      params_.push_back(weights[weight.id]);
+      if (!is_users) layers_.back()->blobs().push_back(params_.back());
+    }
 
     const auto link = [&](int value, vector<vector<int>>& ids, vector<Blobs>& blobs) {
       const int name = net_->NameOf(value);
@@ -87,51 +92,18 @@ void Net<Dtype>::AddLayers() {
   }
 }
 
-// The inner layer keeps a copy, so it gets just the batches that are about to be used.
 template <typename Dtype>
-void Net<Dtype>::FeedFromMemory(int layer, int passes) {
-  auto* memory = dynamic_cast<MemoryDataLayer<Dtype>*>(layers_[layer].get());
-  if (!memory || !memory->data_ || passes == 0) return;
-  const int batch = memory->batch_size();
-  const int64_t size = int64_t{memory->channels()} * memory->height() * memory->width();
-  crema::Require(memory->labels_ && memory->samples_ > 0 && memory->samples_ % batch == 0,
-                 crema::LayerSubject(layer_names_[layer]), "needs labels and whole batches of ",
-                 batch, ", not ", memory->samples_, " samples");
-  // In Caffe the first top is the caller's own memory, so what was written to it goes there.
-  const crema::Blob& top = *net_->model().blobs[net_->model().graph.nodes[layer].tops[0]];
-  if (top.count() == std::ssize(memory->delivered_)) {
-    const auto* now = static_cast<const Dtype*>(top.data().ReadHost());
-    Dtype* own =
-        memory->data_ + (memory->next_ + memory->samples_ - batch) % memory->samples_ * size;
-    for (int64_t i = 0; i < top.count(); ++i) {
-      if (now[i] != memory->delivered_[i]) own[i] = now[i];
-    }
-  }
-  vector<float> samples, labels;
-  for (int run = 0; run < passes;
-       ++run, memory->next_ = (memory->next_ + batch) % memory->samples_) {
-    samples.insert(samples.end(), memory->data_ + memory->next_ * size,
-                   memory->data_ + (memory->next_ + batch) * size);
-    labels.insert(labels.end(), memory->labels_ + memory->next_,
-                  memory->labels_ + memory->next_ + batch);
-  }
-  net_->model().layers[layer].source()->TakeArrays(samples, labels);
-  memory->delivered_.assign(samples.end() - batch * size, samples.end());
-}
-
-template <typename Dtype>
-void Net<Dtype>::Enter(int start, int end, int passes, bool is_a_step) {
+void Net<Dtype>::Enter(int start, int end, int /*passes*/, bool is_a_step) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   const crema::Model& model = net_->model();
   for (const crema::Node& node : model.graph.nodes) {
     const auto is_own = [&](const shared_ptr<Blob<Dtype>>& blob, const crema::Operand& weight) {
-      return blob.get() == learnable_params_[weight.id];
+      return blob && blob->state() == learnable_params_[weight.id]->state();
     };
     if (!std::ranges::equal(layers_[node.layer]->blobs(), node.weights, is_own)) {
       crema::Fail(crema::LayerSubject(node.name),
                   "its blobs were replaced; write to them with CopyFrom or ShareData instead");
     }
-    if (layers.contains(node.layer)) FeedFromMemory(node.layer, passes);
   }
   net_->BeforeForward(layers, is_a_step);
 }

@@ -4,17 +4,21 @@
 
 #include <algorithm>
 
+#include "compat/layers/cpp_layer.h"
 #include "compat/mode.h"
 #include "compat/nets/splits.h"
+#include "io/proto/plugin_schemas.h"
 
 namespace caffe::detail {
 namespace {
 
 using crema::LayerRange;
 
-bool HasLoss(const crema::proto::NetParameter& net) {
+// A user's C++ layer may be one, whatever it is called.
+bool MayHaveLoss(const crema::proto::NetParameter& net) {
   return std::ranges::any_of(net.layer(), [](const crema::proto::LayerParameter& layer) {
-    return layer.type().ends_with("Loss") || !layer.loss_weight().empty();
+    return layer.type().ends_with("Loss") || !layer.loss_weight().empty() ||
+           crema::FindLayerSchema(layer.type());
   });
 }
 
@@ -35,10 +39,11 @@ crema::NetDefinition InState(crema::NetDefinition definition, int phase, int lev
 
 NamedNet::NamedNet(const crema::NetDefinition& definition, const crema::Context& context)
     : definition_(WithSplits(definition)),
-      has_gradients_(definition_.message.force_backward() || HasLoss(definition_.message)),
+      has_gradients_(definition_.message.force_backward() || MayHaveLoss(definition_.message)),
       net_(std::make_shared<crema::Net>(
           definition_, context,
-          crema::NetOptions{.backward = has_gradients_, .follows_caffe = true})),
+          crema::NetOptions{
+              .backward = has_gradients_, .follows_caffe = true, .make_layer = MakeIfMemoryData})),
       names_(*net_),
       exposure_(*net_, names_, weights_, has_gradients_) {
   for (const crema::Weight& weight : model().weights) {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "compat/layers/layer_on_blobs.h"
 #include "compat/nets/exposure.h"
-#include "compat/nets/layer_on_blobs.h"
 #include "io/proto/definitions.h"
 #include "runtime/weights/weights_file.h"
 

@@ -46,7 +46,6 @@ class Net:
         self._blob_names, self._blobs = net.blob_names(), net.blobs()
         self._layer_names = net.layer_names()
         self._inputs, self._outputs = net.input_indices(), net.output_indices()
-        self._input_arrays: tuple[Array, ...] = ()
 
         def by_layer(ids: Callable[[int], list[int]]) -> "OrderedDict[str, list[str]]":
             names = enumerate(self._layer_names)
@@ -180,7 +179,6 @@ class Net:
         """For a net whose first layer is MemoryData. It reads float32 arrays in place."""
         arrays = tuple(np.ascontiguousarray(array, np.float32) for array in (data, labels))
         self._net.set_input_arrays(*arrays)
-        self._input_arrays = arrays
 
     def reshape(self) -> None:
         self._net.reshape()

@@ -126,7 +126,6 @@ void BindNet(py::module_& module) {
            [](NetHandle& self, const std::string& path) {
              self.Use([&](auto& net) { net->ToHDF5(path); });
            })
-      // The caller checks the arrays' sizes, and keeps them alive.
       .def("set_input_arrays", [](NetHandle& self, const Floats& data, const Floats& labels) {
         auto* layer =
             dynamic_cast<caffe::MemoryDataLayer<float>*>(self.object->layers().at(0).get());
@@ -137,6 +136,10 @@ void BindNet(py::module_& module) {
                 " labels, but not that many samples of the MemoryData layer's shape");
         layer->Reset(const_cast<float*>(data.data()), const_cast<float*>(labels.data()),
                      static_cast<int>(labels.size()));
+        layer->KeepAlive({new std::array{data, labels}, [](std::array<Floats, 2>* arrays) {
+                            const py::gil_scoped_acquire gil;
+                            delete arrays;
+                          }});
       });
 }
 

@@ -2,11 +2,9 @@
 
 #include "caffe/common.hpp"
 #include "caffe/proto/caffe.pb.h"
+#include "caffe/syncedmem.hpp"
 
 namespace caffe {
-namespace detail {
-class BlobState;
-}
 
 const int kMaxBlobAxes = 32;
 
@@ -25,7 +23,7 @@ class Blob {
     Reshape(vector<int>{num, channels, height, width});
   }
   void Reshape(const vector<int>& shape);
-  void Reshape(const BlobShape& shape);
+  void Reshape(const BlobShape& shape) { ReshapeToMessage(shape); }
   void ReshapeLike(const Blob& other) { Reshape(other.shape()); }
 
   const vector<int>& shape() const { return shape_; }
@@ -73,7 +71,7 @@ class Blob {
   Dtype* mutable_cpu_data();
   Dtype* mutable_cpu_diff();
   // Uses the caller's memory, until the blob grows.
-  void set_cpu_data(Dtype* data);
+  void set_cpu_data(Dtype* data) { BorrowData(data, nullptr); }
 
   // These throw unless the blob is on a GPU. They are safe to use on CUDA's default stream.
   const int* gpu_shape() const;
@@ -82,6 +80,9 @@ class Blob {
   Dtype* mutable_gpu_data();
   Dtype* mutable_gpu_diff();
   void set_gpu_data(Dtype* data);
+
+  const shared_ptr<SyncedMemory>& data() const { return Memory(data_, /*is_diff=*/false); }
+  const shared_ptr<SyncedMemory>& diff() const { return Memory(diff_, /*is_diff=*/true); }
 
   // data -= diff
   void Update();
@@ -93,24 +94,35 @@ class Blob {
   void scale_diff(Dtype factor);
 
   void CopyFrom(const Blob& source, bool copy_diff = false, bool reshape = false);
-  // Uses the host memory of the other's data, which has the same count.
+  // These use the memory of the other, which has the same count, until either grows.
   void ShareData(const Blob& other);
-  void FromProto(const BlobProto& proto, bool reshape = true);
-  void ToProto(BlobProto* proto, bool write_diff = false) const;
-  bool ShapeEquals(const BlobProto& other) const;
+  void ShareDiff(const Blob& other);
+  void FromProto(const BlobProto& proto, bool reshape = true) { FromMessage(proto, reshape); }
+  void ToProto(BlobProto* proto, bool write_diff = false) const { ToMessage(proto, write_diff); }
+  bool ShapeEquals(const BlobProto& other) const { return HasShapeOfMessage(other); }
 
   // The rest is not Caffe's, and not for programs.
   const std::shared_ptr<detail::BlobState>& state() const { return state_; }
   // Stands for that state from now on, with the shape that it has now.
   void Follow(std::shared_ptr<detail::BlobState> state);
+  // set_cpu_data, for memory that `owner` keeps alive.
+  void BorrowData(Dtype* data, const std::shared_ptr<void>& owner);
 
  private:
+  // A plugin's messages are classes of its own.
+  void ReshapeToMessage(const google::protobuf::Message& shape);
+  void FromMessage(const google::protobuf::Message& proto, bool reshape);
+  void ToMessage(google::protobuf::Message* proto, bool write_diff) const;
+  bool HasShapeOfMessage(const google::protobuf::Message& proto) const;
+
+  const shared_ptr<SyncedMemory>& Memory(shared_ptr<SyncedMemory>& view, bool is_diff) const;
   [[noreturn]] void Refuse(const char* what, int value) const;
 
   std::shared_ptr<detail::BlobState> state_;
   vector<int> shape_;
   int count_ = 0;
   mutable std::unique_ptr<Blob<int>> gpu_shape_;
+  mutable shared_ptr<SyncedMemory> data_, diff_;
 };
 
 }  // namespace caffe

@@ -96,7 +96,6 @@ class Net {
   }
   int last_layer() const { return static_cast<int>(layers_.size()) - 1; }
   void AddLayers();
-  void FeedFromMemory(int layer, int passes);
 
   std::shared_ptr<detail::NamedNet> net_;
   vector<string> layer_names_, blob_names_;

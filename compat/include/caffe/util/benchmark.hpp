@@ -1,5 +1,7 @@
 #pragma once
 
+// Programs count on getting the first from Caffe.
+#include <boost/date_time/posix_time/posix_time.hpp>
 #include <chrono>
 
 namespace caffe {
@@ -9,13 +11,15 @@ class Timer {
  public:
   void Start() {
     if (!running_) start_ = Clock::now();
-    running_ = true;
+    running_ = has_run_ = true;
   }
   void Stop() {
     if (running_) elapsed_ = Clock::now() - start_;
     running_ = false;
   }
+  bool initted() const { return true; }
   bool running() const { return running_; }
+  bool has_run_at_least_once() const { return has_run_; }
 
   // These stop it.
   float Seconds() {
@@ -28,7 +32,7 @@ class Timer {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool running_ = false;
+  bool running_ = false, has_run_ = false;
   Clock::time_point start_;
   std::chrono::duration<float> elapsed_{0};
 };

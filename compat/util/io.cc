@@ -1,26 +1,16 @@
+#include <cstdlib>
 #include <filesystem>
 
 #include "caffe/util/upgrade_proto.hpp"
 #include "compat/messages.h"
+#include "compat/util/succeeds.h"
+#include "io/files.h"
 #include "io/proto/binary_proto.h"
 #include "io/proto/definitions.h"
 #include "io/proto/prototxt.h"
 #include "io/text_file.h"
 
 namespace caffe {
-namespace {
-
-bool Succeeds(void (*read)(const string&, Message*), const string& file, Message* proto) {
-  try {
-    read(file, proto);
-    return true;
-  } catch (const crema::Error& error) {
-    LOG(ERROR) << error.what();
-    return false;
-  }
-}
-
-}  // namespace
 
 void ReadProtoFromTextFileOrDie(const string& file, Message* proto) {
   crema::ParsePrototxt(crema::ReadText(file), file, *proto);
@@ -31,10 +21,10 @@ void ReadProtoFromBinaryFileOrDie(const string& file, Message* proto) {
 }
 
 bool ReadProtoFromTextFile(const string& file, Message* proto) {
-  return Succeeds(ReadProtoFromTextFileOrDie, file, proto);
+  return detail::Succeeds([&] { ReadProtoFromTextFileOrDie(file, proto); });
 }
 bool ReadProtoFromBinaryFile(const string& file, Message* proto) {
-  return Succeeds(ReadProtoFromBinaryFileOrDie, file, proto);
+  return detail::Succeeds([&] { ReadProtoFromBinaryFileOrDie(file, proto); });
 }
 
 void WriteProtoToTextFile(const Message& proto, const string& file) {
@@ -42,6 +32,17 @@ void WriteProtoToTextFile(const Message& proto, const string& file) {
 }
 void WriteProtoToBinaryFile(const Message& proto, const string& file) {
   crema::WriteBinaryProto(file, proto);
+}
+
+void MakeTempDir(string* folder) {
+  *folder = crema::TemporaryFolder() + "/caffe.XXXXXX";
+  crema::Require(mkdtemp(folder->data()) != nullptr, "cannot make a folder in ",
+                 crema::TemporaryFolder());
+}
+
+void MakeTempFilename(string* file) {
+  MakeTempDir(file);
+  *file += "/file";
 }
 
 bool UpgradeNetAsNeeded(const string& file, NetParameter* param) {

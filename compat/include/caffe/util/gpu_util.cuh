@@ -1,0 +1,11 @@
+#pragma once
+
+namespace caffe {
+
+// Returns what was there before.
+template <typename Dtype>
+inline __device__ Dtype caffe_gpu_atomic_add(const Dtype value, Dtype* sum) {
+  return atomicAdd(sum, value);
+}
+
+}  // namespace caffe
