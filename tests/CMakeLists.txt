@@ -36,7 +36,8 @@ gtest_discover_tests(host_tests PROPERTIES LABELS host)
 # With CREMA_TEST_GPU set, these run on GPU 0.
 crema_glob(sources api/*.cc compat/*.cc layers/*.cc runtime/*.cc solvers/*.cc)
 add_executable(net_tests ${sources} ../examples/activation/softsign_layer.cc)
-target_link_libraries(net_tests PRIVATE test_support crema::caffe)
+find_library(HDF5_HL_LIBRARY hdf5_hl HINTS ${hdf5_LIBRARY_DIRS} REQUIRED)
+target_link_libraries(net_tests PRIVATE test_support crema::caffe PkgConfig::hdf5 ${HDF5_HL_LIBRARY})
 gtest_discover_tests(net_tests NO_PRETTY_VALUES PROPERTIES LABELS net)
 
 # It replaces operator new, as the sanitizers do.
@@ -80,3 +81,4 @@ endif()
 
 add_subdirectory(conformance)
 add_subdirectory(gpu)
+add_subdirectory(plugins)
