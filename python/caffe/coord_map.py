@@ -44,6 +44,14 @@ class AxisMismatchException(Exception):
     """Two maps are along different axes."""
 
 
+class _CropError(AssertionError, ValueError):
+    """No crop lines two tops up. Caffe asserts that one does."""
+
+
+class _WindowError(AssertionError, RuntimeError, UndefinedMapException):
+    """A window is given by its _h and _w fields. Caffe asserts that it is not."""
+
+
 def compose(base_map: Map, next_map: Map) -> Map:
     """x goes through next_map, and then through base_map."""
     (axis, scale, shift), (next_axis, next_scale, next_shift) = base_map, next_map
@@ -57,16 +65,28 @@ def inverse(mapping: Map) -> Map:
     return axis, 1 / scale, -shift / scale
 
 
-def _window_map(fn: Function) -> Map:
-    """From a window's place to the middle of what it reads."""
+def conv_params(fn: Function) -> tuple[int, Any, Any, Any]:
+    """A window's axis, stride, extent with its dilation, and pad."""
     settings = fn.params.get("convolution_param", fn.params.get("pooling_param", fn.params))
     if any(key.endswith(("_h", "_w")) for key in settings):
-        raise UndefinedMapException("give kernel_size, stride and pad, not their _h and _w forms")
+        raise _WindowError("give kernel_size, stride and pad, not their _h and _w forms")
     kernel, stride, pad, dilation = (
         np.array(settings.get(key, default), ndmin=1)
         for key, default in (("kernel_size", 1), ("stride", 1), ("pad", 0), ("dilation", 1))
     )
-    return settings.get("axis", 1), stride, dilation * (kernel - 1) / 2 - pad
+    return settings.get("axis", 1), stride, dilation * (kernel - 1) + 1, pad
+
+
+def crop_params(fn: Function) -> tuple[int, Any]:
+    """A Crop's axis and offsets."""
+    settings = fn.params.get("crop_param", fn.params)
+    return settings.get("axis", 2), np.array(settings.get("offset", 0), ndmin=1)
+
+
+def _window_map(fn: Function) -> Map:
+    """From a window's place to the middle of what it reads."""
+    axis, stride, extent, pad = conv_params(fn)
+    return axis, stride, (extent - 1) / 2 - pad
 
 
 def coord_map(fn: Function) -> Map:
@@ -76,20 +96,21 @@ def coord_map(fn: Function) -> Map:
     if fn.type_name == "Deconvolution":
         return _window_map(fn)
     if fn.type_name == "Crop":
-        settings = fn.params.get("crop_param", fn.params)
-        return settings.get("axis", 2) - 1, 1, -np.array(settings.get("offset", 0), ndmin=1)
+        axis, offsets = crop_params(fn)
+        return axis - 1, 1, -offsets
     if fn.type_name in PASS_THROUGH_LAYERS:
         return IDENTITY
     raise UndefinedMapException(fn.type_name)
 
 
-def _maps_to(end: Top) -> dict[Top, Map]:
-    """From each top that it is computed from, the nearest first."""
+def _maps_to(end: Top, obstacles: list[UndefinedMapException]) -> dict[Top, Map]:
+    """From each top that it is computed from, the nearest first. Notes what stopped the search."""
     maps, pending = {end: IDENTITY}, [end]
     for top in pending:
         try:
             through = compose(maps[top], coord_map(top.fn))
-        except UndefinedMapException:
+        except UndefinedMapException as error:
+            obstacles.append(error)
             continue
         # A Crop takes only the shape of its second bottom.
         for bottom in top.fn.inputs[: 1 if top.fn.type_name == "Crop" else None]:
@@ -101,10 +122,14 @@ def _maps_to(end: Top) -> dict[Top, Map]:
 
 def coord_map_from_to(top_from: Top, top_to: Top) -> Map:
     """By way of a top that both are computed from."""
-    to_first = _maps_to(top_from)
-    for source, to_second in _maps_to(top_to).items():
+    obstacles: list[UndefinedMapException] = []
+    to_first = _maps_to(top_from, obstacles)
+    for source, to_second in _maps_to(top_to, obstacles).items():
         if source in to_first:
             return compose(to_second, inverse(to_first[source]))
+    for error in obstacles:
+        if isinstance(error, _WindowError):
+            raise error
     raise RuntimeError(
         "the two tops are not computed from one blob by layers that keep its pixels in line"
     )
@@ -119,7 +144,7 @@ def crop(top_from: Top, top_to: Top) -> Any:
         or (offsets < 0).any()
         or not np.allclose(offsets, offsets.round())
     ):
-        raise ValueError(f"no crop gives a scale of {scale} and a shift of {shift}")
+        raise _CropError(f"no crop gives a scale of {scale} and a shift of {shift}")
     settings = {
         "axis": (1 if axis is None else axis) + 1,
         "offset": offsets.round().astype(int).tolist(),

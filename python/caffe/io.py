@@ -9,7 +9,7 @@ from crema import _native
 from numpy.typing import NDArray
 
 from caffe.proto import caffe_pb2
-from caffe.resizing import resize_image
+from caffe.resizing import resize, resize_image
 
 __all__ = [
     "Transformer",
@@ -22,11 +22,16 @@ __all__ = [
     "datum_to_array",
     "load_image",
     "oversample",
+    "resize",
     "resize_image",
 ]
 
 Array = NDArray[Any]
 LUMINANCE = np.array([[0.2125], [0.7154], [0.0721]])  # Of red, green and blue.
+
+
+class _ImageError(_native.Error, OSError, ValueError):
+    """Caffe's image readers raise either of the last two."""
 
 
 def blobproto_to_array(blob: Any, return_diff: bool = False) -> Array:
@@ -83,7 +88,7 @@ def load_image(filename: str | os.PathLike[str] | IO[bytes], color: bool = True)
     try:
         image = _native.decode_image(filename.read())[..., 2::-1] / 255
     except _native.Error as error:
-        raise _native.Error(f"{getattr(filename, 'name', 'the image')}: {error}") from None
+        raise _ImageError(f"{getattr(filename, 'name', 'the image')}: {error}") from None
     if image.shape[2] == 1:
         image = image.repeat(3 if color else 1, axis=2)
     elif not color:

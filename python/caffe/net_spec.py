@@ -6,12 +6,26 @@ from typing import Any
 
 from caffe.proto import caffe_pb2
 
+
+class _NoSuchTop(AttributeError, KeyError):
+    """Caffe raises the second, and `hasattr` needs the first."""
+
+
+def param_name_dict() -> dict[str, str]:
+    """The stem of each block of settings, by its message's: "inner_product" for "InnerProduct"."""
+    return {
+        field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
+        for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
+        if field.name.endswith("_param")
+    }
+
+
 # The block of settings for each type of layer: "convolution_param" for "Convolution".
-_BLOCKS = {
-    field.message_type.name.removesuffix("Parameter"): field.name
-    for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
-    if field.name.endswith("_param")
-} | {"Deconvolution": "convolution_param", "LSTM": "recurrent_param", "Lstm": "lstm_param"}
+_BLOCKS = {kind: f"{stem}_param" for kind, stem in param_name_dict().items()} | {
+    "Deconvolution": "convolution_param",
+    "LSTM": "recurrent_param",
+    "Lstm": "lstm_param",
+}
 
 
 def assign_proto(message: Any, name: str, value: Any) -> None:
@@ -50,7 +64,7 @@ class Function:
     def __init__(self, type_name: str, inputs: tuple[Top, ...], params: dict[str, Any]) -> None:
         for index, top in enumerate(inputs):
             if not isinstance(top, Top):
-                raise TypeError(f"input {index} of {type_name} is not a Top: {top!r}")
+                raise TypeError(f"{type_name} input {index} is not a Top (type is {type(top)})")
         self.type_name, self.inputs, self.params = type_name, inputs, params
         self.ntop = params.pop("ntop", 1)
         self.in_place = params.pop("in_place", False)
@@ -119,7 +133,7 @@ class NetSpec:
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.__dict__.get("tops", ()):
-            raise AttributeError(f'the net has no top "{name}"')
+            raise _NoSuchTop(f'the net has no top "{name}"')
         return self.tops[name]
 
     def __getitem__(self, name: str) -> Any:
