@@ -16,7 +16,8 @@ set(CPACK_DEBIAN_CREMA_DESCRIPTION "The command, the libraries, their headers an
 set(CPACK_DEBIAN_CREMA_PACKAGE_SUGGESTS
   "libboost-dev, libgflags-dev, libgoogle-glog-dev, libprotobuf-dev, pkgconf")
 
-set(CPACK_DEBIAN_CAFFE-TOOLS_DESCRIPTION "caffe, convert_imageset and the other old names.")
+set(CPACK_DEBIAN_CAFFE-TOOLS_DESCRIPTION "caffe, parse_log.py and the other old names.")
+set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_SUGGESTS "graphviz, python3, python3-matplotlib")
 set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_DEPENDS ${same_version})
 set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_SHLIBDEPS OFF)
 set(CPACK_DEBIAN_CAFFE-TOOLS_PACKAGE_CONFLICTS "caffe, caffe-tools-cpu, caffe-tools-cuda")

@@ -14,10 +14,16 @@ if(TARGET crema_cuda)
   set_target_properties(crema_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+# The wheel's libraries have the same names as the tree's. So a program that imports the Python
+# package, for its Python layers, still has only one copy of each.
+set_target_properties(crema_library crema_caffe PROPERTIES SOVERSION 0)
+crema_glob(caffe_scripts python/scripts/*.py)
+
 if(SKBUILD)
-  set_target_properties(crema_python PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS crema_python crema_library crema_caffe ${modules}
-    LIBRARY DESTINATION crema COMPONENT python)
+  set_target_properties(crema_python crema_python_commands PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS crema_python crema_python_commands crema_library crema_caffe ${modules}
+    LIBRARY DESTINATION crema COMPONENT python NAMELINK_SKIP)
+  install(PROGRAMS ${caffe_scripts} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   install(FILES ${CREMA_CAFFE_SCHEMA}_pb2.py ${CREMA_CAFFE_SCHEMA}.proto
     DESTINATION caffe/proto COMPONENT python)
   return()
@@ -27,7 +33,6 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME crema)
 set(caffe_headers ${CMAKE_INSTALL_INCLUDEDIR}/crema/compat)
 set(package_files ${CMAKE_INSTALL_LIBDIR}/cmake/crema)
 
-set_target_properties(crema_library crema_caffe PROPERTIES SOVERSION 0)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(crema PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
 install(TARGETS crema)
@@ -63,12 +68,13 @@ endforeach()
 # when asked for: cmake --install build --component caffe-tools
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/old_names)
 foreach(tool caffe classification compute_image_mean convert_cifar_data convert_imageset
-    convert_mnist_data extract_features upgrade_net_proto_binary upgrade_net_proto_text
-    upgrade_solver_proto_text)
+    convert_mnist_data convert_mnist_siamese_data extract_features upgrade_net_proto_binary
+    upgrade_net_proto_text upgrade_solver_proto_text)
   foreach(name ${tool} ${tool}.bin)
     file(CREATE_LINK crema ${PROJECT_BINARY_DIR}/old_names/${name} SYMBOLIC)
   endforeach()
 endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/old_names/ TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+install(PROGRAMS ${caffe_scripts} TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
 
 include(cmake/debian.cmake)

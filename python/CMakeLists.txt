@@ -1,19 +1,25 @@
-# The extension behind the `crema` and `caffe` packages.
+# The extensions behind the `crema` and `caffe` packages.
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python3_EXECUTABLE} -m pybind11 --cmakedir
   OUTPUT_VARIABLE pybind11_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(pybind11 CONFIG REQUIRED)
 
-crema_glob(sources native/*.cc)
-pybind11_add_module(crema_python NO_EXTRAS ${sources})
-set_target_properties(crema_python PROPERTIES
-  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/crema)
-target_compile_options(crema_python PRIVATE -O1)
-target_compile_definitions(crema_python PRIVATE CREMA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(crema_python PRIVATE crema_caffe crema_commands)
+function(crema_extension target name folder)
+  crema_glob(sources ${folder}/*.cc)
+  pybind11_add_module(${target} NO_EXTRAS ${sources})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/crema)
+  target_compile_options(${target} PRIVATE -O1)
+  target_compile_definitions(${target} PRIVATE CREMA_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${target} PRIVATE crema_caffe crema_commands)
+endfunction()
+crema_extension(crema_python _native native)
+crema_extension(crema_python_commands _commands native/commands)
+add_dependencies(crema_python crema_python_commands)
 
 # With these links, PYTHONPATH=build/python has both packages.
-file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  caffe/*.py crema/*.py)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/caffe/proto ${CMAKE_CURRENT_BINARY_DIR}/crema)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)

@@ -38,6 +38,8 @@ target_link_libraries(crema_library PRIVATE
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto>")
 set_property(TARGET crema_library PROPERTY LINK_LIBRARY_OVERRIDE
   WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto)
+set_property(SOURCE graph/python/interpreter.cc
+  PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")
 target_include_directories(crema_library PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(crema_library PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(crema_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -32,6 +32,7 @@ Command ComputeImageMeanCommand();
 Command ConvertCifarDataCommand();
 Command ConvertImagesetCommand();
 Command ConvertMnistDataCommand();
+Command ConvertMnistSiameseDataCommand();
 Command DescribeCommand();
 Command DeviceQueryCommand();
 Command DrawCommand();

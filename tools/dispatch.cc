@@ -26,7 +26,7 @@ namespace {
 void PrintOverview(const std::vector<Command>& commands, std::ostream& out) {
   out << "usage: crema COMMAND [FLAGS]\n\n";
   for (const Command& command : commands) {
-    out << "  " << std::left << std::setw(27) << command.name << command.summary << '\n';
+    out << "  " << std::left << std::setw(28) << command.name << command.summary << '\n';
   }
   out << "\n`crema COMMAND --help` lists a command's flags.\n\nexample: crema train "
          "--solver=solver.prototxt\n";
@@ -85,6 +85,7 @@ int Run(const std::string& program, Arguments words) {
                                          ComputeImageMeanCommand(),
                                          ConvertCifarDataCommand(),
                                          ConvertMnistDataCommand(),
+                                         ConvertMnistSiameseDataCommand(),
                                          UpgradeNetTextCommand(),
                                          UpgradeNetBinaryCommand(),
                                          UpgradeSolverTextCommand()};
@@ -110,12 +111,6 @@ int Run(const std::string& program, Arguments words) {
 }
 
 }  // namespace
-
-void StartLogging() {
-  FLAGS_log_year_in_prefix = false;
-  (FLAGS_log_dir.empty() ? FLAGS_logtostderr : FLAGS_alsologtostderr) = true;
-  if (!google::IsGoogleLoggingInitialized()) google::InitGoogleLogging("crema");
-}
 
 int Main(int argc, char** argv) {
   // Importing the Python module has set it, before --log_dir was known.

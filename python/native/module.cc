@@ -1,18 +1,12 @@
 #include <glog/logging.h>
 
 #include "crema/error.h"
+#include "graph/python/interpreter.h"
 #include "python/native/bindings.h"
 #include "tools/command.h"
 
 namespace crema::python {
 namespace {
-
-int RunCommandLine(std::vector<std::string> arguments) {
-  std::vector<char*> argv(arguments.size() + 1);
-  for (size_t i = 0; i < arguments.size(); ++i) argv[i] = arguments[i].data();
-  const WithoutGil release;
-  return tools::Main(static_cast<int>(arguments.size()), argv.data());
-}
 
 // A message may quote a file's bytes, which need not be UTF-8.
 void AddErrorType(py::module_& module) {
@@ -32,10 +26,9 @@ void AddErrorType(py::module_& module) {
 
 PYBIND11_MODULE(_native, module) {
   using namespace crema::python;
-  crema::tools::StartLogging();
+  if (!IsEmbedded()) crema::tools::StartLogging();
   AddErrorType(module);
   module.attr("version") = CREMA_VERSION;
-  module.def("main", RunCommandLine);
   BindCrema(module);
   BindCaffe(module);
   RegisterPythonLayer();

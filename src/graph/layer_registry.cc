@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/suggest.h"
+#include "graph/python/interpreter.h"
 #include "io/proto/fork_fields.h"
 
 namespace crema {
@@ -40,9 +41,12 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
 
   if (type == "Python") {
     config.NoteOutsideNeed();
-    FailField("type",
-              "\"Python\" needs the `caffe` module, or the `crema` command, that "
-              "`pip install` gives");
+    const std::string& failure = python::StartInterpreter();
+    RequireField(failure.empty(), "type", "\"Python\" is not available: ", failure);
+    lock.lock();
+    const LayerFactory factory = AddedTypes::Get().registry.factory(type);
+    lock.unlock();
+    return factory(config);
   }
   const std::string_view fork = ForkOfMissingLayer(type);
   RequireField(fork.empty(), "type", Quoted(type), " is from ", fork,

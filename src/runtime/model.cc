@@ -101,15 +101,18 @@ class ModelBuilder {
       value.is_output = false;
       value.last_reader = node.layer;
     }
-    const bool is_known = layer && std::ranges::all_of(node.bottoms, [&](const Operand& bottom) {
-                            return model_.graph.values[bottom.id].is_known;
-                          });
+    bool is_known = layer && std::ranges::all_of(node.bottoms, [&](const Operand& bottom) {
+                      return model_.graph.values[bottom.id].is_known;
+                    });
     const int tops = std::max(
         {settings.top_size(), settings.loss_weight_size(), int{layer && layer->needs_labels()}});
     Signature signature{std::vector<Shape>(tops)};
+    std::vector<Shape> bottoms;
     if (is_known) {
-      const std::vector<Shape> bottoms = BottomShapes(model_.graph, node, may_be_empty_);
-      signature = layer->Infer(bottoms);
+      bottoms = BottomShapes(model_.graph, node, may_be_empty_);
+      is_known = Attempt(config, origin, [&] { signature = layer->Infer(bottoms); });
+    }
+    if (is_known) {
       node.traits = layer->traits(bottoms);
       may_be_empty_ |= node.traits.may_grow;
       for (const int id : weights_.Add(node, settings, signature.weights))
@@ -134,17 +137,26 @@ class ModelBuilder {
     for (const WeightSpec& weight : signature.weights) added.weight_shapes.push_back(weight.shape);
   }
 
-  std::shared_ptr<Layer> Create(const LayerConfig& config, const Origin& origin) const {
+  // Returns false if `body` fails, and an outline forgives that.
+  bool Attempt(const LayerConfig& config, const Origin& origin, const auto& body) const {
     try {
-      std::shared_ptr<Layer> layer = LayerRegistry::Create(config.message().type(), config);
-      config.WarnOfUnreadSettings();
-      return layer;
-    } catch (const Error& error) {
+      body();
+      return true;
+    } catch (const std::exception& error) {
       if (!outline_ || !config.has_outside_need()) throw;
       LOG(WARNING) << origin.Where() << ": " << LayerSubject(config.name())
                    << "its shapes are unknown: " << error.what();
-      return nullptr;
+      return false;
     }
+  }
+
+  std::shared_ptr<Layer> Create(const LayerConfig& config, const Origin& origin) const {
+    std::shared_ptr<Layer> layer;
+    Attempt(config, origin, [&] {
+      layer = LayerRegistry::Create(config.message().type(), config);
+      config.WarnOfUnreadSettings();
+    });
+    return layer;
   }
 
   // The RUN phase does without the layers that need labels, and those that read their tops.

@@ -21,7 +21,6 @@ std::vector<BadLayer> BadLayers() {
   return {
       {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
       {"MultiBoxLoss", "x", "", "type \"MultiBoxLoss\" is from SSD's fork"},
-      {"Python", "x", "", "type \"Python\" needs the `caffe` module"},
       {"PriorBox", "x x", "", "min_size is missing"},
       {"PriorBox", "x x", "prior_box_param { min_size: 2 variance: [1, 2] }",
        "variance must be given once or four times"},
