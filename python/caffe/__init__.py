@@ -1,23 +1,28 @@
 """Caffe's Python module, on crema. Where Caffe aborts, it raises a RuntimeError."""
 
-from crema import _native
-from crema._native import Blob, set_device, set_random_seed
-
-from caffe import io, proto
-from caffe.classifier import Classifier
-from caffe.layer import Layer
-from caffe.net import Net
-from caffe.net_spec import NetSpec, layers, params, to_proto
-from caffe.solver import (
+from caffe import io, proto, pycaffe
+from caffe._caffe import (
     AdaDeltaSolver,
     AdaGradSolver,
     AdamSolver,
+    Blob,
+    Layer,
     NesterovSolver,
+    Net,
     RMSPropSolver,
     SGDSolver,
     Solver,
+    __version__,
     get_solver,
+    layer_type_list,
+    set_device,
+    set_mode_cpu,
+    set_mode_gpu,
+    set_random_seed,
 )
+from caffe.classifier import Classifier
+from caffe.detector import Detector
+from caffe.net_spec import NetSpec, layers, params, to_proto
 
 __all__ = [
     "TEST",
@@ -27,6 +32,7 @@ __all__ = [
     "AdamSolver",
     "Blob",
     "Classifier",
+    "Detector",
     "Layer",
     "NesterovSolver",
     "Net",
@@ -34,32 +40,19 @@ __all__ = [
     "RMSPropSolver",
     "SGDSolver",
     "Solver",
+    "__version__",
     "get_solver",
     "io",
     "layer_type_list",
     "layers",
     "params",
     "proto",
+    "pycaffe",
     "set_device",
     "set_mode_cpu",
     "set_mode_gpu",
     "set_random_seed",
     "to_proto",
 ]
-__version__ = "1.0.0"  # That of the Caffe it stands for. Programs test it.
 
 TRAIN, TEST = 0, 1
-
-
-def set_mode_cpu() -> None:
-    """For the nets that this thread makes from now on."""
-    _native.set_mode(False)
-
-
-def set_mode_gpu() -> None:
-    """Likewise. With no usable GPU they run on the CPU, with a warning."""
-    _native.set_mode(True)
-
-
-def layer_type_list() -> list[str]:
-    return sorted([*_native.layer_types(), "Python"])

@@ -80,7 +80,8 @@ class InstalledTest(ProjectTest):
         want = np.load(self.root / "y.npz")["prob"][0]
         inferred, losses, in_python = self.follow("api.md")
         _, in_old_cpp, in_old_python = self.follow("migrating.md")
-        for got in (inferred, in_python[:10], in_old_cpp, in_old_python):
+        (in_pycaffe,) = self.follow("pycaffe.md")
+        for got in (inferred, in_python[:10], in_old_cpp, in_old_python, in_pycaffe):
             np.testing.assert_allclose(got, want, rtol=1e-4)
         self.assertEqual(len(losses), 3)
         np.testing.assert_allclose(in_python[10:], losses, rtol=1e-4)
@@ -110,9 +111,18 @@ class InstalledTest(ProjectTest):
         self.assert_refused("train solver.prototxt", '"Softsign"')
         self.assert_refused("train solver.prototxt --plugin=w", "w")
 
+        shutil.copy(Path(__file__).with_name("own_layers.py"), self.root)
+        in_python = 'type: "Python" python_param { module: "own_layers" layer: "Rectifier" }'
+        (self.root / "net.prototxt").write_text(NET.replace('type: "ReLU"', in_python))
+        self.write_solver(test_interval=10, test_iter=3, max_iter=1000)
+        self.assertIn("reached the goal", self.shell("bin/training_loop solver.prototxt 1 w"))
+
     def test_the_old_names_are_optional_and_nothing_points_into_the_build(self):
         self.assertFalse(self.has_old_names_by_default)
         self.assertEqual(self.shell("caffe --version"), "caffe version 1.0.0\n")
+        self.shell("convert_mnist_siamese_data.bin images labels pairs")
+        for script in "classify", "detect", "draw_net", "parse_log", "plot_training_log":
+            self.assertIn(f"usage: {script}.py", self.shell(f"{script}.py --help"))
         self.assertIn(f"{self.prefix}/bin/../lib", self.shell(f"ldd {self.prefix}/bin/crema"))
         for path in [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]:
             self.assertNotIn(str(BUILD.parent), path.read_text(), path)

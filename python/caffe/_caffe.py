@@ -1,0 +1,68 @@
+"""The name of Caffe's extension module. Scripts import from it, for its types above all."""
+
+from crema import _native
+from crema._native import Blob, set_device, set_random_seed
+
+from caffe.layer import Blobs, Layer
+from caffe.net import Net
+from caffe.proto import caffe_pb2
+from caffe.solver import (
+    AdaDeltaSolver,
+    AdaGradSolver,
+    AdamSolver,
+    NesterovSolver,
+    RMSPropSolver,
+    SGDSolver,
+    Solver,
+    get_solver,
+)
+
+__all__ = [
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
+    "Blob",
+    "BlobVec",
+    "BoolVec",
+    "DtypeVec",
+    "IntVec",
+    "Layer",
+    "LayerParameter",
+    "LayerVec",
+    "NesterovSolver",
+    "Net",
+    "NetVec",
+    "RMSPropSolver",
+    "RawBlobVec",
+    "SGDSolver",
+    "Solver",
+    "SolverParameter",
+    "StringVec",
+    "__version__",
+    "get_solver",
+    "layer_type_list",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
+    "set_random_seed",
+]
+__version__ = "1.0.0"  # That of the Caffe it stands for. Programs test it.
+
+LayerParameter, SolverParameter = caffe_pb2.LayerParameter, caffe_pb2.SolverParameter
+# Where Caffe wraps a std::vector, this package has a list.
+BlobVec = Blobs
+BoolVec = DtypeVec = IntVec = LayerVec = NetVec = RawBlobVec = StringVec = list
+
+
+def set_mode_cpu() -> None:
+    """For the nets that this thread makes from now on."""
+    _native.set_mode(False)
+
+
+def set_mode_gpu() -> None:
+    """Likewise. With no usable GPU they run on the CPU, with a warning."""
+    _native.set_mode(True)
+
+
+def layer_type_list() -> list[str]:
+    return sorted([*_native.layer_types(), "Python"])
