@@ -12,8 +12,11 @@
 #include "proto/solver.pb.h"
 
 namespace crema {
+namespace {
 
-RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(settings) {
+using Policies = std::map<std::string, std::function<double(int iteration, int steps)>>;
+
+Policies PoliciesFor(const proto::SolverParameter& settings) {
   const double gamma = settings.gamma(), power = settings.power();
   const double stepsize = settings.stepsize(), max_iter = std::max(settings.max_iter(), 1);
   const int warmup = FieldInRange("warmup_iter", settings.warmup_iter(), 0, INT_MAX);
@@ -23,7 +26,7 @@ RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(s
     return std::lerp(lowest, 1.0, (1 + std::cos(std::numbers::pi * progress)) / 2);
   };
   const auto stepped = [=](int, int steps) { return std::pow(gamma, steps); };
-  const std::map<std::string, decltype(factor_)> policies = {
+  return {
       {"fixed", [](int, int) { return 1.0; }},
       {"cosine", cosine},
       {"step", stepped},
@@ -33,7 +36,14 @@ RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(s
       {"poly", [=](int t, int) { return std::pow(std::max(0.0, 1 - t / max_iter), power); }},
       {"sigmoid", [=](int t, int) { return 1 / (1 + std::exp(-gamma * (t - stepsize))); }},
   };
+}
 
+}  // namespace
+
+bool RateSchedule::IsKnown(const std::string& policy) { return PoliciesFor({}).contains(policy); }
+
+RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(settings) {
+  const Policies policies = PoliciesFor(settings);
   const std::string& policy = settings.lr_policy();
   RequireField(!policy.empty(), "lr_policy", "is missing; \"fixed\" keeps base_lr throughout");
   const auto found = policies.find(policy);
@@ -50,7 +60,8 @@ RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(s
   FieldInRange("warmup_start_lr", settings.warmup_start_lr(), 0, FLT_MAX);
   RequireField(policy == "cosine" || !settings.has_min_lr(), "min_lr",
                "needs lr_policy \"cosine\"");
-  RequireField(policy != "step" || stepsize > 0, "stepsize", "must be positive, not ", stepsize);
+  RequireField(policy != "step" || settings.stepsize() > 0, "stepsize", "must be positive, not ",
+               settings.stepsize());
 }
 
 double RateSchedule::Rate(int iteration) const {

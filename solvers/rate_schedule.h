@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 namespace crema {
 namespace proto {
@@ -12,6 +13,7 @@ class RateSchedule {
  public:
   // Checks the settings, which must outlive it.
   explicit RateSchedule(const proto::SolverParameter& settings);
+  static bool IsKnown(const std::string& policy);
 
   double Rate(int iteration) const;
   // How often "step" or "multistep" has lowered the rate by then.

@@ -113,47 +113,33 @@ void Solver::LoadStartingWeights() {
   }
 }
 
-void Solver::Resume(const SolverState& state) {
-  LOG(INFO) << "Resuming from " << state.path();
-  const proto::SolverState& stored = state.message();
-  LOG_IF(WARNING, stored.has_type() && stored.type() != settings().type())
-      << state.path() << ": its history is that of " << stored.type() << ", not of "
-      << settings().type();
-  state.LoadHistory(updater_->history(), net_->model());
-  updater_->ForgetDivergence();
-  if (state.seed() && settings().random_seed() < 0) {
-    uint64_t seed = *state.seed();
-    net_->set_seed(seed);
-    for (const std::shared_ptr<Net>& test : test_nets_) test->set_seed(seed = Random(seed).Bits(0));
-  }
-  updater_->set_chosen_rate(stored.chosen_rate());
-  const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
-  if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
-  state.LoadCarried(*net_);
-  last_snapshot_ = iteration_ = state.iteration();
-
-  const int known = std::min({stored.recent_losses_size(), settings().average_loss(), iteration_});
-  first_iteration_ = iteration_ - known;
-  std::vector<double> losses(settings().average_loss());
-  for (int back = 1; back <= known; ++back)
-    losses[(iteration_ - back) % losses.size()] =
-        stored.recent_losses(stored.recent_losses_size() - back);
-  updater_->WriteRecentLosses(losses);
-}
-
-void Solver::TakeOver(const Solver& other) {
-  first_iteration_ = iteration_ = other.iteration_;
-  const auto fits = [](const auto& own, const auto& others) {
-    return own->shape() == others->shape();
-  };
-  if (!std::ranges::equal(history(), other.history(), fits)) return;
-  for (size_t i = 0; i < history().size(); ++i)
-    history()[i]->SetData(other.history()[i]->GetData());
-}
-
 void Solver::set_base_rate(float rate) {
   definition_.message.set_base_lr(rate);
   schedule_.emplace(settings());
+}
+
+void Solver::set_seed(uint64_t seed) {
+  net_->set_seed(seed);
+  for (const std::shared_ptr<Net>& test : test_nets_) test->set_seed(seed = Random(seed).Bits(0));
+}
+
+void Solver::set_alone(bool is_alone) {
+  if (std::exchange(is_alone_, is_alone) == is_alone || !all_reduce_) return;
+  has_begun_ = false;
+  replayers_ = {};  // A recording has the all-reduce in it, or lacks it.
+}
+
+void Solver::ShareWeights() {
+  if (all_reduce_) all_reduce_->ShareWeights();
+}
+
+// A rank with no overrides sends the sum of its runs' losses.
+double Solver::AverageOverRanks(double loss) {
+  if (!all_reduce_) return loss;
+  const double sum = loss * settings().iter_size();
+  net_->context().device->Upload(updater_->loss(), &sum, sizeof sum);
+  all_reduce_->AfterBackward(updater_->loss());
+  return updater_->ReadState().loss / settings().iter_size();
 }
 
 void Solver::ApplyUpdate() {
@@ -161,7 +147,6 @@ void Solver::ApplyUpdate() {
   for (const Weight& weight : net_->model().weights) weight.blob->data().ReadDevice();
   updater_->Update();
   updater_->Finish();
-  ++iteration_;
 }
 
 bool Solver::Solve(SolverObserver& observer) {
@@ -175,8 +160,8 @@ bool Solver::Solve(SolverObserver& observer) {
   if (IsDue(settings().display())) {
     observer.OnFinalRun();
     observer.OnFinalLoss(iteration_,
-                         MeanOfRecentLosses(MeanOverRanks(group(), {net_->Forward()}).loss));
-    if (all_reduce_) all_reduce_->AverageStatistics();
+                         MeanOfRecentLosses(MeanOverRanks(group(), {Forward(*net_)}).loss));
+    if (group()) all_reduce_->AverageStatistics();
   }
   return !IsDue(settings().test_interval()) || Test(observer);
 }
@@ -190,13 +175,15 @@ bool Solver::Step(int count, SolverObserver& observer) {
     if (tests && !Test(observer)) return false;
     const bool displays = IsDue(settings().display());
     const int current = iteration_;
-    observer.OnRuns(settings().iter_size());
-    TrainOnce(displays && settings().debug_info());
+    if (overrides_) {
+      TrainOnceWithOverrides(observer, displays);
+    } else {
+      observer.OnRuns(settings().iter_size());
+      TrainOnce(displays && settings().debug_info());
+    }
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
-    if (displays)
-      observer.OnDisplay(
-          {current, SmoothedLoss(), MeanOverRanks(group(), {0, ReadScores(*net_)}).scores});
+    if (displays && !overrides_) Display(observer, current, SmoothedLoss());
     if (settings().lr_policy() == "multistep" &&
         schedule_->Steps(current) > schedule_->Steps(current - 1)) {
       observer.OnRateStep(current, schedule_->Steps(current));
@@ -223,8 +210,8 @@ void Solver::TrainOnce(bool logs_magnitudes) {
       if (first) updater_->ClearDiffs();
       plans.Forward();
       plans.AddLoss(updater_->loss());
-      last&& all_reduce_ ? all_reduce_->Backward(updater_->loss_scale(), updater_->loss())
-                         : plans.Backward(updater_->loss_scale());
+      last&& group() ? all_reduce_->Backward(updater_->loss_scale(), updater_->loss())
+                     : plans.Backward(updater_->loss_scale());
       if (logs_magnitudes) {
         LogForwardMagnitudes(net_->model());
         LogBackwardMagnitudes(net_->model());
@@ -240,6 +227,23 @@ void Solver::TrainOnce(bool logs_magnitudes) {
   }
   updater_->Finish();
   ++iteration_;
+}
+
+// The display comes before the update, as in Caffe, because an override may log its rate.
+void Solver::TrainOnceWithOverrides(SolverObserver& observer, bool displays) {
+  net_->set_run(uint64_t(iteration_) * settings().iter_size());
+  const double loss = overrides_->ComputeGradients();
+  if (!std::isfinite(loss)) {
+    updater_->NoteLoss(iteration_, loss);
+    CheckHealth();
+  }
+  if (displays) Display(observer, iteration_, MeanOfRecentLosses(loss));
+  overrides_->Update();
+  updater_->NoteLoss(iteration_++, loss);
+}
+
+void Solver::Display(SolverObserver& observer, int iteration, double loss) {
+  observer.OnDisplay({iteration, loss, MeanOverRanks(group(), {0, ReadScores(*net_)}).scores});
 }
 
 void Solver::CheckHealth() {
@@ -280,59 +284,37 @@ double Solver::MeanOfRecentLosses(std::optional<double> one_more) const {
 
 bool Solver::Test(SolverObserver& observer) {
   CheckHealth();
+  for (int net = 0; net < std::ssize(test_nets_); ++net) {
+    if (!Test(net, observer)) return false;
+  }
+  return true;
+}
+
+bool Solver::Test(int net, SolverObserver& observer) {
+  Require(net >= 0 && net < std::ssize(test_nets_), "the solver has no test net #", net);
   // Counted from the iteration, so that a resumed run tests on the batches of an unbroken one.
   const uint64_t earlier_tests =
       std::max(0, iteration_ / settings().test_interval() - !settings().test_initialization());
-  bool goes_on = true;
-  for (int i = 0; goes_on && i < std::ssize(test_nets_); ++i) {
-    // The ranks share out the batches. They cannot agree on a request until all are done.
-    const Ranks ranks = net_->context().ranks();
-    const int64_t batches = settings().test_iter(i), first = batches * ranks.own / ranks.count;
-    const int own = static_cast<int>(batches * (ranks.own + 1) / ranks.count - first);
-    test_nets_[i]->set_run(earlier_tests * batches + first);
-    observer.OnTestBegin(iteration_, i);
-    const Evaluation result = Evaluate(*test_nets_[i], own, [&](int, const auto&) {
-      return group() || (goes_on = Obey(observer));
-    });
-    if (goes_on) observer.OnTestEnd(iteration_, MeanOverRanks(group(), result, own));
+  // The ranks share out the batches. They cannot agree on a request until all are done.
+  const Ranks ranks = group() ? net_->context().ranks() : Ranks{};
+  const int64_t batches = settings().test_iter(net), first = batches * ranks.own / ranks.count;
+  const int own = static_cast<int>(batches * (ranks.own + 1) / ranks.count - first);
+  Net& test = *test_nets_[net];
+  test.set_run(earlier_tests * batches + first);
+  observer.OnTestBegin(iteration_, net);
+  EvaluationSum sum;
+  for (int batch = 0; batch < own; ++batch) {
+    sum.Add({Forward(test), ReadScores(test)}, 1);
+    if (!group() && !Obey(observer)) return false;
   }
-  return goes_on;
+  observer.OnTestEnd(iteration_, MeanOverRanks(group(), sum.Mean(), own));
+  return true;
 }
 
 bool Solver::Obey(SolverObserver& observer) {
   const ConsensusRequests requests = RequestsOverRanks(group(), observer.Poll());
   if (requests.snapshot) SnapshotUnlessTaken(observer);
   return !requests.stop;
-}
-
-void Solver::SnapshotUnlessTaken(SolverObserver& observer) {
-  if (last_snapshot_ != iteration_) Snapshot(observer);
-}
-
-void Solver::Snapshot(SolverObserver& observer) {
-  CheckHealth();
-  proto::SolverState progress;
-  StoreCarried(*net_, progress);
-  if (!is_first_rank()) {
-    last_snapshot_ = iteration_;
-    return;
-  }
-  const std::string stem = Text(snapshot_prefix_, "_iter_", iteration_);
-  const char* ending = settings().snapshot_format() == proto::SolverParameter::HDF5 ? ".h5" : "";
-  const std::string weights_path = stem + ".caffemodel" + ending,
-                    state_path = stem + ".solverstate" + ending;
-  PrepareToWrite(stem);
-  SaveWeights(*net_, weights_path, settings().snapshot_diff());
-  progress.set_iter(iteration_);
-  progress.set_learned_net(weights_path);
-  progress.set_current_step(schedule_->Steps(iteration_ - 1));
-  progress.set_random_seed(net_->context().seed);
-  progress.set_type(settings().type());
-  progress.set_chosen_rate(updater_->ReadState().chosen_rate);
-  for (const double loss : RecentLosses()) progress.add_recent_losses(loss);
-  SolverState::Write(state_path, std::move(progress), updater_->history());
-  last_snapshot_ = iteration_;
-  observer.OnSnapshot(weights_path, state_path);
 }
 
 }  // namespace crema

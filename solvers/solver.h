@@ -14,6 +14,7 @@
 #include "solvers/snapshot.h"
 #include "solvers/solver_nets.h"
 #include "solvers/solver_observer.h"
+#include "solvers/solver_overrides.h"
 #include "solvers/updater.h"
 
 namespace crema {
@@ -45,25 +46,50 @@ class Solver {
   // The mean loss of the last average_loss steps. It waits for the device.
   double SmoothedLoss() const;
 
+  // Runs all the test nets, or one. These return as Solve does.
+  bool Test(SolverObserver& observer);
+  bool Test(int net, SolverObserver& observer);
+
   void Snapshot(SolverObserver& observer);
-  void Resume(const SolverState& state);
+  // Of this iteration's file with that extension.
+  std::string SnapshotPath(const std::string& extension) const {
+    return Text(snapshot_prefix_, "_iter_", iteration_, extension);
+  }
+  void Resume(const SolverState& state) { Resume(state, history()); }
+  // For a caller that keeps the history itself.
+  void Resume(const SolverState& state, const SolverState::History& history);
   // Goes on from where another solver of the same settings is, with its history if that fits.
   void TakeOver(const Solver& other);
-  // One step's update, from the diffs that the caller has left in the weights.
+  // One step's update, from the diffs that the caller has left in the weights. It counts no step.
   void ApplyUpdate();
 
   const std::vector<std::shared_ptr<Blob>>& history() const { return updater_->history(); }
   // For a base_lr that the caller has changed.
   void set_base_rate(float rate);
+  // For a caller that counts steps itself.
+  void set_iteration(int iteration) { first_iteration_ = iteration_ = iteration; }
+  // The test nets' seeds follow from it.
+  void set_seed(uint64_t seed);
+  // Null for none. They must live until they are replaced.
+  void set_overrides(SolverOverrides* overrides) { overrides_ = overrides; }
+
+  // A rank that is alone takes its share of the data, but exchanges nothing with the others.
+  void set_alone(bool is_alone);
+  // Gives every rank the weights of rank 0.
+  void ShareWeights();
+  // For overrides: averages a step's gradients over the ranks, and returns the average of `loss`.
+  double AverageOverRanks(double loss);
 
  private:
-  Group* group() const { return net_->context().group.get(); }
+  Group* group() const { return is_alone_ ? nullptr : net_->context().group.get(); }
   bool is_first_rank() const { return net_->context().ranks().own == 0; }
   void LoadStartingWeights();
   void Begin();
   void TrainOnce(bool logs_magnitudes);
+  void TrainOnceWithOverrides(SolverObserver& observer, bool displays);
+  void Display(SolverObserver& observer, int iteration, double loss);
+  double Forward(Net& net) { return overrides_ ? overrides_->Forward(net) : net.Forward(); }
   void CheckHealth();
-  bool Test(SolverObserver& observer);
   bool Obey(SolverObserver& observer);
   void SnapshotUnlessTaken(SolverObserver& observer);
   std::vector<double> RecentLosses() const;  // Oldest first.
@@ -78,7 +104,8 @@ class Solver {
   std::optional<RateSchedule> schedule_;
   std::optional<Updater> updater_;
   std::optional<GradientAllReduce> all_reduce_;
-  bool has_begun_ = false;
+  SolverOverrides* overrides_ = nullptr;
+  bool has_begun_ = false, is_alone_ = false;
   // For a run that is the first of its step or not, and the last or not.
   std::array<std::array<Replayer, 2>, 2> replayers_;
   int iteration_ = 0;

@@ -119,6 +119,13 @@ void Updater::Finish() {
   }
 }
 
+void Updater::NoteLoss(int iteration, double loss) {
+  device_.Upload(recent_losses_.as<double>() + iteration % settings_.average_loss(), &loss,
+                 sizeof loss);
+  if (!std::isfinite(loss))
+    device_.Upload(&state_.as<StepState>()->diverged_at, &iteration, sizeof iteration);
+}
+
 void Updater::set_chosen_rate(double rate) {
   device_.Upload(&state_.as<StepState>()->chosen_rate, &rate, sizeof rate);
 }

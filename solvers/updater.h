@@ -35,6 +35,9 @@ class Updater {
   // The host's part after it.
   void Finish();
 
+  // For a step whose loss the runs did not add to loss(). One that is not finite is a divergence.
+  void NoteLoss(int iteration, double loss);
+
   // Where in device memory the runs add their losses, and find the factor for their gradients.
   double* loss() const { return &state_.as<StepState>()->loss; }
   const float* loss_scale() const { return &state_.as<StepState>()->loss_scale; }

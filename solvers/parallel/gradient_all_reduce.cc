@@ -77,12 +77,21 @@ void GradientAllReduce::ShareWeights() {
   ranks_.reducer->Finish();
 }
 
-void GradientAllReduce::Backward(const float* loss_scale, double* loss) {
+void GradientAllReduce::SendLossAndStatistics(double* loss) {
   const Tensor total{loss, {}, DType::kFloat64};
   Map(device_, Divided{ranks_.count}, total, total);
   ranks_.reducer->Start(loss, 1, DType::kFloat64);
   Send(statistics_);
+}
 
+void GradientAllReduce::UnpackAll() {
+  ranks_.reducer->Finish();
+  for (const Bucket& bucket : gradients_) Unpack(bucket);
+  Unpack(statistics_);
+}
+
+void GradientAllReduce::Backward(const float* loss_scale, double* loss) {
+  SendLossAndStatistics(loss);
   // A weight's gradient is whole once Backward has passed every step that adds to it.
   std::vector<int> waiting = users_;
   auto next = gradients_.begin();
@@ -95,9 +104,13 @@ void GradientAllReduce::Backward(const float* loss_scale, double* loss) {
     }
     ranks_.reducer->Advance();
   });
-  ranks_.reducer->Finish();
-  for (const Bucket& bucket : gradients_) Unpack(bucket);
-  Unpack(statistics_);
+  UnpackAll();
+}
+
+void GradientAllReduce::AfterBackward(double* loss) {
+  SendLossAndStatistics(loss);
+  for (const Bucket& bucket : gradients_) Send(bucket);
+  UnpackAll();
 }
 
 void GradientAllReduce::AverageStatistics() {

@@ -20,6 +20,9 @@ class GradientAllReduce {
 
   // PlanSequence::Backward, and then the averages of the gradients, the statistics and `loss`.
   void Backward(const float* loss_scale, double* loss);
+  // The same sums in the same order, after a backward run that is over. So ranks may differ in
+  // which of the two they call.
+  void AfterBackward(double* loss);
   void AverageStatistics();
 
  private:
@@ -36,6 +39,8 @@ class GradientAllReduce {
   void Add(Bucket& bucket, int weight);
   Tensor Own(const Bucket& bucket, const Part& part) const;
   void* Packed(int64_t offset) const;
+  void SendLossAndStatistics(double* loss);
+  void UnpackAll();
   void Send(const Bucket& bucket);
   void Unpack(const Bucket& bucket);
 

@@ -124,6 +124,8 @@ UpdateRule UpdateRule::From(const Settings& settings) {
   FailField("type", Quoted(settings.type()), " is unknown", Suggestion(settings.type(), Types()));
 }
 
+UpdateRule UpdateRule::PlainDescent(const Settings& settings) { return Use(settings, Descent{}); }
+
 std::vector<std::string> UpdateRule::Types() {
   std::vector<std::string> types;
   for (const auto& [type, make] : Rules()) types.push_back(type);

@@ -26,6 +26,8 @@ struct UpdateTarget {
 struct UpdateRule {
   // Checks the settings that the rule reads.
   static UpdateRule From(const proto::SolverParameter& settings);
+  // A step of rate·g, with the settings' weight decay in g, whatever their type.
+  static UpdateRule PlainDescent(const proto::SolverParameter& settings);
   static std::vector<std::string> Types();
 
   int histories = 0;  // Values of state for each weight.

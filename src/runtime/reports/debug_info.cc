@@ -25,8 +25,9 @@ double MeanMagnitude(const std::vector<double>& values) {
 
 }  // namespace
 
-void LogForwardMagnitudes(const Model& model) {
+void LogForwardMagnitudes(const Model& model, LayerRange layers) {
   for (const Node& node : model.graph.nodes) {
+    if (!layers.contains(node.layer)) continue;
     for (const int top : node.tops) {
       LOG(INFO) << "    [Forward] Layer " << node.name << ", top blob "
                 << model.graph.values[top].name
@@ -39,8 +40,9 @@ void LogForwardMagnitudes(const Model& model) {
   }
 }
 
-void LogBackwardMagnitudes(const Model& model) {
+void LogBackwardMagnitudes(const Model& model, LayerRange layers) {
   for (auto node = model.graph.nodes.rbegin(); node != model.graph.nodes.rend(); ++node) {
+    if (!layers.contains(node->layer)) continue;
     for (const auto [id, gradient] : node->bottoms) {
       LOG_IF(INFO, gradient) << "    [Backward] Layer " << node->name << ", bottom blob "
                              << model.graph.values[id].name

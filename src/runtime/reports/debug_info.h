@@ -5,7 +5,7 @@
 
 namespace crema {
 
-void LogForwardMagnitudes(const Model& model);
-void LogBackwardMagnitudes(const Model& model);
+void LogForwardMagnitudes(const Model& model, LayerRange layers = {});
+void LogBackwardMagnitudes(const Model& model, LayerRange layers = {});
 
 }  // namespace crema
