@@ -18,7 +18,7 @@ add_custom_target(caffe_schema DEPENDS ${schema}.pb.h)
 set(CREMA_CAFFE_SCHEMA ${schema} PARENT_SCOPE)
 set_property(SOURCE ${schema}.pb.cc PROPERTY COMPILE_OPTIONS -O1 -w)
 
-crema_glob(sources *.cc nets/*.cc)
+crema_glob(sources *.cc nets/*.cc solvers/*.cc)
 add_library(crema_caffe SHARED ${sources} ${schema}.pb.cc)
 add_dependencies(crema_caffe caffe_schema)
 set_target_properties(crema_caffe PROPERTIES

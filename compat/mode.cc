@@ -21,6 +21,8 @@ struct ThreadSettings {
   int gpu = 0;
   std::optional<crema::Random> seeds;
   uint64_t nets = 0;
+  int solver_count = 1, solver_rank = 0;
+  bool multiprocess = false;
   std::shared_ptr<crema::Device> gpu_for_blobs;
 };
 
@@ -85,6 +87,13 @@ void Caffe::set_random_seed(unsigned int seed) {
   thread_settings.seeds.emplace(seed);
   thread_settings.nets = 0;
 }
+
+int Caffe::solver_count() { return thread_settings.solver_count; }
+void Caffe::set_solver_count(int count) { thread_settings.solver_count = count; }
+int Caffe::solver_rank() { return thread_settings.solver_rank; }
+void Caffe::set_solver_rank(int rank) { thread_settings.solver_rank = rank; }
+bool Caffe::multiprocess() { return thread_settings.multiprocess; }
+void Caffe::set_multiprocess(bool value) { thread_settings.multiprocess = value; }
 
 namespace detail {
 

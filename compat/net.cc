@@ -7,6 +7,7 @@
 #include "compat/mode.h"
 #include "compat/nets/named_net.h"
 #include "graph/data_source.h"
+#include "runtime/reports/debug_info.h"
 #include "runtime/weights/weights_file.h"
 #include "runtime/weights/weights_hdf5.h"
 
@@ -53,6 +54,7 @@ Net<Dtype>::Net(std::shared_ptr<NamedNet> net) : net_(std::move(net)) {
     output_indices_.push_back(IndexOf(output.name, blob_names_));
   for (const int index : input_indices_) input_blobs_.push_back(blobs_[index].get());
   for (const int index : output_indices_) output_blobs_.push_back(blobs_[index].get());
+  NoteDeclarations();
 }
 
 template <typename Dtype>
@@ -110,10 +112,13 @@ void Net<Dtype>::FeedFromMemory(int layer, int passes) {
   vector<float> samples, labels;
   for (int run = 0; run < passes;
        ++run, memory->next_ = (memory->next_ + batch) % memory->samples_) {
-    samples.insert(samples.end(), memory->data_ + memory->next_ * size,
-                   memory->data_ + (memory->next_ + batch) * size);
-    labels.insert(labels.end(), memory->labels_ + memory->next_,
-                  memory->labels_ + memory->next_ + batch);
+    // The inner layer takes one batch in `count`, but in Caffe each rank's arrays are its own.
+    for (int rank = 0; rank < net_->net()->context().ranks().count; ++rank) {
+      samples.insert(samples.end(), memory->data_ + memory->next_ * size,
+                     memory->data_ + (memory->next_ + batch) * size);
+      labels.insert(labels.end(), memory->labels_ + memory->next_,
+                    memory->labels_ + memory->next_ + batch);
+    }
   }
   net_->model().layers[layer].source()->TakeArrays(samples, labels);
   memory->delivered_.assign(samples.end() - batch * size, samples.end());
@@ -142,9 +147,38 @@ void Net<Dtype>::Leave() {
 }
 
 template <typename Dtype>
+bool Net<Dtype>::Watch(const vector<Callback*>& callbacks) {
+  return std::ranges::any_of(callbacks, &Callback::watches_layers);
+}
+
+template <typename Dtype>
+void Net<Dtype>::Call(const vector<Callback*>& callbacks, int layer) {
+  // NOLINTNEXTLINE(modernize-loop-convert): a callback may add another.
+  for (size_t i = 0; i < callbacks.size(); ++i) callbacks[i]->run(layer);
+}
+
+template <typename Dtype>
 Dtype Net<Dtype>::ForwardFromTo(int start, int end) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   const auto lock = net_->Lock();
+  if (watches_layers()) net_->ExposeAll();
+  Dtype loss = 0;
+  if (Watch(before_forward_) || Watch(after_forward_)) {
+    for (int layer = start; layer <= end; ++layer) {
+      Call(before_forward_, layer);
+      loss += ForwardAtOnce(layer, layer);
+      Call(after_forward_, layer);
+    }
+  } else {
+    loss = ForwardAtOnce(start, end);
+  }
+  if (debug_info_) crema::LogForwardMagnitudes(net_->model(), layers);
+  return loss;
+}
+
+template <typename Dtype>
+Dtype Net<Dtype>::ForwardAtOnce(int start, int end) {
+  const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   Enter(start, end);
   double loss = 0;
   try {
@@ -178,8 +212,19 @@ auto Net<Dtype>::Forward(const Blobs& inputs, Dtype* loss) -> const Blobs& {
 
 template <typename Dtype>
 void Net<Dtype>::BackwardFromTo(int start, int end) {
+  const crema::LayerRange layers = RangeOf(end, start, layers_.size());
   const auto lock = net_->Lock();
-  net_->Backward(RangeOf(end, start, layers_.size()));
+  if (debug_info_) net_->ExposeAll();
+  if (Watch(before_backward_) || Watch(after_backward_)) {
+    for (int layer = start; layer >= end; --layer) {
+      Call(before_backward_, layer);
+      net_->Backward(RangeOf(layer, layer, layers_.size()));
+      Call(after_backward_, layer);
+    }
+  } else {
+    net_->Backward(layers);
+  }
+  if (debug_info_) crema::LogBackwardMagnitudes(net_->model(), layers);
 }
 
 template <typename Dtype>

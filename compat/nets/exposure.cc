@@ -144,6 +144,7 @@ void Exposure::Reveal(const std::vector<int>& names) {
 }
 
 void Exposure::ExposeAll() {
+  if (exposes_all_) return;
   RevealAll();
   if (has_gradients_) Replan(/*keeps_all=*/true);
   forward_.reset();

@@ -18,6 +18,12 @@ bool HasLoss(const crema::proto::NetParameter& net) {
   });
 }
 
+// caffe::Net writes those lines itself, since a program may turn them on and off.
+crema::NetDefinition WithoutDebugInfo(crema::NetDefinition definition) {
+  definition.message.clear_debug_info();
+  return definition;
+}
+
 const LayerOnBlobs* OnBlobs(const crema::ModelLayer& layer) {
   return dynamic_cast<const LayerOnBlobs*>(layer.layer.get());
 }
@@ -37,7 +43,7 @@ NamedNet::NamedNet(const crema::NetDefinition& definition, const crema::Context&
     : definition_(WithSplits(definition)),
       has_gradients_(definition_.message.force_backward() || HasLoss(definition_.message)),
       net_(std::make_shared<crema::Net>(
-          definition_, context,
+          WithoutDebugInfo(definition_), context,
           crema::NetOptions{.backward = has_gradients_, .follows_caffe = true})),
       names_(*net_),
       exposure_(*net_, names_, weights_, has_gradients_) {
@@ -90,6 +96,11 @@ void NamedNet::ShareWithSplit(int value) {
       CopyStorage(*net_->context().device, BlobOf(value), BlobOf(value).data(),
                   BlobOf(other).data());
   }
+}
+
+void NamedNet::ExposeAll() {
+  exposure_.ExposeAll();
+  for (const crema::Value& value : model().graph.values) exposure_.Expose(value.source);
 }
 
 void NamedNet::Bring(int from, int to) {

@@ -45,7 +45,8 @@ class NamedNet {
   void AfterFailure() { exposure_.AfterFailure(); }
   bool is_running() const { return exposure_.is_running(); }
 
-  void ExposeAll() { exposure_.ExposeAll(); }
+  // Gives every value a blob, even the earlier ones of a name.
+  void ExposeAll();
   void Backward(crema::LayerRange layers);
   void Reshape();
 

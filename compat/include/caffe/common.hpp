@@ -55,6 +55,16 @@ class Caffe {
   static void DeviceQuery();
   // For the nets that the thread makes from now on.
   static void set_random_seed(unsigned int seed);
+
+  // A solver that is made from now on reads that share of the data. See parallel.hpp.
+  static int solver_count();
+  static void set_solver_count(int count);
+  static int solver_rank();
+  static void set_solver_rank(int rank);
+  static bool root_solver() { return solver_rank() == 0; }
+  // Only programs read it: ranks that are processes and ranks that are threads work alike.
+  static bool multiprocess();
+  static void set_multiprocess(bool value);
 };
 
 }  // namespace caffe

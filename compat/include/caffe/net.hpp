@@ -20,6 +20,8 @@ class Net {
   Net(const Net&) = delete;
   Net& operator=(const Net&) = delete;
   virtual ~Net() = default;
+  // Makes it another net, with other Blob and Layer objects, and no callbacks.
+  void Init(const NetParameter& param) { *this = Net(param); }
 
   // These return the output blobs.
   const Blobs& Forward(Dtype* loss = nullptr);
@@ -40,6 +42,10 @@ class Net {
   void Reshape();
   void ClearParamDiffs();
   void Update();
+  // Layers that name the same weights have had one blob from the start.
+  void ShareWeights() {}
+  // Logs the mean magnitude of each blob after each run.
+  void set_debug_info(bool value) { debug_info_ = value; }
 
   // Layers are matched by name. One that finds no weights gives a warning, and no match an error.
   void CopyTrainedLayersFrom(const string& file);
@@ -82,14 +88,62 @@ class Net {
   const Blobs& learnable_params() const { return learnable_params_; }
   const vector<float>& params_lr() const { return params_lr_; }
   const vector<float>& params_weight_decay() const { return params_weight_decay_; }
+  // Whether the prototxt gives those two factors.
+  const vector<bool>& has_params_lr() const { return has_params_lr_; }
+  const vector<bool>& has_params_decay() const { return has_params_decay_; }
+  // These three go by the places in params(). A blob's first place has the owner -1.
+  const vector<int>& param_owners() const { return param_owners_; }
+  const vector<string>& param_display_names() const { return param_display_names_; }
+  const map<string, int>& param_names_index() const { return param_names_index_; }
+
+  const vector<bool>& layer_need_backward() const { return layer_need_backward_; }
+  const vector<vector<bool>>& bottom_need_backward() const { return bottom_need_backward_; }
+
+  // Keeps the layers that the net's state selects.
+  static void FilterNet(const NetParameter& param, NetParameter* filtered);
+  static bool StateMeetsRule(const NetState& state, const NetStateRule& rule,
+                             const string& layer_name);
+
+  // Called around each layer, in a solver's runs too. A net that has one runs a layer at a time,
+  // with nothing fused. The caller keeps it alive.
+  class Callback {
+   public:
+    virtual ~Callback() = default;
+
+   protected:
+    virtual void run(int layer) = 0;
+
+   private:
+    friend class Net;
+    // False if it may be left uncalled.
+    virtual bool watches_layers() const { return true; }
+  };
+  void add_before_forward(Callback* callback) { before_forward_.push_back(callback); }
+  void add_after_forward(Callback* callback) { after_forward_.push_back(callback); }
+  void add_before_backward(Callback* callback) { before_backward_.push_back(callback); }
+  void add_after_backward(Callback* callback) { after_backward_.push_back(callback); }
+  const vector<Callback*>& before_forward() const { return before_forward_; }
+  const vector<Callback*>& after_forward() const { return after_forward_; }
+  const vector<Callback*>& before_backward() const { return before_backward_; }
+  const vector<Callback*>& after_backward() const { return after_backward_; }
 
   // The rest is not Caffe's, and not for programs.
   const std::shared_ptr<detail::NamedNet>& named() const { return net_; }
   // Before the inner net runs: `passes` times, over those layers. And after it has.
   void Enter(int start, int end, int passes = 1, bool is_a_step = false);
   void Leave();
+  // Whether its runs must call the program, or log, for each layer.
+  bool watches_layers() const {
+    return debug_info_ || Watch(before_forward_) || Watch(after_forward_) ||
+           Watch(before_backward_) || Watch(after_backward_);
+  }
 
  private:
+  Net& operator=(Net&&) noexcept = default;
+  static bool Watch(const vector<Callback*>& callbacks);
+  static void Call(const vector<Callback*>& callbacks, int layer);
+  Dtype ForwardAtOnce(int start, int end);
+  void NoteDeclarations();
   static int IndexOf(const string& name, const vector<string>& names) {
     const auto found = std::find(names.begin(), names.end(), name);
     return found == names.end() ? -1 : static_cast<int>(found - names.begin());
@@ -99,6 +153,8 @@ class Net {
   void FeedFromMemory(int layer, int passes);
 
   std::shared_ptr<detail::NamedNet> net_;
+
+ protected:
   vector<string> layer_names_, blob_names_;
   vector<shared_ptr<Layer<Dtype>>> layers_;
   vector<shared_ptr<Blob<Dtype>>> blobs_, params_;
@@ -108,6 +164,13 @@ class Net {
   Blobs input_blobs_, output_blobs_, learnable_params_;
   vector<int> input_indices_, output_indices_;
   vector<float> params_lr_, params_weight_decay_;
+  vector<bool> has_params_lr_, has_params_decay_, layer_need_backward_;
+  vector<vector<bool>> bottom_need_backward_;
+  vector<int> param_owners_;
+  vector<string> param_display_names_;
+  map<string, int> param_names_index_;
+  bool debug_info_ = false;
+  vector<Callback*> before_forward_, after_forward_, before_backward_, after_backward_;
 };
 
 }  // namespace caffe

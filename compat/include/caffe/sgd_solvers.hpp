@@ -11,23 +11,57 @@ class SGDSolver : public Solver<Dtype> {
   explicit SGDSolver(const SolverParameter& param) : Solver<Dtype>(param, "SGD") {}
   explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
 
+  const char* type() const override { return "SGD"; }
+  // Calls ClipGradients, and the next three for each weight blob. Then it subtracts the diffs.
+  void ApplyUpdate() override;
+
  protected:
   template <class Settings>
   SGDSolver(const Settings& settings, const char* type) : Solver<Dtype>(settings, type) {}
+
+  virtual void ClipGradients();
+  // Divides the diff by iter_size.
+  virtual void Normalize(int param_id);
+  // Adds the weight decay to the diff.
+  virtual void Regularize(int param_id);
+  // Turns the diff from the gradient into the step.
+  virtual void ComputeUpdateValue(int param_id, Dtype rate) { ApplyRule("SGD", param_id, rate); }
+  // Not Caffe's: ComputeUpdateValue, by the built-in rule of that name.
+  void ApplyRule(const char* rule, int param_id, Dtype rate);
+
+  // Makes history_, update_ and temp_ zeros, with one blob in each for each weight blob.
+  void PreSolve();
+  // Not Caffe's: gives history_ one more blob for each weight blob.
+  void ExtendHistory();
+
+  void SnapshotSolverState(const string& model_filename) override;
+  virtual void SnapshotSolverStateToBinaryProto(const string& model_filename);
+  virtual void SnapshotSolverStateToHDF5(const string& model_filename);
 };
 
-#define CREMA_CAFFE_SOLVER(Rule)                                                             \
+// NOLINTBEGIN(bugprone-macro-parentheses): the last argument is a list of members.
+#define CREMA_CAFFE_SOLVER(Rule, members)                                                    \
   template <typename Dtype>                                                                  \
   class Rule##Solver : public SGDSolver<Dtype> {                                             \
    public:                                                                                   \
     explicit Rule##Solver(const SolverParameter& param) : SGDSolver<Dtype>(param, #Rule) {}  \
     explicit Rule##Solver(const string& param_file) : SGDSolver<Dtype>(param_file, #Rule) {} \
+    const char* type() const override { return #Rule; }                                      \
+                                                                                             \
+   protected:                                                                                \
+    void ComputeUpdateValue(int param_id, Dtype rate) override {                             \
+      this->ApplyRule(#Rule, param_id, rate);                                                \
+    }                                                                                        \
+    members                                                                                  \
   }
-CREMA_CAFFE_SOLVER(Nesterov);
-CREMA_CAFFE_SOLVER(AdaGrad);
-CREMA_CAFFE_SOLVER(RMSProp);
-CREMA_CAFFE_SOLVER(AdaDelta);
-CREMA_CAFFE_SOLVER(Adam);
+// NOLINTEND(bugprone-macro-parentheses)
+CREMA_CAFFE_SOLVER(Nesterov, );
+CREMA_CAFFE_SOLVER(AdaGrad, );
+CREMA_CAFFE_SOLVER(RMSProp, );
+CREMA_CAFFE_SOLVER(
+    AdaDelta, void AdaDeltaPreSolve() { this->ExtendHistory(); });
+CREMA_CAFFE_SOLVER(
+    Adam, void AdamPreSolve() { this->ExtendHistory(); });
 #undef CREMA_CAFFE_SOLVER
 
 }  // namespace caffe

@@ -1,18 +1,55 @@
+// Solvers by the `type` of their settings. REGISTER_SOLVER_CLASS(My) makes "My" mean MySolver.
 #pragma once
 
-#include "caffe/solver.hpp"
+#include "caffe/common.hpp"
+#include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
 
 template <typename Dtype>
+class Solver;
+
+template <typename Dtype>
 class SolverRegistry {
  public:
+  using Creator = Solver<Dtype>* (*)(const SolverParameter&);
+  using CreatorRegistry = std::map<string, Creator>;
+
   SolverRegistry() = delete;
 
+  // Caffe's six types, and the program's. Those that only crema has, such as AdamW, are not in it,
+  // so that a program may register its own of the same name.
+  static CreatorRegistry& Registry();
+  // Throws if the type is in the registry.
+  static void AddCreator(const string& type, Creator creator);
   // The caller owns it.
-  static Solver<Dtype>* CreateSolver(const SolverParameter& param) {
-    return new Solver<Dtype>(param);
+  static Solver<Dtype>* CreateSolver(const SolverParameter& param);
+  // All that CreateSolver knows.
+  static vector<string> SolverTypeList();
+};
+
+template <typename Dtype>
+class SolverRegisterer {
+ public:
+  SolverRegisterer(const string& type, typename SolverRegistry<Dtype>::Creator creator) {
+    SolverRegistry<Dtype>::AddCreator(type, creator);
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names of templates.
+#define REGISTER_SOLVER_CREATOR(type, creator)                                        \
+  static ::caffe::SolverRegisterer<float> float_solver_##type(#type, creator<float>); \
+  static ::caffe::SolverRegisterer<double> double_solver_##type(#type, creator<double>)
+
+#define REGISTER_SOLVER_CLASS(type)                                                  \
+  template <typename Dtype>                                                          \
+  ::caffe::Solver<Dtype>* New##type##Solver(const ::caffe::SolverParameter& param) { \
+    return new type##Solver<Dtype>(param);                                           \
+  }                                                                                  \
+  REGISTER_SOLVER_CREATOR(type, New##type##Solver)
+// NOLINTEND(bugprone-macro-parentheses)
+
 }  // namespace caffe
+
+// Programs have had Solver itself from this header too.
+#include "caffe/solver.hpp"
