@@ -1,6 +1,7 @@
 import os
+import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,35 @@ from crema._native import Blob, Error
 from numpy.typing import NDArray
 
 from caffe.layer import Layer, built_in
+from caffe.process import NCCL
 
 Path = str | os.PathLike[str]
 Array = NDArray[np.float32]
+LayerCallback = Callable[[int], object]
+
+
+class Callbacks:
+    """Keeps a net's or a solver's callbacks alive.
+
+    A callback usually refers to its owner. The extension holds it only weakly, since the garbage
+    collector cannot see a cycle that passes through C++.
+    """
+
+    def __init__(self) -> None:
+        self._functions: list[Callable[..., object]] = []
+
+    def add(self, function: Callable[..., object]) -> Callable[..., None]:
+        """Returns what to give to the extension."""
+        if not callable(function):
+            raise TypeError(f"a callback must be callable, and {function!r} is not")
+        owner, index = weakref.ref(self), len(self._functions)
+        self._functions.append(function)
+
+        def call(*arguments: object) -> None:
+            if callbacks := owner():
+                callbacks._functions[index](*arguments)
+
+        return call
 
 
 class Net:
@@ -46,7 +73,9 @@ class Net:
         self._blob_names, self._blobs = net.blob_names(), net.blobs()
         self._layer_names = net.layer_names()
         self._inputs, self._outputs = net.input_indices(), net.output_indices()
+        self._blob_loss_weights = net.blob_loss_weights()
         self._input_arrays: tuple[Array, ...] = ()
+        self._callbacks = Callbacks()
 
         def by_layer(ids: Callable[[int], list[int]]) -> "OrderedDict[str, list[str]]":
             names = enumerate(self._layer_names)
@@ -54,7 +83,7 @@ class Net:
 
         self.blobs = OrderedDict(zip(self._blob_names, self._blobs, strict=True))
         self.blob_loss_weights = OrderedDict(
-            zip(self._blob_names, net.blob_loss_weights(), strict=True)
+            zip(self._blob_names, self._blob_loss_weights, strict=True)
         )
         self.inputs = [self._blob_names[i] for i in self._inputs]
         self.outputs = [self._blob_names[i] for i in self._outputs]
@@ -85,6 +114,30 @@ class Net:
 
     def _backward(self, start: int, end: int) -> None:
         self._net.backward(start, end)
+
+    def _bottom_ids(self, layer: int) -> list[int]:
+        return self._net.bottom_ids(layer)
+
+    def _top_ids(self, layer: int) -> list[int]:
+        return self._net.top_ids(layer)
+
+    def before_forward(self, callback: LayerCallback) -> None:
+        """This and the next three call callback(layer's index) around each layer.
+
+        The net then runs a layer at a time, with nothing fused.
+        """
+        self._net.before_forward(self._callbacks.add(callback))
+
+    def after_forward(self, callback: LayerCallback) -> None:
+        self._net.after_forward(self._callbacks.add(callback))
+
+    def before_backward(self, callback: LayerCallback) -> None:
+        self._net.before_backward(self._callbacks.add(callback))
+
+    def after_backward(self, callback: LayerCallback | NCCL) -> None:
+        # As the solver's callback, an NCCL already sends gradients during the backward run.
+        if not isinstance(callback, NCCL):
+            self._net.after_backward(self._callbacks.add(callback))
 
     def _layer(self, name: str | None, otherwise: int) -> int:
         if name is None:
@@ -130,25 +183,27 @@ class Net:
         names = self.inputs if end is None else self.bottom_names[end]
         return {name: self.blobs[name].diff for name in [*names, *(diffs or ())]}
 
-    def _in_batches(
-        self, arrays: Mapping[str, Array], run: Callable[[dict[str, Array]], list[dict[str, Array]]]
-    ) -> list[dict[str, Array]]:
-        """Joins the results of run(batch). The last batch is filled up with zeros."""
+    def _batch(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+        """Cuts the arrays into the net's batches. The last is filled up with zeros."""
         rows, size = len(next(iter(arrays.values()))), self._blobs[0].shape[0]
-        results = []
         for first in range(0, rows, size):
             batch = {
-                name: np.zeros((size, *array.shape[1:]), np.float32)
+                name: np.zeros((size, *np.shape(array[0])), np.float32)
                 for name, array in arrays.items()
             }
             for name, array in arrays.items():
                 batch[name][: rows - first] = array[first : first + size]
-            results.append(
-                [
-                    {name: np.array(view, ndmin=1) for name, view in part.items()}
-                    for part in run(batch)
-                ]
-            )
+            yield batch
+
+    def _in_batches(
+        self, arrays: Mapping[str, Array], run: Callable[[dict[str, Array]], list[dict[str, Array]]]
+    ) -> list[dict[str, Array]]:
+        """Joins the results of run(batch)."""
+        rows = len(next(iter(arrays.values())))
+        results = [
+            [{name: np.array(view, ndmin=1) for name, view in part.items()} for part in run(batch)]
+            for batch in self._batch(arrays)
+        ]
         return [
             {name: np.concatenate([part[name] for part in parts])[:rows] for name in parts[0]}
             for parts in zip(*results, strict=True)
@@ -181,6 +236,8 @@ class Net:
         arrays = tuple(np.ascontiguousarray(array, np.float32) for array in (data, labels))
         self._net.set_input_arrays(*arrays)
         self._input_arrays = arrays
+
+    _set_input_arrays = set_input_arrays
 
     def reshape(self) -> None:
         self._net.reshape()

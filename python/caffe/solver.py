@@ -1,8 +1,10 @@
 import os
+from collections.abc import Callable
 
 from crema import _native
 
-from caffe.net import Net, Path
+from caffe.net import Callbacks, Net, Path
+from caffe.process import NCCL
 from caffe.proto import caffe_pb2
 
 
@@ -15,6 +17,7 @@ class Solver:
         self._solver = _native.Solver(os.fsencode(solver_file), self._rule)
         self.net, *self.test_nets = (Net.__new__(Net)._wrap(net) for net in self._solver.nets())
         self.param = caffe_pb2.SolverParameter.FromString(self._solver.param())
+        self._callbacks = Callbacks()
 
     def _ready(self) -> _native.Solver:
         self.net._require_own_params()
@@ -41,6 +44,28 @@ class Solver:
 
     def apply_update(self) -> None:
         self._ready().apply_update()
+
+    def add_callback(
+        self,
+        on_start: Callable[[], object] | NCCL,
+        on_gradients_ready: Callable[[], object] | None = None,
+    ) -> None:
+        """Takes an NCCL, or what to call before each step's runs and before its update."""
+        if isinstance(on_start, NCCL) and on_gradients_ready is None:
+            self._solver.add_nccl(on_start._nccl)
+            return
+        if not (callable(on_start) and callable(on_gradients_ready)):
+            raise TypeError("add_callback takes two functions, or one NCCL")
+
+        def then_ready(function: Callable[[], object]) -> Callable[[], None]:
+            # It may have set base_lr.
+            return self._callbacks.add(lambda: (function(), self._ready()))
+
+        self._solver.add_callback(then_ready(on_start), then_ready(on_gradients_ready))
+
+    def share_weights(self, net: Net) -> None:
+        """Makes `net` use the training net's weights."""
+        net.share_with(self.net)
 
     def restore(self, state_file: Path) -> None:
         self._ready().restore(os.fsencode(state_file))

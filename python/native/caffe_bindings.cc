@@ -7,7 +7,7 @@
 #include "compat/nets/named_net.h"
 #include "graph/layer_registry.h"
 #include "io/images/bitmap.h"
-#include "python/native/bindings.h"
+#include "python/native/caffe_handles.h"
 #include "runtime/weights/weights_file.h"
 
 namespace crema::python {
@@ -15,8 +15,6 @@ namespace {
 
 using caffe::detail::BlobState;
 using CaffeBlob = caffe::Blob<float>;
-using NetHandle = Guarded<boost::shared_ptr<caffe::Net<float>>>;
-using SolverHandle = Guarded<std::unique_ptr<caffe::Solver<float>>>;
 
 // The array keeps the memory alive, so it stays safe to touch after the blob has grown or gone.
 Floats NumpyView(const CaffeBlob& blob, float* values, std::shared_ptr<void> owner) {
@@ -79,7 +77,7 @@ NetHandle LoadCaffeNet(const std::string& model, const std::string& weights, int
   const auto named = std::make_shared<caffe::detail::NamedNet>(
       definition, caffe::detail::NewContext(DType::kFloat32));
   if (stored) named->Load(*stored);
-  return {boost::make_shared<caffe::Net<float>>(named)};
+  return {{boost::make_shared<caffe::Net<float>>(named)}};
 }
 
 // A method of the net, under the handle's lock.
@@ -87,6 +85,27 @@ template <class Result, class... Arguments>
 auto OfNet(Result (caffe::Net<float>::*method)(Arguments...)) {
   return [method](NetHandle& self, Arguments... arguments) {
     return self.Use([&](auto& net) { return (*net.*method)(arguments...); });
+  };
+}
+
+class LayerCallback final : public caffe::Net<float>::Callback {
+ public:
+  explicit LayerCallback(py::function function) : function_(std::move(function)) {}
+
+ private:
+  void run(int layer) override {
+    const py::gil_scoped_acquire gil;
+    function_(layer);
+  }
+
+  py::function function_;
+};
+
+// One of the net's methods that add a callback.
+auto Adding(void (caffe::Net<float>::*add)(caffe::Net<float>::Callback*)) {
+  return [add](NetHandle& self, py::function function) {
+    auto* callback = self.Keep(std::make_shared<LayerCallback>(std::move(function)));
+    self.Use([&](auto& net) { (*net.*add)(callback); });
   };
 }
 
@@ -111,6 +130,10 @@ void BindNet(py::module_& module) {
       .def("top_ids", [](NetHandle& self, int i) { return self.object->top_ids(i); })
       .def("forward", OfNet(&Net::ForwardFromTo))
       .def("backward", OfNet(&Net::BackwardFromTo))
+      .def("before_forward", Adding(&Net::add_before_forward))
+      .def("after_forward", Adding(&Net::add_after_forward))
+      .def("before_backward", Adding(&Net::add_before_backward))
+      .def("after_backward", Adding(&Net::add_after_backward))
       .def("reshape", OfNet(&Net::Reshape))
       .def("clear_param_diffs", OfNet(&Net::ClearParamDiffs))
       .def("copy_from", OfNet(&Net::CopyTrainedLayersFromBinaryProto))
@@ -140,39 +163,6 @@ void BindNet(py::module_& module) {
       });
 }
 
-void BindSolver(py::module_& module) {
-  py::class_<SolverHandle>(module, "Solver")
-      .def(py::init([](const std::string& path, const std::string& type) {
-        const WithoutGil release;
-        auto solver = std::make_unique<caffe::Solver<float>>(path, type);
-        solver->SetActionFunction([] { return CheckSignals(), caffe::SolverAction::NONE; });
-        return SolverHandle{std::move(solver)};
-      }))
-      .def("nets",
-           [](SolverHandle& self) {
-             std::vector<NetHandle> nets = {{self.object->net(), self.mutex}};
-             for (const auto& test : self.object->test_nets()) nets.push_back({test, self.mutex});
-             return nets;
-           })
-      .def("param",
-           [](SolverHandle& self) { return py::bytes(self.object->param().SerializeAsString()); })
-      .def("iter", [](SolverHandle& self) { return self.object->iter(); })
-      .def("set_base_lr",
-           [](SolverHandle& self, float rate) { self.Use([&](auto& s) { s->set_base_lr(rate); }); })
-      .def(
-          "lr",
-          [](SolverHandle& self) { return self.Use([](auto& s) { return s->GetLearningRate(); }); })
-      .def("step",
-           [](SolverHandle& self, int count) { self.Use([&](auto& s) { s->Step(count); }); })
-      .def("solve", [](SolverHandle& self) { self.Use([](auto& s) { s->Solve(); }); })
-      .def("apply_update", [](SolverHandle& self) { self.Use([](auto& s) { s->ApplyUpdate(); }); })
-      .def("restore",
-           [](SolverHandle& self, const std::string& path) {
-             self.Use([&](auto& s) { s->Restore(path.c_str()); });
-           })
-      .def("snapshot", [](SolverHandle& self) { self.Use([](auto& s) { s->Snapshot(); }); });
-}
-
 // (height, width, channels), in grey, or in blue, green, red and perhaps alpha.
 py::array_t<uint8_t> DecodeToNumpy(const std::string& bytes) {
   const Bitmap image = DecodeImage(bytes, Colours::kAsStored);
@@ -185,10 +175,18 @@ void BindCaffe(py::module_& module) {
   using caffe::Caffe;
   BindBlob(module);
   BindNet(module);
-  BindSolver(module);
+  BindCaffeSolver(module);
   module.def("set_mode", [](bool gpu) { Caffe::set_mode(gpu ? Caffe::GPU : Caffe::CPU); });
   module.def("set_device", Caffe::SetDevice);
   module.def("set_random_seed", Caffe::set_random_seed);
+  module.def("solver_count", Caffe::solver_count);
+  module.def("set_solver_count", Caffe::set_solver_count);
+  module.def("solver_rank", Caffe::solver_rank);
+  module.def("set_solver_rank", Caffe::set_solver_rank);
+  module.def("set_multiprocess", Caffe::set_multiprocess);
+  module.def("set_log_level", [](int level) { FLAGS_minloglevel = level; });
+  module.def("set_log_to_stderr", [](bool only_there) { FLAGS_logtostderr = only_there; });
+  module.def("log", [](const std::string& text) { LOG(INFO) << text; });
   module.def("layer_types", [] { return LayerRegistry::BuiltIn().types(); });
   module.def("decode_image", DecodeToNumpy);
 }
