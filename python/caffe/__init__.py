@@ -2,6 +2,7 @@
 
 from caffe import io, proto, pycaffe
 from caffe._caffe import (
+    NCCL,
     AdaDeltaSolver,
     AdaGradSolver,
     AdamSolver,
@@ -12,19 +13,29 @@ from caffe._caffe import (
     RMSPropSolver,
     SGDSolver,
     Solver,
+    Timer,
     __version__,
     get_solver,
+    has_nccl,
+    init_log,
     layer_type_list,
+    log,
     set_device,
     set_mode_cpu,
     set_mode_gpu,
+    set_multiprocess,
     set_random_seed,
+    set_solver_count,
+    set_solver_rank,
+    solver_count,
+    solver_rank,
 )
 from caffe.classifier import Classifier
 from caffe.detector import Detector
 from caffe.net_spec import NetSpec, layers, params, to_proto
 
 __all__ = [
+    "NCCL",
     "TEST",
     "TRAIN",
     "AdaDeltaSolver",
@@ -40,18 +51,27 @@ __all__ = [
     "RMSPropSolver",
     "SGDSolver",
     "Solver",
+    "Timer",
     "__version__",
     "get_solver",
+    "has_nccl",
+    "init_log",
     "io",
     "layer_type_list",
     "layers",
+    "log",
     "params",
     "proto",
     "pycaffe",
     "set_device",
     "set_mode_cpu",
     "set_mode_gpu",
+    "set_multiprocess",
     "set_random_seed",
+    "set_solver_count",
+    "set_solver_rank",
+    "solver_count",
+    "solver_rank",
     "to_proto",
 ]
 

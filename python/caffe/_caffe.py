@@ -5,6 +5,18 @@ from crema._native import Blob, set_device, set_random_seed
 
 from caffe.layer import Blobs, Layer
 from caffe.net import Net
+from caffe.process import (
+    NCCL,
+    Timer,
+    has_nccl,
+    init_log,
+    log,
+    set_multiprocess,
+    set_solver_count,
+    set_solver_rank,
+    solver_count,
+    solver_rank,
+)
 from caffe.proto import caffe_pb2
 from caffe.solver import (
     AdaDeltaSolver,
@@ -18,6 +30,7 @@ from caffe.solver import (
 )
 
 __all__ = [
+    "NCCL",
     "AdaDeltaSolver",
     "AdaGradSolver",
     "AdamSolver",
@@ -38,13 +51,22 @@ __all__ = [
     "Solver",
     "SolverParameter",
     "StringVec",
+    "Timer",
     "__version__",
     "get_solver",
+    "has_nccl",
+    "init_log",
     "layer_type_list",
+    "log",
     "set_device",
     "set_mode_cpu",
     "set_mode_gpu",
+    "set_multiprocess",
     "set_random_seed",
+    "set_solver_count",
+    "set_solver_rank",
+    "solver_count",
+    "solver_rank",
 ]
 __version__ = "1.0.0"  # That of the Caffe it stands for. Programs test it.
 

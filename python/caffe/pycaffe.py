@@ -1,6 +1,7 @@
 """Where Caffe defines its nets and solvers. Scripts import them from here too."""
 
 from caffe._caffe import (
+    NCCL,
     AdaDeltaSolver,
     AdaGradSolver,
     AdamSolver,
@@ -8,9 +9,11 @@ from caffe._caffe import (
     Net,
     RMSPropSolver,
     SGDSolver,
+    Timer,
 )
 
 __all__ = [
+    "NCCL",
     "AdaDeltaSolver",
     "AdaGradSolver",
     "AdamSolver",
@@ -18,4 +21,5 @@ __all__ = [
     "Net",
     "RMSPropSolver",
     "SGDSolver",
+    "Timer",
 ]

@@ -23,14 +23,7 @@ def read_net(path: str) -> Any:
     """Through the command's reader, which knows the older syntax and names a mistake's line."""
     with tempfile.TemporaryDirectory() as folder:
         upgraded = Path(folder, "net.prototxt")
-        command = [
-            sys.executable,
-            "-m",
-            "crema",
-            "upgrade_net_proto_text",
-            path,
-            str(upgraded),
-        ]
+        command = [sys.executable, "-m", "crema", "upgrade_net_proto_text", path, str(upgraded)]
         done = subprocess.run(command, capture_output=True, errors="replace", check=False)
         if done.returncode != 0:
             raise ValueError(done.stderr.strip())
