@@ -32,7 +32,7 @@ set(CREMA_CAFFE_GENERATED ${generated} PARENT_SCOPE)
 set(CREMA_CAFFE_SCHEMA ${schema} PARENT_SCOPE)
 set_property(SOURCE ${schema}.pb.cc PROPERTY COMPILE_OPTIONS -O1 -w)
 
-crema_glob(sources *.cc layers/*.cc nets/*.cc util/*.cc)
+crema_glob(sources *.cc layers/*.cc nets/*.cc solvers/*.cc util/*.cc)
 add_library(crema_caffe SHARED ${sources} ${schema}.pb.cc)
 add_dependencies(crema_caffe caffe_schema)
 set_target_properties(crema_caffe PROPERTIES

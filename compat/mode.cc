@@ -85,6 +85,13 @@ Caffe::RNG& Caffe::rng_stream() {
   return thread_settings.rng ? *thread_settings.rng : thread_settings.rng.emplace();
 }
 
+int Caffe::solver_count() { return thread_settings.solver_count; }
+void Caffe::set_solver_count(int count) { thread_settings.solver_count = count; }
+int Caffe::solver_rank() { return thread_settings.solver_rank; }
+void Caffe::set_solver_rank(int rank) { thread_settings.solver_rank = rank; }
+bool Caffe::multiprocess() { return thread_settings.multiprocess; }
+void Caffe::set_multiprocess(bool value) { thread_settings.multiprocess = value; }
+
 namespace detail {
 
 ThreadSettings& ThreadSettings::Current() { return thread_settings; }

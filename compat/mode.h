@@ -26,6 +26,8 @@ struct ThreadSettings {
   int gpu = 0;
   std::optional<crema::Random> seeds;
   uint64_t nets = 0;
+  int solver_count = 1, solver_rank = 0;
+  bool multiprocess = false;
   std::optional<Caffe::RNG> rng;
   std::shared_ptr<crema::Device> gpu_for_blobs, cpu_for_work;
   // These two are null but in a user's layer and the threads that it starts.

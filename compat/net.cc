@@ -6,6 +6,7 @@
 #include "compat/messages.h"
 #include "compat/mode.h"
 #include "compat/nets/named_net.h"
+#include "runtime/reports/debug_info.h"
 #include "runtime/weights/weights_file.h"
 #include "runtime/weights/weights_hdf5.h"
 
@@ -52,6 +53,7 @@ Net<Dtype>::Net(std::shared_ptr<NamedNet> net) : net_(std::move(net)) {
     output_indices_.push_back(IndexOf(output.name, blob_names_));
   for (const int index : input_indices_) input_blobs_.push_back(blobs_[index].get());
   for (const int index : output_indices_) output_blobs_.push_back(blobs_[index].get());
+  NoteDeclarations();
 }
 
 template <typename Dtype>
@@ -93,7 +95,7 @@ void Net<Dtype>::AddLayers() {
 }
 
 template <typename Dtype>
-void Net<Dtype>::Enter(int start, int end, int /*passes*/, bool is_a_step) {
+void Net<Dtype>::Enter(int start, int end, bool is_a_step) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   const crema::Model& model = net_->model();
   for (const crema::Node& node : model.graph.nodes) {
@@ -114,9 +116,38 @@ void Net<Dtype>::Leave() {
 }
 
 template <typename Dtype>
+bool Net<Dtype>::Watch(const vector<Callback*>& callbacks) {
+  return std::ranges::any_of(callbacks, &Callback::watches_layers);
+}
+
+template <typename Dtype>
+void Net<Dtype>::Call(const vector<Callback*>& callbacks, int layer) {
+  // NOLINTNEXTLINE(modernize-loop-convert): a callback may add another.
+  for (size_t i = 0; i < callbacks.size(); ++i) callbacks[i]->run(layer);
+}
+
+template <typename Dtype>
 Dtype Net<Dtype>::ForwardFromTo(int start, int end) {
   const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   const auto lock = net_->Lock();
+  if (watches_layers()) net_->ExposeAll();
+  Dtype loss = 0;
+  if (Watch(before_forward_) || Watch(after_forward_)) {
+    for (int layer = start; layer <= end; ++layer) {
+      Call(before_forward_, layer);
+      loss += ForwardAtOnce(layer, layer);
+      Call(after_forward_, layer);
+    }
+  } else {
+    loss = ForwardAtOnce(start, end);
+  }
+  if (debug_info_) crema::LogForwardMagnitudes(net_->model(), layers);
+  return loss;
+}
+
+template <typename Dtype>
+Dtype Net<Dtype>::ForwardAtOnce(int start, int end) {
+  const crema::LayerRange layers = RangeOf(start, end, layers_.size());
   Enter(start, end);
   double loss = 0;
   try {
@@ -150,8 +181,19 @@ auto Net<Dtype>::Forward(const Blobs& inputs, Dtype* loss) -> const Blobs& {
 
 template <typename Dtype>
 void Net<Dtype>::BackwardFromTo(int start, int end) {
+  const crema::LayerRange layers = RangeOf(end, start, layers_.size());
   const auto lock = net_->Lock();
-  net_->Backward(RangeOf(end, start, layers_.size()));
+  if (debug_info_) net_->ExposeAll();
+  if (Watch(before_backward_) || Watch(after_backward_)) {
+    for (int layer = start; layer >= end; --layer) {
+      Call(before_backward_, layer);
+      net_->Backward(RangeOf(layer, layer, layers_.size()));
+      Call(after_backward_, layer);
+    }
+  } else {
+    net_->Backward(layers);
+  }
+  if (debug_info_) crema::LogBackwardMagnitudes(net_->model(), layers);
 }
 
 template <typename Dtype>

@@ -47,3 +47,7 @@ write_umbrella(data_layers.hpp filler.hpp util/db.hpp data dummy_data hdf5_data 
 write_umbrella(common_layers.hpp data_layers.hpp loss_layers.hpp argmax concat eltwise embed filter
   flatten inner_product mvn reduction reshape silence slice softmax split tile)
 write_umbrella(vision_layers.hpp common_layers.hpp conv deconv im2col lrn pooling spp)
+
+# Sources include these for the interface, which both kinds of database have.
+write_umbrella(util/db_leveldb.hpp util/db.hpp)
+write_umbrella(util/db_lmdb.hpp util/db.hpp)

@@ -26,6 +26,8 @@ ThreadSettings SettingsFor(const crema::LayerConfig& config, bool has_gpu_code) 
   ThreadSettings settings;
   settings.mode = context.gpu && has_gpu_code ? Caffe::GPU : Caffe::CPU;
   settings.gpu = context.gpu.value_or(0);
+  settings.solver_count = context.ranks().count;
+  settings.solver_rank = context.ranks().own;
   settings.seeds = random.Fork(context.ranks().own);
   settings.rng.emplace(config.bottoms() == 0 ? settings.seeds->Bits(0) : random.Bits(0));
   settings.device_of_net = context.device;
@@ -58,10 +60,7 @@ class CppLayer final : public UserLayer<Dtype> {
     while (std::ssize(this->tops()) < tops) this->AddNamelessTop();
     for (const auto& blob : this->bottoms()) bottom_.push_back(blob.get());
     for (const auto& blob : this->tops()) top_.push_back(blob.get());
-    // A data layer opens its files as it is set up, which an outline forgives only here.
-    if (!bottom_.empty()) return;
-    config.NoteOutsideNeed();
-    UserLayer<Dtype>::Infer({});
+    if (bottom_.empty()) config.NoteOutsideNeed();  // A data layer opens files as it is set up.
   }
 
   const shared_ptr<LayerBase<Dtype>>& layer() const { return layer_; }

@@ -2,6 +2,9 @@
 
 #include <map>
 
+#include "caffe/util/insert_splits.hpp"
+#include "compat/messages.h"
+
 namespace caffe::detail {
 namespace {
 
@@ -65,3 +68,9 @@ crema::NetDefinition WithSplits(const crema::NetDefinition& definition) {
 }
 
 }  // namespace caffe::detail
+
+void caffe::InsertSplits(const NetParameter& param, NetParameter* with_splits) {
+  const auto definition = crema::NetDefinition::From(
+      detail::Converted<crema::proto::NetParameter>(param), {"NetParameter"});
+  detail::Convert(detail::WithSplits(definition).message, *with_splits);
+}

@@ -1,9 +1,11 @@
 // What users' layers and tools call: memory, arithmetic, random numbers, images and files.
+#include <caffe/util/signal_handler.h>
 #include <caffe/caffe.hpp>
 #include <caffe/data_transformer.hpp>
 #include <caffe/util/db.hpp>
 #include <caffe/util/hdf5.hpp>
 #include <caffe/util/im2col.hpp>
+#include <caffe/util/insert_splits.hpp>
 #include <numeric>
 
 #include "tests/support/expect.h"
@@ -151,6 +153,22 @@ TEST_F(CaffeUtil, Hdf5ValuesComeBack) {
   EXPECT_EQ(caffe::hdf5_get_num_links(file), 3);
   EXPECT_EQ(caffe::hdf5_get_name_by_idx(file, 1), "number");
   H5Fclose(file);
+}
+
+TEST_F(CaffeUtil, ASignalAsksForItsActionOnce) {
+  caffe::SignalHandler handler(caffe::SolverAction::STOP, caffe::SolverAction::SNAPSHOT);
+  std::raise(SIGHUP);
+  EXPECT_EQ(handler.GetActionFunction()(), caffe::SolverAction::SNAPSHOT);
+  EXPECT_EQ(handler.GetActionFunction()(), caffe::SolverAction::NONE);
+}
+
+TEST_F(CaffeUtil, ABlobWithTwoReadersGetsASplit) {
+  caffe::NetParameter net, with_splits;
+  net.add_layer()->add_top("x");
+  for (int reader = 0; reader < 2; ++reader) net.add_layer()->add_bottom("x");
+  caffe::InsertSplits(net, &with_splits);
+  EXPECT_EQ(with_splits.layer(1).type(), "Split");
+  EXPECT_EQ(with_splits.layer(3).bottom(0), with_splits.layer(1).top(1));
 }
 
 TEST_F(CaffeUtil, AFailedCheckOutsideANetEndsTheProgram) {

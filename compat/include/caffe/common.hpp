@@ -116,6 +116,16 @@ class Caffe {
 #ifdef CREMA_CAFFE_HAS_CUDA
   static cublasHandle_t cublas_handle();
 #endif
+
+  // A solver that is made from now on reads that share of the data. See parallel.hpp.
+  static int solver_count();
+  static void set_solver_count(int count);
+  static int solver_rank();
+  static void set_solver_rank(int rank);
+  static bool root_solver() { return solver_rank() == 0; }
+  // Only programs read it: ranks that are processes and ranks that are threads work alike.
+  static bool multiprocess();
+  static void set_multiprocess(bool value);
 };
 
 }  // namespace caffe
