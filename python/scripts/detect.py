@@ -48,7 +48,9 @@ def read_text(path: str) -> str:
 
 def read_windows(path: str) -> dict[str, list[list[int]]]:
     """Each image's windows, with the images in the order of their first rows."""
-    rows = csv.reader(io.StringIO(read_text(path), newline=None), skipinitialspace=True)
+    text = read_text(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     filled = ([cell.strip() for cell in row] for row in rows if "".join(row).strip())
     windows: dict[str, list[list[int]]] = {}
     try:
