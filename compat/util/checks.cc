@@ -14,6 +14,7 @@ FatalMessage::FatalMessage(const char* file, int line, const google::CheckOpStri
 }
 
 FatalMessage::~FatalMessage() noexcept(false) {  // NOLINT(bugprone-exception-escape)
+  if (!file_) crema::Fail(text_.str());
   if (!ThreadSettings::Current().failure)
     google::LogMessageFatal(file_, line_).stream() << text_.str();
   crema::Fail(std::filesystem::path(file_).filename().string(), ':', line_, ": ", text_.str());

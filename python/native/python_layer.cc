@@ -1,6 +1,7 @@
 #include "compat/layers/user_layer.h"
 #include "compat/mode.h"
 #include "graph/layer_registry.h"
+#include "graph/python/interpreter.h"
 #include "proto/layer.pb.h"
 #include "python/native/bindings.h"
 
@@ -10,7 +11,8 @@ namespace {
 // A subclass of caffe.Layer.
 class PythonLayer final : public caffe::detail::UserLayer<float> {
  public:
-  explicit PythonLayer(const LayerConfig& config) : UserLayer(config, caffe::detail::HostDevice()) {
+  explicit PythonLayer(const LayerConfig& config)
+      : UserLayer(config, caffe::detail::HostDevice()), ranks_(config.context()->ranks()) {
     const auto& settings = config.Get<proto::PythonParameter>();
     RequireField(settings.has_module() && settings.has_layer(), "python_param",
                  "needs a module and a layer");
@@ -51,10 +53,22 @@ class PythonLayer final : public caffe::detail::UserLayer<float> {
   }
 
   void CallMethod(const char* method, const auto&... arguments) const {
+    // Under the command, nobody else tells a layer which share of the data is its own.
+    if (ranks_.count > 1) {
+      caffe::Caffe::set_solver_count(ranks_.count);
+      caffe::Caffe::set_solver_rank(ranks_.own);
+    }
     const py::gil_scoped_acquire gil;
-    instance_.attr(method)(arguments...);
+    try {
+      instance_.attr(method)(arguments...);
+    } catch (const py::error_already_set& error) {
+      // A script gets its layer's own exception back.
+      if (!IsEmbedded()) throw;
+      Fail(method, " raised ", error.what());
+    }
   }
 
+  Ranks ranks_;
   py::object instance_;
 };
 

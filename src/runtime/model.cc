@@ -234,18 +234,21 @@ class ModelBuilder {
     std::vector<bool> reaches_weights(model_.graph.values.size());
     for (Node& node : model_.graph.nodes) {
       const auto& propagate_down = model_.layers[node.layer].settings->propagate_down();
+      bool is_of_use = false;
       for (int i = 0; i < std::ssize(node.bottoms); ++i) {
         const bool wanted =
             propagate_down.empty() ? reaches_weights[node.bottoms[i].id] : propagate_down[i];
         const bool is_forced = forced && std::ranges::count(node.traits.unforced_bottoms, i) == 0;
         node.bottoms[i].gradient = i < node.traits.differentiable_bottoms && (is_forced || wanted);
+        is_of_use |= node.bottoms[i].gradient && wanted;
       }
       for (Operand& operand : node.weights) {
         const Weight& weight = model_.weights[operand.id];
         operand.gradient = weight.learned && (forced || weight.lr_mult != 0);
+        is_of_use |= weight.learned && weight.lr_mult != 0;
       }
       node.is_forced = forced && node.traits.may_grow && !node.tops.empty();
-      for (const int top : node.tops) reaches_weights[top] = node.backward();
+      for (const int top : node.tops) reaches_weights[top] = is_of_use;
     }
   }
 

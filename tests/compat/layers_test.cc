@@ -169,7 +169,7 @@ TEST_F(CaffeLayers, ABuiltInOneWorksInPlaceAndKeepsItsStatistics) {
 }
 
 TEST_F(CaffeLayers, TheGradientCheckerFindsAWrongGradient) {
-  caffe::PatchesLayer<double> right({});
+  caffe::PatchesLayer<double> right(Parsed(""));
   caffe::GradientChecker<double> checker(1e-4, 1e-6);
   checker.CheckGradientExhaustive(&right, {x_.get()}, {y_.get()});
   caffe::PatchesLayer<double> wrong(Parsed("power_param { power: 1.01 }"));

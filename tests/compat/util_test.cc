@@ -130,7 +130,7 @@ TEST_F(CaffeUtil, ADatabaseHasWhatWasCommitted) {
 TEST_F(CaffeUtil, AnImageSurvivesEncoding) {
   const std::string file = folder_.Write("a.ppm", "P6 2 1 255\nabcdef");
   caffe::Datum datum;
-  ASSERT_TRUE(caffe::ReadImageToDatum(file, 7, "png", &datum));
+  ASSERT_TRUE(caffe::ReadImageToDatum(file, 7, std::string("png"), &datum));
   EXPECT_TRUE(caffe::DecodeDatumNative(&datum));
   EXPECT_EQ(datum.data(), "cfbead");
   EXPECT_FALSE(caffe::DecodeDatumNative(&datum));

@@ -14,6 +14,6 @@ endforeach()
 
 # They only describe small work, so optimising them would waste build time.
 foreach(target classify_images fork_layers write_records)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 11)
 endforeach()

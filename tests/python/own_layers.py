@@ -29,6 +29,11 @@ class Talkative(Rectifier):
         Talkative.notes.write("never closed")
 
 
+class Ranked(Rectifier):
+    def setup(self, bottom, top):
+        open(f"rank_{caffe.solver_rank()}_of_{caffe.solver_count()}", "w").close()
+
+
 class Waiting(Rectifier):
     def setup(self, bottom, top):
         print("waiting")

@@ -119,7 +119,7 @@ def lend_message(prefix, folder):
 def record(prefix, opencv, folder):
     lend_message(prefix, folder)
     includes = [folder, SOURCES / "fork/include", prefix / "include", opencv / "include/opencv4"]
-    libraries = "caffe glog protobuf boost_system boost_filesystem".split()
+    libraries = ["caffe", "glog", "protobuf", "boost_system", "boost_filesystem"]
 
     def build(output, *sources):
         command = ["c++", "-std=c++14", "-w", "-DCPU_ONLY", "-DUSE_OPENCV", *sources, "-o", output]
@@ -134,7 +134,9 @@ def record(prefix, opencv, folder):
     write_files(folder, lambda text: text.replace(STRETCH, lent))
     environment = os.environ | {"LD_PRELOAD": str(folder / "layers.so")}
     answers = play(folder, [prefix / "bin/caffe", "train"], folder, environment)
-    rounded = {name: [float(f"{value:.6g}") for value in values] for name, values in answers.items()}
+    rounded = {
+        name: [float(f"{value:.6g}") for value in values] for name, values in answers.items()
+    }
     RECORDED.write_text(json.dumps(rounded) + "\n")
 
 

@@ -39,6 +39,13 @@ class EmbeddedPythonTest(ProjectTest):
         for each, wanted in zip(got, want, strict=True):
             self.assertAlmostEqual(each / wanted, 1, places=3)
 
+    def test_it_knows_its_rank(self):
+        self.use("Ranked")
+        build = Path(os.environ.get("CREMA_BUILD", "build")).resolve()
+        self.environment["CREMA_CUDA_MODULE"] = str(build / "tests/gpu/libtest_device.so")
+        self.train("--gpu=all")
+        self.assertEqual(self.files("rank_*_of_2"), ["rank_0_of_2", "rank_1_of_2"])
+
     def test_a_module_may_be_in_the_working_directory(self):
         self.use("Rectifier")
         del self.environment["PYTHONPATH"]
@@ -71,7 +78,8 @@ class EmbeddedPythonTest(ProjectTest):
             with self.subTest(method):
                 self.use("Failing", method)
                 _, stderr = self.run_crema("train", "solver.prototxt", status=1)
-                self.assertIn("ZeroDivisionError: of its own", stderr)
+                subject = 'net.prototxt:6: layer "relu"'
+                self.assertIn(f"{subject}: {method} raised ZeroDivisionError: of its own", stderr)
                 self.assertRegex(stderr, r"own_layers.py\D+\d+")
 
     def test_describe_gives_the_shapes_if_it_can(self):

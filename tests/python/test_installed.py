@@ -14,6 +14,7 @@ import numpy as np
 from project import NET, ProjectTest, idx
 
 BUILD = Path(os.environ.get("CREMA_BUILD", "build")).resolve()
+FORK = Path(__file__).resolve().parent.parent / "plugins/fork"
 SOFTSIGN = 'type: "Softsign" custom_param { settings: "0.5" }'
 
 
@@ -55,9 +56,11 @@ class InstalledTest(ProjectTest):
         self.shell("""convert_mnist_data.bin digits classes data/mnist/train_lmdb
             crema train solver.prototxt; mv snap_iter_3.caffemodel net.caffemodel""")
 
-    def follow(self, page):
+    def follow(self, page, *sections):
         """Saves the blocks that begin with a file's name, and runs each line of the shell ones."""
         text = (self.prefix / "share/doc/crema/docs" / page).read_text()
+        if sections:
+            text = "".join(part for part in text.split("\n## ") if part.startswith(sections))
         outputs = []
         for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
             if language != "sh":
@@ -79,13 +82,42 @@ class InstalledTest(ProjectTest):
         )
         want = np.load(self.root / "y.npz")["prob"][0]
         inferred, losses, in_python = self.follow("api.md")
-        _, in_old_cpp, in_old_python = self.follow("migrating.md")
+        _, in_old_cpp = self.follow("migrating.md", "Shell scripts", "C++ programs")
         (in_pycaffe,) = self.follow("pycaffe.md")
-        for got in (inferred, in_python[:10], in_old_cpp, in_old_python, in_pycaffe):
+        for got in (inferred, in_python[:10], in_old_cpp, in_pycaffe):
             np.testing.assert_allclose(got, want, rtol=1e-4)
         self.assertEqual(len(losses), 3)
         np.testing.assert_allclose(in_python[10:], losses, rtol=1e-4)
         self.assertEqual(self.read("trained.caffemodel"), self.read("snap_iter_3.caffemodel"))
+
+    def test_the_manual_leads_from_a_forks_tree_to_a_net(self):
+        fork = self.root / "my_fork"
+        shutil.copytree(FORK / "include", fork / "include")
+        # crema's own must take its place.
+        (fork / "include/caffe/layer.hpp").write_text("#error the fork's layer.hpp")
+        for source, copy in {
+            FORK / "layers/mish_layer.cc": "layers/mish_layer.cpp",
+            BUILD / "tests/plugins/caffe.proto": "proto/caffe.proto",
+        }.items():
+            (fork / "src/caffe" / copy).parent.mkdir(parents=True)
+            shutil.copy(source, fork / "src/caffe" / copy)
+        (self.root / "net.prototxt").write_text(NET.replace('"ReLU"', '"Mish"'))
+        self.follow("migrating.md", "Layers of your own")
+        self.assertEqual(self.files("*.caffemodel"), ["snap_iter_40.caffemodel"])
+
+    def test_old_builds_find_it_as_they_found_caffe(self):
+        (self.root / "a.cc").write_text(
+            "#include <caffe/common.hpp>\n"
+            "int main() { CHECK_EQ(caffe::Caffe::solver_count(), 1); std::cout << 7; }"
+        )
+        (self.root / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.5)\nproject(old)\nfind_package(Caffe REQUIRED)\n"
+            "add_executable(a a.cc)\ntarget_link_libraries(a ${Caffe_LIBRARIES})\n"
+        )
+        self.assertEqual(self.shell("(cmake -B old && cmake --build old) >&2; old/a"), "7")
+        libraries = Path(self.environment["PKG_CONFIG_PATH"]).parent
+        flags = f"-I{self.prefix}/include -L{libraries} -Wl,-rpath,{libraries}"
+        self.assertEqual(self.shell(f"c++ a.cc {flags} -lcaffe && ./a.out"), "7")
 
     def test_the_examples_build_outside_and_run(self):
         self.shell(f"cmake -S {self.prefix}/share/doc/crema/examples -B bin && cmake --build bin")

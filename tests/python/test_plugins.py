@@ -34,7 +34,9 @@ class PluginTest(ProjectTest):
         os.chdir(self.root)
 
     def write_records(self, backend="lmdb"):
-        subprocess.run([PROGRAMS / "write_records", backend, "records", *scenario.IMAGES], check=True)
+        subprocess.run(
+            [PROGRAMS / "write_records", backend, "records", *scenario.IMAGES], check=True
+        )
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text()
@@ -66,7 +68,9 @@ class PluginTest(ProjectTest):
 
     def test_force_backward_spares_the_labels(self):
         self.write_records()
-        self.edit("train.prototxt", 'layer { name: "data"', 'force_backward: true layer { name: "data"')
+        self.edit(
+            "train.prototxt", 'layer { name: "data"', 'force_backward: true layer { name: "data"'
+        )
         net = caffe.Net("train.prototxt", "start.caffemodel", caffe.TRAIN)
         net.forward()
         net.backward()
@@ -86,7 +90,14 @@ class PluginTest(ProjectTest):
 
     def test_the_rest_of_the_net_stays_fused(self):
         self.write_records()
-        table = self.run_crema("time", "train.prototxt", f"--plugin={PLUGIN}", "--iterations=1", status=0)
+        # In training, the last activation before a user's layer keeps a step of its own.
+        pool = (
+            'layer { type: "Pooling" bottom: "conv" top: "conv" pooling_param { kernel_size: 1 } }'
+        )
+        self.edit("train.prototxt", 'layer { name: "columns"', pool + 'layer { name: "columns"')
+        table = self.run_crema(
+            "time", "train.prototxt", f"--plugin={PLUGIN}", "--iterations=1", status=0
+        )
         self.assertIn("conv+relu", "".join(table))
 
     def test_describe_needs_no_data(self):
@@ -96,7 +107,9 @@ class PluginTest(ProjectTest):
     def test_a_failed_check_names_the_layer_the_plugin_and_the_source(self):
         self.write_records()
         self.edit("train.prototxt", "0.3, 0]", "0.3]")
-        complaint = rf'train.prototxt:8: layer "stretch": {PLUGIN}: stretch_layer.cc:\d+: .*\(3 vs. 4\)'
+        complaint = (
+            rf'train.prototxt:8: layer "stretch": {PLUGIN}: stretch_layer.cc:\d+: .*\(3 vs. 4\)'
+        )
         self.assertRegex(self.run_crema(*TRAIN.split(), status=1)[1], complaint)
         with self.assertRaisesRegex(RuntimeError, complaint):
             caffe.Net("train.prototxt", caffe.TRAIN)
@@ -108,7 +121,9 @@ class PluginTest(ProjectTest):
 
     def test_its_fields_are_checked_by_its_own_schema(self):
         self.edit("train.prototxt", "sign: MINUS", "sing: MINUS")
-        self.assert_refused(TRAIN, 'train.prototxt:8: layer "stretch": StretchParameter has no field "sing"')
+        self.assert_refused(
+            TRAIN, 'train.prototxt:8: layer "stretch": StretchParameter has no field "sing"'
+        )
 
     def test_its_fields_are_refused_in_a_built_in_layer(self):
         self.edit("train.prototxt", 'type: "Stretch"', 'type: "TanH"')
@@ -117,10 +132,15 @@ class PluginTest(ProjectTest):
     def test_a_plugin_of_another_version_is_named(self):
         old = re.sub(rb"\d(\.\d\.\d\+[0-9a-f]{8}\0)", rb"7\1", PLUGIN.read_bytes())
         (self.root / "old.so").write_bytes(old)
-        self.assert_refused("train solver.prototxt --plugin=old.so", "old.so were built for crema 7.")
+        self.assert_refused(
+            "train solver.prototxt --plugin=old.so", "old.so were built for crema 7."
+        )
         done = subprocess.run(
             [sys.executable, "-c", "import caffe; caffe.Net('train.prototxt', caffe.TRAIN)"],
-            env=self.environment | {"CREMA_PLUGINS": "old.so"}, capture_output=True, text=True)
+            env=self.environment | {"CREMA_PLUGINS": "old.so"},
+            capture_output=True,
+            text=True,
+        )
         self.assertIn("CREMA_PLUGINS: old.so: ", done.stderr)
 
 

@@ -68,7 +68,7 @@ class DataTransformer {
  protected:
   // From 0 to n - 1.
   virtual int Rand(int n) {
-    CHECK(rng_) << "InitRand must be called first";
+    CREMA_REQUIRE(rng_) << "InitRand must be called first";
     return static_cast<int>((*static_cast<rng_t*>(rng_->generator()))() % n);
   }
 
@@ -76,8 +76,9 @@ class DataTransformer {
   void Transform(const Datum& datum, Dtype* result) {
     const vector<int> shape = ShapeOf(datum);
     const bool has_bytes = !datum.data().empty();
-    CHECK_EQ(has_bytes ? static_cast<int64_t>(datum.data().size()) : datum.float_data_size(),
-             int64_t{shape[0]} * shape[1] * shape[2])
+    const int64_t count =
+        has_bytes ? static_cast<int64_t>(datum.data().size()) : datum.float_data_size();
+    CREMA_REQUIRE(count == int64_t{shape[0]} * shape[1] * shape[2])
         << "the Datum's values do not fit its shape";
     has_bytes ? Apply(BytesOf(datum.data()), shape, Choose(shape), result)
               : Apply(datum.float_data().data(), shape, Choose(shape), result);
@@ -104,7 +105,7 @@ class DataTransformer {
   }
 
   detail::Image Decode(const Datum& datum) const {
-    CHECK(!param_.force_color() || !param_.force_gray())
+    CREMA_REQUIRE(!param_.force_color() || !param_.force_gray())
         << "force_color and force_gray are both set";
     const bool is_forced = param_.force_color() || param_.force_gray();
     return detail::Image::Decode(datum.data(), is_forced
@@ -114,14 +115,14 @@ class DataTransformer {
 
   vector<int> BatchShape(int images, const vector<int>& shape) const {
     const int crop = param_.crop_size();
-    CHECK(crop <= shape[1] && crop <= shape[2])
+    CREMA_REQUIRE(crop <= shape[1] && crop <= shape[2])
         << "crop_size " << crop << " is larger than an image of " << shape[1] << " by " << shape[2];
     return {images, shape[0], crop > 0 ? crop : shape[1], crop > 0 ? crop : shape[2]};
   }
 
   Dtype* PlaceIn(Blob<Dtype>* result, int index, const vector<int>& shape) const {
     const vector<int> has = {result->num(), result->channels(), result->height(), result->width()};
-    CHECK(index < has[0] && has == BatchShape(has[0], shape))
+    CREMA_REQUIRE(index < has[0] && has == BatchShape(has[0], shape))
         << "a blob of shape " << result->shape_string() << " has no place for image " << index
         << ", of shape " << shape[0] << ' ' << shape[1] << ' ' << shape[2];
     return result->mutable_cpu_data() + result->offset(index);
@@ -166,13 +167,13 @@ class DataTransformer {
 
   template <typename Item>
   void TransformEach(const vector<Item>& items, Blob<Dtype>* result) {
-    CHECK(!items.empty()) << "there are no images";
+    CREMA_REQUIRE(!items.empty()) << "there are no images";
     for (size_t i = 0; i < items.size(); ++i) TransformOne(items[i], static_cast<int>(i), result);
   }
 
   template <typename Item>
   vector<int> InferForEach(const vector<Item>& items) {
-    CHECK(!items.empty()) << "there are no images";
+    CREMA_REQUIRE(!items.empty()) << "there are no images";
     vector<int> shape = InferBlobShape(items[0]);
     shape[0] = static_cast<int>(items.size());
     return shape;

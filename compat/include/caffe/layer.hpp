@@ -32,7 +32,7 @@ class Layer : public detail::LayerBase<Dtype> {
  protected:
   void SetLossWeights(const vector<Blob<Dtype>*>& top) override {
     const int count = layer_param_.loss_weight_size();
-    CHECK(count == 0 || count == static_cast<int>(top.size()))
+    CREMA_REQUIRE(count == 0 || count == static_cast<int>(top.size()))
         << "loss_weight must be given once for each top";
     for (int i = 0; i < count; ++i) {
       const Dtype weight = layer_param_.loss_weight(i);

@@ -12,6 +12,7 @@ namespace detail {
 
 class FatalMessage {
  public:
+  FatalMessage() = default;  // This one always throws.
   FatalMessage(const char* file, int line) : file_(file), line_(line) {}
   FatalMessage(const char* file, int line, const google::CheckOpString& comparison);
   [[noreturn]] ~FatalMessage() noexcept(false);  // NOLINT(bugprone-exception-escape)
@@ -19,8 +20,8 @@ class FatalMessage {
   std::ostream& stream() { return text_; }
 
  private:
-  const char* file_;
-  int line_;
+  const char* file_ = nullptr;
+  int line_ = 0;
   std::ostringstream text_;
 };
 
@@ -32,6 +33,10 @@ Pointer NotNull(const char* file, int line, const char* name, Pointer&& pointer)
 
 }  // namespace detail
 }  // namespace caffe
+
+// For the checks of these headers themselves. What is streamed into it is the error's message.
+#define CREMA_REQUIRE(condition) \
+  (condition) ? void() : google::LogMessageVoidify() & ::caffe::detail::FatalMessage().stream()
 
 #undef COMPACT_GOOGLE_LOG_FATAL
 #define COMPACT_GOOGLE_LOG_FATAL ::caffe::detail::FatalMessage(__FILE__, __LINE__)

@@ -43,7 +43,7 @@ inline cv::Mat MatOf(const Image& image) {
 }
 
 inline Image ImageOf(const cv::Mat& mat) {
-  CHECK(!mat.empty() && mat.depth() == CV_8U) << "the cv::Mat must hold an image of bytes";
+  CREMA_REQUIRE(!mat.empty() && mat.depth() == CV_8U) << "the cv::Mat must hold an image of bytes";
   Image image = {mat.channels(), mat.rows, mat.cols, ""};
   for (int y = 0; y < mat.rows; ++y)
     image.pixels.append(mat.ptr<char>(y), mat.cols * mat.elemSize());

@@ -23,7 +23,7 @@ inline void StorePixels(const Image& image, Datum* datum) {
 }
 
 inline Image DecodeRecord(const Datum& datum, Image::Colours colours) {
-  CHECK(datum.encoded()) << "the Datum is not encoded";
+  CREMA_REQUIRE(datum.encoded()) << "the Datum is not encoded";
   return Image::Decode(datum.data(), colours);
 }
 

@@ -38,7 +38,8 @@ class BaseConvolutionLayer : public Layer<Dtype> {
     num_output_ = param.num_output();
     group_ = param.group();
     bias_term_ = param.bias_term();
-    CHECK(num_output_ > 0 && group_ > 0 && num_output_ % group_ == 0 && channels_ % group_ == 0)
+    CREMA_REQUIRE(num_output_ > 0 && group_ > 0 && num_output_ % group_ == 0 &&
+                  channels_ % group_ == 0)
         << "group " << group_ << " must divide num_output " << num_output_ << " and the bottom's "
         << channels_ << " channels";
 
@@ -64,8 +65,8 @@ class BaseConvolutionLayer : public Layer<Dtype> {
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override {
     bottom_shape_ = &bottom[0]->shape();
     for (const Blob<Dtype>* each : bottom) {
-      CHECK(each->shape() == *bottom_shape_ && each->shape(channel_axis_) == channels_ &&
-            each->num_axes() == channel_axis_ + 1 + num_spatial_axes_)
+      CREMA_REQUIRE(each->shape() == *bottom_shape_ && each->shape(channel_axis_) == channels_ &&
+                    each->num_axes() == channel_axis_ + 1 + num_spatial_axes_)
           << "a bottom of shape " << each->shape_string()
           << " does not fit the weights or the others";
     }
@@ -165,7 +166,7 @@ class BaseConvolutionLayer : public Layer<Dtype> {
       this->blobs_.emplace_back(new Blob<Dtype>(shape));
       std::unique_ptr<Filler<Dtype>>(GetFiller<Dtype>(filler))->Fill(this->blobs_.back().get());
     }
-    CHECK(this->blobs_[index]->shape() == shape)
+    CREMA_REQUIRE(this->blobs_[index]->shape() == shape)
         << "weights of shape " << this->blobs_[index]->shape_string() << " do not fit the settings";
   }
 

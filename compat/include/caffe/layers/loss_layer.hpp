@@ -18,7 +18,9 @@ class LossLayer : public Layer<Dtype> {
     if (this->layer_param_.loss_weight_size() == 0) this->layer_param_.add_loss_weight(1);
   }
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override {
-    CHECK_EQ(bottom[0]->shape(0), bottom[1]->shape(0)) << "the first two bottoms' batches differ";
+    CREMA_REQUIRE(bottom[0]->shape(0) == bottom[1]->shape(0))
+        << "its first two bottoms have batches of " << bottom[0]->shape(0) << " and "
+        << bottom[1]->shape(0);
     top[0]->Reshape(vector<int>());
   }
 

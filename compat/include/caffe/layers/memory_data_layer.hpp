@@ -60,9 +60,9 @@ class MemoryDataLayer : public BaseDataLayer<Dtype> {
  protected:
   void Forward_cpu(const vector<Blob<Dtype>*>& /*bottom*/,
                    const vector<Blob<Dtype>*>& top) override {
-    CHECK(data_) << "has no data: a program must give it arrays first";
+    CREMA_REQUIRE(data_) << "has no data: a program must give it arrays first";
     ShapeTops(top);
-    CHECK(labels_ && n_ > 0 && n_ % batch_size_ == 0)
+    CREMA_REQUIRE(labels_ && n_ > 0 && n_ % batch_size_ == 0)
         << "needs labels and whole batches of " << batch_size_ << ", not " << n_ << " samples";
     top[0]->BorrowData(data_ + pos_ * top[0]->count(1), owner_);
     top[1]->BorrowData(labels_ + pos_, owner_);
@@ -84,7 +84,7 @@ class MemoryDataLayer : public BaseDataLayer<Dtype> {
   }
 
   void ShapeTops(const vector<Blob<Dtype>*>& top) const {
-    CHECK(batch_size_ > 0 && channels_ > 0 && height_ > 0 && width_ > 0)
+    CREMA_REQUIRE(batch_size_ > 0 && channels_ > 0 && height_ > 0 && width_ > 0)
         << "needs a positive batch_size, channels, height and width";
     top[0]->Reshape(batch_size_, channels_, height_, width_);
     top[1]->Reshape(batch_size_, 1, 1, 1);
@@ -92,7 +92,7 @@ class MemoryDataLayer : public BaseDataLayer<Dtype> {
 
   template <typename Item>
   void Add(const vector<Item>& items, const vector<int>& labels) {
-    CHECK_EQ(items.size(), labels.size()) << "each image needs a label";
+    CREMA_REQUIRE(items.size() == labels.size()) << "each image needs a label";
     const int count = static_cast<int>(items.size());
     added_data_.Reshape(count, channels_, height_, width_);
     added_label_.Reshape(count, 1, 1, 1);
