@@ -52,6 +52,13 @@ class SolverDriver final : private crema::SolverOverrides {
 
   // For NCCL, once the step's gradients are ready.
   void AverageOverRanks() { loss_ = Current().AverageOverRanks(loss_); }
+  // For a subclass's step that is displayed. The inner solver logs the rate of any other.
+  void LogRate(double rate) const {
+    const int display = outer_.param_.display();
+    LOG_IF(INFO,
+           inner_->net().context().ranks().own == 0 && display > 0 && outer_.iter_ % display == 0)
+        << "Iteration " << outer_.iter_ << ", lr = " << rate;
+  }
   // Follows each of the built-in ApplyUpdates.
   void EndUpdate();
   BlobUpdate& blob_update() { return *blob_update_; }

@@ -24,10 +24,9 @@ template <typename Dtype>
 void SGDSolver<Dtype>::ApplyUpdate() {
   detail::SolverDriver<Dtype>& driver = this->driver();
   if (driver.is_stock()) return Solver<Dtype>::ApplyUpdate();
-  const bool logs = driver.Current().net().context().ranks().own == 0;
+  driver.Current();
   const Dtype rate = this->GetLearningRate();
-  LOG_IF(INFO, logs && this->param_.display() > 0 && this->iter_ % this->param_.display() == 0)
-      << "Iteration " << this->iter_ << ", lr = " << rate;
+  driver.LogRate(rate);
   ClipGradients();
   const int count = static_cast<int>(this->net_->learnable_params().size());
   for (int id = 0; id < count; ++id) {

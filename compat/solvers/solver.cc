@@ -81,6 +81,7 @@ template <typename Dtype>
 void Solver<Dtype>::ApplyUpdate() {
   driver_->Drive([&](crema::Solver& inner, crema::SolverObserver&) {
     driver_->RequireKnownPolicy();
+    if (!driver_->is_stock()) driver_->LogRate(GetLearningRate());
     inner.ApplyUpdate();
   });
   driver_->EndUpdate();

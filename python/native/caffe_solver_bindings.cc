@@ -33,17 +33,23 @@ class StepCallback final : public CaffeSolver::Callback {
   py::function on_start_, on_gradients_ready_;
 };
 
-// With no rule, the file's type may be one that a plugin has registered.
+// Null unless the file's type is one that a plugin has registered.
+CaffeSolver* NewPluginsSolver(const std::string& path) {
+  using caffe::detail::IsProgramsSolverType;
+  using Solvers = caffe::SolverRegistry<float>;
+  if (std::ranges::none_of(Solvers::SolverTypeList(), IsProgramsSolverType<float>)) return nullptr;
+  const proto::SolverParameter settings = SolverDefinition::Read(path).message;
+  if (!IsProgramsSolverType<float>(settings.type())) return nullptr;
+  return Solvers::CreateSolver(caffe::detail::Converted<caffe::SolverParameter>(settings));
+}
+
 boost::shared_ptr<CaffeSolver> LoadSolver(const std::string& path, const std::string& rule) {
   const WithoutGil release;
-  const proto::SolverParameter settings = SolverDefinition::Read(path).message;
-  const bool is_plugins =
-      rule.empty() && caffe::detail::IsProgramsSolverType<float>(settings.type());
-  boost::shared_ptr<CaffeSolver> solver(
-      is_plugins ? caffe::SolverRegistry<float>::CreateSolver(
-                       caffe::detail::Converted<caffe::SolverParameter>(settings))
-                 : new CaffeSolver(path, rule));
-  if (!is_plugins) solver->driver().RequireKnownPolicy();
+  boost::shared_ptr<CaffeSolver> solver(rule.empty() ? NewPluginsSolver(path) : nullptr);
+  if (!solver) {
+    solver.reset(new CaffeSolver(path, rule));
+    solver->driver().RequireKnownPolicy();
+  }
   solver->SetActionFunction([] { return CheckSignals(), caffe::SolverAction::NONE; });
   return solver;
 }
