@@ -56,11 +56,11 @@ void SolverDriver<Dtype>::MakeNets(bool training, bool tests) {
 
 template <typename Dtype>
 bool SolverDriver<Dtype>::is_stock() const {
-  const std::type_info& type = typeid(outer_);
-  return type == typeid(Solver<Dtype>) || type == typeid(SGDSolver<Dtype>) ||
-         type == typeid(NesterovSolver<Dtype>) || type == typeid(AdaGradSolver<Dtype>) ||
-         type == typeid(RMSPropSolver<Dtype>) || type == typeid(AdaDeltaSolver<Dtype>) ||
-         type == typeid(AdamSolver<Dtype>);
+  const std::array stock = {&typeid(Solver<Dtype>),         &typeid(SGDSolver<Dtype>),
+                            &typeid(NesterovSolver<Dtype>), &typeid(AdaGradSolver<Dtype>),
+                            &typeid(RMSPropSolver<Dtype>),  &typeid(AdaDeltaSolver<Dtype>),
+                            &typeid(AdamSolver<Dtype>)};
+  return std::ranges::any_of(stock, [&](auto* type) { return *type == typeid(outer_); });
 }
 
 // The inner solver does an NCCL's work within its own step.
