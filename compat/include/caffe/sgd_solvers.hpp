@@ -16,6 +16,9 @@ class SGDSolver : public Solver<Dtype> {
   void ApplyUpdate() override;
 
  protected:
+  template <class Settings>
+  SGDSolver(const Settings& settings, const char* type) : Solver<Dtype>(settings, type) {}
+
   virtual void ClipGradients();
   // Divides the diff by iter_size.
   virtual void Normalize(int param_id);
@@ -34,21 +37,6 @@ class SGDSolver : public Solver<Dtype> {
   void SnapshotSolverState(const string& model_filename) override;
   virtual void SnapshotSolverStateToBinaryProto(const string& model_filename);
   virtual void SnapshotSolverStateToHDF5(const string& model_filename);
-
- private:
-  template <typename>
-  friend class NesterovSolver;
-  template <typename>
-  friend class AdaGradSolver;
-  template <typename>
-  friend class RMSPropSolver;
-  template <typename>
-  friend class AdaDeltaSolver;
-  template <typename>
-  friend class AdamSolver;
-
-  template <class Settings>
-  SGDSolver(const Settings& settings, const char* type) : Solver<Dtype>(settings, type) {}
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the last argument is a list of members.
