@@ -1,7 +1,7 @@
 """Trains and runs a net of the layers in tests/plugins/, with crema or with Caffe itself.
 
-`plugin_scenario.py CAFFE OPENCV` builds those same sources against Caffe 1.0 and its OpenCV 4.2, which are installed in those folders, and
-records its answers in plugin_scenario.json.
+`plugin_scenario.py CAFFE OPENCV` builds those same sources against Caffe 1.0 and its OpenCV 4.2,
+which are installed in those folders, and records its answers in plugin_scenario.json.
 """
 
 import json
@@ -25,7 +25,8 @@ layer {{ name: "conv" type: "Convolution" bottom: "data" top: "conv"
         convolution_param {{ num_output: 4 kernel_size: 3 }} }}
 layer {{ name: "relu" type: "ReLU" bottom: "conv" top: "conv" }}
 layer {{ name: "columns" type: "ColumnConvolution" bottom: "conv" top: "columns"
-        convolution_param {{ num_output: 4 group: 2 kernel_size: 3 stride: 2 pad: 2 dilation: 2 }} }}
+        convolution_param {{ num_output: 4 group: 2 kernel_size: 3
+                            stride: 2 pad: 2 dilation: 2 }} }}
 layer {{ name: "stretch" bottom: "columns" top: "columns" {STRETCH} type: "Stretch" }}
 layer {{ name: "mish" type: "Mish" bottom: "columns" top: "mish" }}
 layer {{ name: "sum" type: "Eltwise" bottom: "columns" bottom: "mish" top: "sum" }}

@@ -108,7 +108,7 @@ class PluginTest(ProjectTest):
         self.write_records()
         self.edit("train.prototxt", "0.3, 0]", "0.3]")
         complaint = (
-            rf'train.prototxt:8: layer "stretch": {PLUGIN}: stretch_layer.cc:\d+: .*\(3 vs. 4\)'
+            rf'train.prototxt:9: layer "stretch": {PLUGIN}: stretch_layer.cc:\d+: .*\(3 vs. 4\)'
         )
         self.assertRegex(self.run_crema(*TRAIN.split(), status=1)[1], complaint)
         with self.assertRaisesRegex(RuntimeError, complaint):
@@ -122,7 +122,7 @@ class PluginTest(ProjectTest):
     def test_its_fields_are_checked_by_its_own_schema(self):
         self.edit("train.prototxt", "sign: MINUS", "sing: MINUS")
         self.assert_refused(
-            TRAIN, 'train.prototxt:8: layer "stretch": StretchParameter has no field "sing"'
+            TRAIN, 'train.prototxt:9: layer "stretch": StretchParameter has no field "sing"'
         )
 
     def test_its_fields_are_refused_in_a_built_in_layer(self):
