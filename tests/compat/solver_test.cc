@@ -100,6 +100,14 @@ TEST_F(CaffeSolver, TheUpdateInPartsIsTheUpdateInOneSweep) {
   ExpectSubclassLikeStock<caffe::AdamSolver>("");
 }
 
+TEST_F(CaffeSolver, ASubclassGetsTheRuleThatItNames) {
+  struct Named : caffe::SGDSolver<double> {
+    Named() : SGDSolver(SmallProblem(), "Adam") {}
+  } named;
+  caffe::AdamSolver<double> stock(SmallProblem());
+  EXPECT_TRUE(Close(Trained(named), Trained(stock)));
+}
+
 template <class Subclass>
 void ExpectResumes(const std::string& settings, const std::string& state) {
   Subclass unbroken(SmallProblem(settings)), resumed(SmallProblem(settings));

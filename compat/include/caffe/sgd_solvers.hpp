@@ -11,13 +11,15 @@ class SGDSolver : public Solver<Dtype> {
   explicit SGDSolver(const SolverParameter& param) : Solver<Dtype>(param, "SGD") {}
   explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
 
-  const char* type() const override { return "SGD"; }
+  const char* type() const override { return rule_.c_str(); }
   // Calls ClipGradients, and the next three for each weight blob. Then it subtracts the diffs.
   void ApplyUpdate() override;
 
  protected:
+  // Not Caffe's: a solver of that type. This class's ComputeUpdateValue applies `rule`, or else it.
   template <class Settings>
-  SGDSolver(const Settings& settings, const char* type) : Solver<Dtype>(settings, type) {}
+  SGDSolver(const Settings& settings, const char* type, const char* rule = nullptr)
+      : Solver<Dtype>(settings, type), rule_(rule ? rule : type) {}
 
   virtual void ClipGradients();
   // Divides the diff by iter_size.
@@ -25,7 +27,9 @@ class SGDSolver : public Solver<Dtype> {
   // Adds the weight decay to the diff.
   virtual void Regularize(int param_id);
   // Turns the diff from the gradient into the step.
-  virtual void ComputeUpdateValue(int param_id, Dtype rate) { ApplyRule("SGD", param_id, rate); }
+  virtual void ComputeUpdateValue(int param_id, Dtype rate) {
+    ApplyRule(rule_.c_str(), param_id, rate);
+  }
   // Not Caffe's: ComputeUpdateValue, by the built-in rule of that name.
   void ApplyRule(const char* rule, int param_id, Dtype rate);
 
@@ -37,22 +41,26 @@ class SGDSolver : public Solver<Dtype> {
   void SnapshotSolverState(const string& model_filename) override;
   virtual void SnapshotSolverStateToBinaryProto(const string& model_filename);
   virtual void SnapshotSolverStateToHDF5(const string& model_filename);
+
+ private:
+  string rule_ = "SGD";
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the last argument is a list of members.
-#define CREMA_CAFFE_SOLVER(Rule, members)                                                    \
-  template <typename Dtype>                                                                  \
-  class Rule##Solver : public SGDSolver<Dtype> {                                             \
-   public:                                                                                   \
-    explicit Rule##Solver(const SolverParameter& param) : SGDSolver<Dtype>(param, #Rule) {}  \
-    explicit Rule##Solver(const string& param_file) : SGDSolver<Dtype>(param_file, #Rule) {} \
-    const char* type() const override { return #Rule; }                                      \
-                                                                                             \
-   protected:                                                                                \
-    void ComputeUpdateValue(int param_id, Dtype rate) override {                             \
-      this->ApplyRule(#Rule, param_id, rate);                                                \
-    }                                                                                        \
-    members                                                                                  \
+#define CREMA_CAFFE_SOLVER(Rule, members)                                                          \
+  template <typename Dtype>                                                                        \
+  class Rule##Solver : public SGDSolver<Dtype> {                                                   \
+   public:                                                                                         \
+    explicit Rule##Solver(const SolverParameter& param) : SGDSolver<Dtype>(param, #Rule, "SGD") {} \
+    explicit Rule##Solver(const string& param_file)                                                \
+        : SGDSolver<Dtype>(param_file, #Rule, "SGD") {}                                            \
+    const char* type() const override { return #Rule; }                                            \
+                                                                                                   \
+   protected:                                                                                      \
+    void ComputeUpdateValue(int param_id, Dtype rate) override {                                   \
+      this->ApplyRule(#Rule, param_id, rate);                                                      \
+    }                                                                                              \
+    members                                                                                        \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 CREMA_CAFFE_SOLVER(Nesterov, );
