@@ -32,6 +32,8 @@ set(CREMA_CAFFE_GENERATED ${generated} PARENT_SCOPE)
 set(CREMA_CAFFE_SCHEMA ${schema} PARENT_SCOPE)
 set_property(SOURCE ${schema}.pb.cc PROPERTY COMPILE_OPTIONS -O1 -w)
 
+set_property(SOURCE blob.cc PROPERTY COMPILE_OPTIONS -Wno-int-in-bool-context)  # For Blob<bool>.
+
 crema_glob(sources *.cc layers/*.cc nets/*.cc solvers/*.cc util/*.cc)
 add_library(crema_caffe SHARED ${sources} ${schema}.pb.cc)
 add_dependencies(crema_caffe caffe_schema)

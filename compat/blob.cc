@@ -30,7 +30,7 @@ bool HasShape(const BlobProto& stored, const vector<int>& shape) {
 
 }  // namespace
 
-// Integers are stored as floats of the same size would be.
+// Integers and booleans take the memory that floats would.
 template <typename Dtype>
 Blob<Dtype>::Blob() : state_(BlobState::Alone(detail::DeviceForBlob(), detail::kTypeOf<Dtype>)) {}
 
@@ -271,6 +271,7 @@ void Blob<Dtype>::ToMessage(google::protobuf::Message* message, bool write_diff)
 
 template class Blob<float>;
 template class Blob<double>;
+template class Blob<bool>;
 template class Blob<int>;
 template class Blob<unsigned int>;
 

@@ -1,7 +1,5 @@
 // The functions of caffe/util/gpu_math.hpp. This is compiled into each target that has .cu files of
 // its own, so that crema's libraries need no CUDA.
-#include <map>
-
 #include "caffe/util/gpu_math.hpp"
 #include "caffe/util/math_functions.hpp"
 
@@ -48,14 +46,6 @@ struct Cublas<double> {
 };
 
 }  // namespace
-
-cublasHandle_t Caffe::cublas_handle() {
-  thread_local std::map<int, cublasHandle_t> handles;
-  int gpu = 0;
-  CUDA_CHECK(cudaGetDevice(&gpu));
-  if (!handles[gpu]) CUBLAS_CHECK(cublasCreate(&handles[gpu]));
-  return handles[gpu];
-}
 
 // cuBLAS stores column after column, so it works out cᵀ = bᵀ·aᵀ.
 template <typename Dtype>

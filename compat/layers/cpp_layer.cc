@@ -152,8 +152,15 @@ class CppLayer final : public UserLayer<Dtype> {
 struct AddedType {
   string file;
   std::tuple<std::optional<LayerType<float>>, std::optional<LayerType<double>>> forms;
+  std::shared_ptr<std::once_flag> first_use = std::make_shared<std::once_flag>();
 
   std::unique_ptr<crema::Layer> operator()(const crema::LayerConfig& config) const {
+    // A fork's version of a heavy layer may be far slower than crema's.
+    std::call_once(*first_use, [&] {
+      const string& type = config.message().type();
+      LOG_IF(INFO, std::ranges::count(BuiltInLayerTypes(), type) > 0)
+          << "Using the " << type << " layer of " << file << ", and not the built-in one";
+    });
     const auto& [in_floats, in_doubles] = forms;
     if (in_doubles && (config.context()->dtype == crema::DType::kFloat64 || !in_floats))
       return std::make_unique<CppLayer<double>>(config, *in_doubles, file);

@@ -115,9 +115,7 @@ vector<Shape> UserLayer<Dtype>::ChooseShapes(const Frame& f) const {
   for (size_t i = 0; i < bottoms_.size(); ++i) {
     if (IsCopy(i)) Fetch(f.device, f.bottoms[i], *bottoms_[i], /*is_diff=*/false);
   }
-  ExchangeWeights(f);
-  Call([&] { CallForward(); });
-  ExchangeWeights(f);
+  CallWithWeights(f, [&] { CallForward(); });
   if (is_attached()) after_forward_();
   return TopShapes();
 }
@@ -130,19 +128,31 @@ void UserLayer<Dtype>::Forward(const Frame& f) const {
 
 template <typename Dtype>
 void UserLayer<Dtype>::Backward(const Frame& f) const {
-  if (!is_attached()) {
-    for (size_t i = 0; i < tops_.size(); ++i)
-      Fetch(f.device, f.top_diffs[i], *tops_[i], /*is_diff=*/true);
-    for (const auto& weight : weights_) std::fill_n(weight->mutable_cpu_diff(), weight->count(), 0);
-  }
+  for (size_t i = 0; i < tops_.size() && !is_attached(); ++i)
+    Fetch(f.device, f.top_diffs[i], *tops_[i], /*is_diff=*/true);
   vector<bool> propagate_down;
   for (const crema::Destination& diff : f.bottom_diffs) propagate_down.push_back(bool(diff));
-  Call([&] { CallBackward(propagate_down, {f.weight_diffs.begin(), f.weight_diffs.end()}); });
+  CallWithWeights(f, [&] {
+    CallBackward(propagate_down, {f.weight_diffs.begin(), f.weight_diffs.end()});
+  });
   for (size_t i = 0; i < bottoms_.size(); ++i) {
     if (IsCopy(i)) Send(f.device, *bottoms_[i], /*is_diff=*/true, f.bottoms[i], f.bottom_diffs[i]);
   }
-  for (size_t i = 0; i < weights_.size() && !is_attached(); ++i)
-    Send(f.device, *weights_[i], /*is_diff=*/true, f.weights[i], f.weight_diff(i));
+}
+
+// A layer may add to its weights' diffs or assign them, in either run, so it gets the net's.
+template <typename Dtype>
+void UserLayer<Dtype>::CallWithWeights(const Frame& f, const std::function<void()>& call) const {
+  if (is_attached()) return Call(call);
+  ExchangeWeights(f);
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    if (!f.weight_diffs[i]) continue;
+    Fetch(f.device, {f.weight_diffs[i], f.weights[i].shape, f.weights[i].dtype}, *weights_[i],
+          /*is_diff=*/true);
+  }
+  Call(call);
+  for (size_t i = 0; i < weights_.size(); ++i)
+    Send(f.device, *weights_[i], /*is_diff=*/true, f.weights[i], {f.weight_diffs[i]});
   ExchangeWeights(f);
 }
 
@@ -210,7 +220,7 @@ void UserLayer<Dtype>::Send(crema::Device& device, const Blob<Dtype>& from, bool
 // net's.
 template <typename Dtype>
 void UserLayer<Dtype>::ExchangeWeights(const Frame& f) const {
-  for (size_t i = 0; i < weights_.size() && !is_attached(); ++i) {
+  for (size_t i = 0; i < weights_.size(); ++i) {
     const Blob<Dtype>& own = *weights_[i];
     vector<Dtype>& last = last_weights_[i];
     RequireUnreshaped(*own.state(), f.weights[i]);

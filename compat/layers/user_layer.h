@@ -52,6 +52,7 @@ class UserLayer : public crema::SimpleLayer, public LayerOnBlobs {
   bool IsCopy(size_t bottom) const { return !is_attached() || IsInPlace(bottom); }
 
   void Call(const std::function<void()>& call) const;
+  void CallWithWeights(const crema::Frame& f, const std::function<void()>& call) const;
   void SetUp() const;
   void ShapeBottoms(std::span<const crema::Shape> shapes) const;
   vector<crema::Shape> TopShapes() const;

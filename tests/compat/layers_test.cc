@@ -83,6 +83,26 @@ class PatchesLayer : public Layer<Dtype> {
 };
 REGISTER_LAYER_CLASS(Patches);
 
+// It writes 1 to its weight's diff in the forward run, and doubles that in the backward run.
+template <typename Dtype>
+class EagerLayer : public ReLULayer<Dtype> {
+ public:
+  using Blobs = vector<Blob<Dtype>*>;
+
+  explicit EagerLayer(const LayerParameter& param) : ReLULayer<Dtype>(param) {
+    this->blobs_.emplace_back(new Blob<Dtype>(1, 1, 1, 1));
+  }
+
+ protected:
+  void Forward_cpu(const Blobs&, const Blobs&) override {
+    *this->blobs_[0]->mutable_cpu_diff() = 1;
+  }
+  void Backward_cpu(const Blobs&, const vector<bool>&, const Blobs&) override {
+    this->blobs_[0]->scale_diff(2);
+  }
+};
+REGISTER_LAYER_CLASS(Eager);
+
 }  // namespace caffe
 
 namespace crema::testing {
@@ -188,6 +208,23 @@ TEST_F(CaffeLayers, AnInnerLayerLearnsTheWeightsThatItShares) {
   const Values want = RunInCaffesNet(LayerText("it", "InnerProduct", "x", "y", settings));
   for (const char* name : {"same", "shared"})
     EXPECT_TRUE(Close(RunInCaffesNet(LayerText(name, "Wrapper", "x", "y", settings)), want));
+}
+
+TEST_F(CaffeLayers, ALayerOnCopiesMayAssignItsWeightsDiffsInEitherRun) {
+  const auto net =
+      MakeNet(kForceBackward + InputText("x", {1}) + LayerText("it", "Eager", "x", "y"));
+  for (int run = 0; run < 2; ++run) {
+    net->Forward();
+    net->Backward();
+  }
+  EXPECT_EQ(AllWeightDiffs(*net), Values{2});
+}
+
+TEST_F(CaffeLayers, AReshapeLayerNeedNotRun) {
+  caffe::ReshapeLayer<double>(Parsed("reshape_param { shape { dim: -1 } }"))
+      .SetUp({x_.get()}, {y_.get()});
+  EXPECT_EQ(y_->cpu_data(), x_->cpu_data());
+  EXPECT_EQ(y_->cpu_diff(), x_->cpu_diff());
 }
 
 TEST_F(CaffeLayers, ANetShowsTheUsersOwnObject) {

@@ -42,6 +42,7 @@ TEST_F(CaffeUtil, SharedBlobsFollowEachOthersMemory) {
   EXPECT_EQ(b.asum_data(), 0);
   EXPECT_EQ(a.asum_data(), 6);
   EXPECT_THROW(b.ShareDiff(a), std::runtime_error);
+  EXPECT_FALSE(caffe::Blob<bool>(1, 2, 3, 4).data_at(0, 1, 2, 3));
   EXPECT_EQ(caffe::SyncedMemory(7).size(), 7);
 }
 

@@ -105,6 +105,18 @@ class InstalledTest(ProjectTest):
         self.follow("migrating.md", "Layers of your own")
         self.assertEqual(self.files("*.caffemodel"), ["snap_iter_40.caffemodel"])
 
+        # Caffe's own source of a TanH does not register it, and neither does a fork's.
+        source = (
+            (FORK / "layers/mish_layer.cc").read_text().replace("REGISTER_LAYER_CLASS(Mish);", "")
+        )
+        source += "namespace caffe { template <class T> using TanHLayer = MishLayer<T>; }"
+        (fork / "src/caffe/layers/mish_layer.cpp").unlink()
+        (fork / "src/caffe/layers/tanh_layer.cpp").write_text(source)
+        (self.root / "net.prototxt").write_text(NET.replace('"ReLU"', '"TanH"'))
+        log = self.shell("""sed -i s/mish_layer/tanh_layer/ CMakeLists.txt; cmake --build plugin
+            crema describe net.prototxt --plugin=plugin/libmy_layers.so 2>&1""")
+        self.assertIn("Using the TanH layer of plugin/libmy_layers.so", log)
+
     def test_old_builds_find_it_as_they_found_caffe(self):
         (self.root / "a.cc").write_text(
             "#include <caffe/common.hpp>\n"

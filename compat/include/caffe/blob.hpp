@@ -8,7 +8,7 @@ namespace caffe {
 
 const int kMaxBlobAxes = 32;
 
-// For float, double, int and unsigned int. A pointer to its values is good until it grows.
+// For float, double, int, unsigned int and bool. A pointer to its values is good until it grows.
 template <typename Dtype>
 class Blob {
  public:

@@ -81,6 +81,9 @@ using std::stringstream;
 using std::vector;
 // NOLINTEND(misc-unused-using-decls)
 
+// The next number of Caffe::rng_stream.
+unsigned int caffe_rng_rand();
+
 // Parses gflags' flags, and starts glog.
 void GlobalInit(int* argc, char*** argv);
 
@@ -101,7 +104,11 @@ class Caffe {
     std::shared_ptr<void> generator_;
   };
 
-  Caffe() = delete;
+  // All that it has is static.
+  static Caffe& Get() {
+    static Caffe caffe;
+    return caffe;
+  }
 
   static Brew mode();
   static void set_mode(Brew mode);
@@ -114,7 +121,23 @@ class Caffe {
   // The thread's, or while a net calls a user's layer, that layer's.
   static RNG& rng_stream();
 #ifdef CREMA_CAFFE_HAS_CUDA
-  static cublasHandle_t cublas_handle();
+  // The thread's, for its current GPU.
+  static cublasHandle_t cublas_handle() {
+    cublasHandle_t& handle = detail::OfCurrentGpu<cublasHandle_t>();
+    if (!handle) CUBLAS_CHECK(cublasCreate(&handle));
+    return handle;
+  }
+#ifdef CURAND_CHECK
+  // It is seeded from rng_stream at each call, so that a layer's numbers follow its own seed.
+  static curandGenerator_t curand_generator() {
+    curandGenerator_t& generator = detail::OfCurrentGpu<curandGenerator_t>();
+    if (!generator)
+      CURAND_CHECK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10));
+    CURAND_CHECK(curandSetPseudoRandomGeneratorSeed(generator, caffe_rng_rand()));
+    CURAND_CHECK(curandSetGeneratorOffset(generator, 0));
+    return generator;
+  }
+#endif
 #endif
 
   // A solver that is made from now on reads that share of the data. See parallel.hpp.
@@ -126,6 +149,9 @@ class Caffe {
   // Only programs read it: ranks that are processes and ranks that are threads work alike.
   static bool multiprocess();
   static void set_multiprocess(bool value);
+
+ private:
+  Caffe() = default;
 };
 
 }  // namespace caffe

@@ -33,7 +33,7 @@ class Layer : public detail::LayerBase<Dtype> {
   void SetLossWeights(const vector<Blob<Dtype>*>& top) override {
     const int count = layer_param_.loss_weight_size();
     CREMA_REQUIRE(count == 0 || count == static_cast<int>(top.size()))
-        << "loss_weight must be given once for each top";
+        << "loss_weight must be given once for each top of " << this->type();
     for (int i = 0; i < count; ++i) {
       const Dtype weight = layer_param_.loss_weight(i);
       this->set_loss(i, weight);

@@ -47,6 +47,10 @@ class BuiltInLayer : public Base {
   }
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override {
     Lone(bottom, top).Reshape(bottom, top);
+    if (type_ != "Reshape") return;
+    // Caffe's does all its work here, so its owner need not call Forward or Backward.
+    top[0]->ShareData(*bottom[0]);
+    top[0]->ShareDiff(*bottom[0]);
   }
 
  protected:

@@ -59,6 +59,9 @@ class LayerBase {
   // Whether the net adds nameless tops until there are enough.
   virtual bool AutoTopBlobs() const { return false; }
   virtual bool AllowForceBackward(int /*bottom*/) const { return true; }
+  // These are from before 2017. Each rank has layers of its own, whatever the first says.
+  virtual bool ShareInParallel() const { return false; }
+  bool IsShared() const { return false; }
 
   // Not Caffe's, and not for programs: layer_param(), of whichever class.
   virtual const google::protobuf::Message& crema_settings() const = 0;

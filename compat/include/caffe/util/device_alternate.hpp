@@ -1,6 +1,8 @@
 // What a layer's source has with CUDA, and without it.
 #pragma once
 
+#include "caffe/detail/checks.hpp"
+
 // NOLINTBEGIN(bugprone-macro-parentheses): their arguments are names.
 #define NO_GPU LOG(FATAL) << "this was built without CUDA"
 
@@ -28,7 +30,10 @@
 #define CREMA_CAFFE_HAS_CUDA
 
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cuda_runtime.h>
+
+#include <map>
 
 #define CUDA_CHECK(call)                                                                  \
   do {                                                                                    \
@@ -43,12 +48,33 @@
   } while (false)
 #define CUDA_POST_KERNEL_CHECK CUDA_CHECK(cudaPeekAtLastError())
 
+#if __has_include(<curand.h>)
+#include <curand.h>
+#define CURAND_CHECK(call) CHECK_EQ((call), CURAND_STATUS_SUCCESS) << #call
+#endif
+
 // Each thread takes every (threads in the grid)th index.
 #define CUDA_KERNEL_LOOP(index, count)                                     \
   for (int index = threadIdx.x + blockDim.x * blockIdx.x; index < (count); \
        index += gridDim.x * blockDim.x)
 
 namespace caffe {
+namespace detail {
+
+// The thread's handle of that type, which starts as null.
+template <typename Handle>
+Handle& OfCurrentGpu() {
+  thread_local std::map<int, Handle> handles;
+  int gpu = 0;
+  CUDA_CHECK(cudaGetDevice(&gpu));
+  return handles[gpu];
+}
+
+}  // namespace detail
+
+inline const char* cublasGetErrorString(cublasStatus_t status) {
+  return cublasGetStatusString(status);
+}
 
 const int CAFFE_CUDA_NUM_THREADS = 512;
 inline int CAFFE_GET_BLOCKS(int threads) {

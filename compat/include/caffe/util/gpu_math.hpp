@@ -2,8 +2,7 @@
 // crema_use_caffe_fork compiles their source, gpu_math.cu, into a target that has a .cu file.
 #pragma once
 
-#include <cstddef>
-
+#include "caffe/common.hpp"
 #include "caffe/util/mkl_alternate.hpp"
 
 namespace caffe {

@@ -140,7 +140,6 @@ Dtype caffe_nextafter(Dtype x) {
 }
 
 // These draw from Caffe::rng_stream. Both bounds of the uniform numbers may come up.
-unsigned int caffe_rng_rand();
 template <typename Dtype>
 void caffe_rng_uniform(int n, Dtype least, Dtype most, Dtype* y);
 template <typename Dtype>
