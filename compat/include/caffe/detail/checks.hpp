@@ -35,8 +35,10 @@ Pointer NotNull(const char* file, int line, const char* name, Pointer&& pointer)
 }  // namespace caffe
 
 // For the checks of these headers themselves. What is streamed into it is the error's message.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CREMA_REQUIRE(condition) \
   (condition) ? void() : google::LogMessageVoidify() & ::caffe::detail::FatalMessage().stream()
+// NOLINTEND(bugprone-macro-parentheses)
 
 #undef COMPACT_GOOGLE_LOG_FATAL
 #define COMPACT_GOOGLE_LOG_FATAL ::caffe::detail::FatalMessage(__FILE__, __LINE__)

@@ -54,9 +54,11 @@
 #endif
 
 // Each thread takes every (threads in the grid)th index.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CUDA_KERNEL_LOOP(index, count)                                     \
   for (int index = threadIdx.x + blockDim.x * blockIdx.x; index < (count); \
        index += gridDim.x * blockDim.x)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace caffe {
 namespace detail {
