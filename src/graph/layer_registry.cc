@@ -1,5 +1,6 @@
 #include "graph/layer_registry.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "core/suggest.h"
@@ -47,11 +48,19 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
               "\"Python\" needs the `caffe` module, or the `crema` command, that "
               "`pip install` gives");
   }
-  const std::string_view fork = ForkOfMissingLayer(type);
-  RequireField(fork.empty(), "type", Quoted(type), " is from ", fork,
-               ", and crema does not implement it");
-  known.factories_.insert(built_in.begin(), built_in.end());
-  FailField("type", Quoted(type), " is unknown", Suggestion(type, known.types()));
+  FailField("type", WhyMissing(type));
+}
+
+std::string LayerRegistry::WhyMissing(const std::string& type) {
+  if (type == "Python" || BuiltIn().factories_.contains(type)) return "";
+  std::unique_lock lock(AddedTypes::Get().mutex);
+  std::vector<std::string> known = AddedTypes::Get().registry.types();
+  lock.unlock();
+  if (std::ranges::count(known, type) > 0) return "";
+  if (const std::string_view fork = ForkOfMissingLayer(type); !fork.empty())
+    return Text(Quoted(type), " is from ", fork, ", and crema does not implement it");
+  for (const auto& [name, factory] : BuiltIn().factories_) known.push_back(name);
+  return Text(Quoted(type), " is unknown", Suggestion(type, known));
 }
 
 std::vector<std::string> LayerRegistry::types() const {

@@ -29,6 +29,8 @@ class LayerRegistry {
   static void Override(const std::string& type, LayerFactory factory);
   // A layer of a built-in type, or of one that was added at run time.
   static std::unique_ptr<Layer> Create(const std::string& type, const LayerConfig& config);
+  // Empty if Create knows the type, and else what to say of it after "type ".
+  static std::string WhyMissing(const std::string& type);
 
   void Add(const std::string& type, LayerFactory factory) { factories_[type] = std::move(factory); }
   template <class LayerType>

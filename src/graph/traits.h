@@ -42,10 +42,11 @@ struct Traits {
   // The top may take the memory of this bottom, if nothing reads that afterwards.
   std::optional<int> overwrites;
 
-  bool is_loss = false;          // The first top's loss weight is 1 by default.
-  bool is_input = false;         // The caller may write and reshape the tops, which stay so.
-  bool is_reshapable = false;    // They are the net's inputs, which the caller must write.
-  bool updates_weights = false;  // Forward writes the weights that are not learned.
+  bool is_loss = false;           // The first top's loss weight is 1 by default.
+  bool is_input = false;          // The caller may write and reshape the tops, which stay so.
+  bool is_reshapable = false;     // They are the net's inputs, which the caller must write.
+  bool updates_weights = false;   // Forward writes the weights that are not learned.
+  bool rescales_weights = false;  // Forward writes the weights whose gradients are needed.
 
   bool runs_on_host = false;  // So Forward and Backward wait for the device.
   bool writes_files = false;

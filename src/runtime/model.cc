@@ -111,6 +111,7 @@ class ModelBuilder {
     if (is_known) {
       const std::vector<Shape> bottoms = BottomShapes(model_.graph, node, may_be_empty_);
       signature = layer->Infer(bottoms);
+      for (WeightSpec& weight : signature.weights) weight.filler.ResolveFile(origin.file);
       node.traits = layer->traits(bottoms);
       may_be_empty_ |= node.traits.may_grow;
       for (const int id : weights_.Add(node, settings, signature.weights))

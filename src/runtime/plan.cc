@@ -215,7 +215,10 @@ bool Plan::StageWeights() {
     for (size_t i = 0; i < step.node.weights.size(); ++i) {
       const Weight& weight = model_.weights[step.node.weights[i].id];
       Storage& data = weight.blob->data();
-      if (step.node.traits.updates_weights && !weight.learned) data.WriteDevice();
+      const Traits& traits = step.node.traits;
+      if (weight.learned ? traits.rescales_weights && step.frame.weight_diffs[i]
+                         : traits.updates_weights)
+        data.WriteDevice();
       has_moved |= data.ReadDevice() != step.frame.weights[i].data;  // It has borrowed memory.
       hash = hash.Fork(data.version());
     }

@@ -2,21 +2,44 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "backend/launch.h"
 #include "core/check.h"
 #include "core/suggest.h"
 #include "graph/fillers/filler_kernel.h"
+#include "io/files.h"
+#include "io/text_file.h"
 #include "proto/filler.pb.h"
 
 namespace crema {
+namespace {
+
+// The numbers of a text file, which must have `count` of them.
+template <class T>
+std::vector<T> ReadNumbers(const std::string& path, int64_t count) {
+  std::istringstream text(ReadText(path));
+  std::vector<T> numbers;
+  for (std::string word; text >> word;) {
+    char* end = nullptr;
+    numbers.push_back(static_cast<T>(std::strtod(word.c_str(), &end)));
+    Require(*end == '\0' && std::isfinite(numbers.back()), path, ": ", Quoted(word.substr(0, 40)),
+            " is not a finite number");
+  }
+  Require(std::ssize(numbers) == count, path, ": has ", numbers.size(),
+          " numbers, but the blob needs ", count);
+  return numbers;
+}
+
+}  // namespace
 
 Filler::Filler(const proto::FillerParameter& settings, const char* field)
-    : first_(settings.value()), sparse_(settings.sparse()) {
+    : first_(settings.value()), sparse_(settings.sparse()), file_(settings.file()) {
   is_left_out_ = &settings == &proto::FillerParameter::default_instance();
   // In the order of Kind.
-  const std::vector<std::string> types = {"constant", "uniform", "gaussian", "positive_unitball",
-                                          "xavier",   "msra",    "bilinear", "binomial"};
+  const std::vector<std::string> types = {
+      "constant", "uniform",  "gaussian", "positive_unitball", "xavier",
+      "msra",     "bilinear", "binomial", "gaussian_unitball", "file"};
   const auto found = std::ranges::find(types, settings.type());
   RequireField(found != types.end(), field, "has the unknown type ", Quoted(settings.type()),
                Suggestion(settings.type(), types));
@@ -24,6 +47,8 @@ Filler::Filler(const proto::FillerParameter& settings, const char* field)
 
   RequireField(sparse_ == -1 || (sparse_ >= 0 && kind_ == Kind::kGaussian), field, "has sparse ",
                sparse_, ", but only a gaussian filler takes it, and not below 0");
+  RequireField(file_.empty() != (kind_ == Kind::kFile), field,
+               "needs a file if its type is \"file\", and only then");
   if (kind_ == Kind::kUniform) {
     std::tie(first_, second_) = std::pair(settings.min(), settings.max());
     RequireField(first_ <= second_, field, "has min ", first_, " above max ", second_);
@@ -41,6 +66,10 @@ Filler::Filler(const proto::FillerParameter& settings, const char* field)
   }
   if (settings.variance_norm() == proto::FillerParameter::FAN_OUT) fan_out_share_ = 1;
   if (settings.variance_norm() == proto::FillerParameter::AVERAGE) fan_out_share_ = 0.5;
+}
+
+void Filler::ResolveFile(const std::string& prototxt) {
+  if (!file_.empty()) file_ = ResolvePath(file_, prototxt);
 }
 
 double Filler::Fan(const Shape& shape) const {
@@ -72,7 +101,8 @@ void Filler::Fill(Device& device, const Tensor& tensor, const RunHandle& run) co
         return draw(DrawGaussian{first_, second_, sparse_ < 0 ? 1 : float(sparse_) / float(rows)});
       case Kind::kUnitBall:
         draw(DrawUniform{0x1p-24f, 1});
-        return ForEachRow(device, rows, count / rows, DivideRowsBySums<T>{count / rows, out});
+        return ForEachRow(device, rows, count / rows,
+                          DivideRowsByNorms<T>{count / rows, false, out});
       case Kind::kXavier: {
         const auto bound = static_cast<float>(std::sqrt(3 / Fan(shape)));
         return draw(DrawUniform{-bound, bound});
@@ -85,6 +115,12 @@ void Filler::Fill(Device& device, const Tensor& tensor, const RunHandle& run) co
         return ForEach(device, count, FillBilinear<T>{shape[3], out});
       case Kind::kBinomial:
         return draw(DrawBinomial{trials_, first_});
+      case Kind::kGaussianUnitBall:
+        draw(DrawGaussian{0, 1});
+        return ForEachRow(device, rows, count / rows,
+                          DivideRowsByNorms<T>{count / rows, true, out});
+      case Kind::kFile:
+        return device.Upload(out, ReadNumbers<T>(file_, count).data(), tensor.bytes());
     }
   });
 }

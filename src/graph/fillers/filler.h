@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "backend/device.h"
 #include "graph/run_state.h"
 
@@ -15,7 +17,11 @@ class Filler {
   // Checks the settings, and blames `field`.
   Filler(const proto::FillerParameter& settings, const char* field);
 
-  bool is_constant() const { return kind_ == Kind::kConstant; }
+  // Whether it gives the same values every time.
+  bool is_constant() const { return kind_ == Kind::kConstant || kind_ == Kind::kFile; }
+
+  // If it reads a file, that may then lie beside this prototxt.
+  void ResolveFile(const std::string& prototxt);
 
   // Whether the prototxt could have given one, and did not.
   bool is_left_out() const { return is_left_out_; }
@@ -32,7 +38,9 @@ class Filler {
     kXavier,
     kMsra,
     kBilinear,
-    kBinomial
+    kBinomial,
+    kGaussianUnitBall,
+    kFile
   };
 
   double Fan(const Shape& shape) const;
@@ -44,6 +52,7 @@ class Filler {
   int trials_ = 0;
   int sparse_ = -1;
   float fan_out_share_ = 0;
+  std::string file_;
 };
 
 }  // namespace crema

@@ -78,20 +78,22 @@ CREMA_KERNEL_INSTANCE(FillRandom<DrawBinomial, float>);
 CREMA_KERNEL_INSTANCE(FillRandom<DrawBinomial, double>);
 
 template <class T>
-struct DivideRowsBySums {
+struct DivideRowsByNorms {
   int64_t length;
+  bool is_euclidean;  // Or the sum.
   T* values;
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
     T* first = values + row * length;
     double sum = 0;
-    for (int64_t i = team.rank(); i < length; i += team.size()) sum += first[i];
-    sum = team.Sum(sum);
+    for (int64_t i = team.rank(); i < length; i += team.size())
+      sum += is_euclidean ? first[i] * first[i] : first[i];
+    sum = is_euclidean ? std::sqrt(team.Sum(sum) + 1e-12) : team.Sum(sum);
     for (int64_t i = team.rank(); i < length; i += team.size()) first[i] /= T(sum);
   }
 };
-CREMA_REAL_KERNEL(DivideRowsBySums);
+CREMA_REAL_KERNEL(DivideRowsByNorms);
 
 // The square kernel with which a deconvolution interpolates: a tent along each axis.
 template <class T>

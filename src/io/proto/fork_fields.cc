@@ -75,7 +75,6 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"", " kernel_depth temporal_stride temporal_pad ", "C3D's fork"},
     {"", " kernel_shape stride_shape pad_shape ", "the video-caffe fork"},
     {"DataParameter", " shuffle_pool_size ", "a fork"},
-    {"FillerParameter", " file ", "a fork"},
     {"ImageDataParameter", " ignore_label label_type ", kPsp},
     {"ImageDataParameter", " new_length use_image sampling_rate use_temporal_jitter ",
      "C3D's fork"},
