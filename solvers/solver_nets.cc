@@ -15,7 +15,7 @@ NetDefinition FromFile(const SolverDefinition& solver, const char* field, const 
   const std::string path = ResolvePath(name, solver.origin.file);
   const std::string text =
       WithErrorContext(solver.origin.Where(field), [&] { return ReadText(path); });
-  return NetDefinition::Parse(text, path);
+  return NetDefinition::ParseWithGaps(text, path);
 }
 
 NetDefinition Inline(const SolverDefinition& solver, const char* field,

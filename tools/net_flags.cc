@@ -7,6 +7,7 @@
 
 #include "backend/gpu_module.h"
 #include "io/lists.h"
+#include "io/text_file.h"
 
 DEFINE_string(model, "", "the net's prototxt");
 DEFINE_string(weights, "", "a .caffemodel; train takes several, with commas between");
@@ -85,7 +86,8 @@ void ApplyStateFlags(proto::NetState& state) {
 }
 
 NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase) {
-  NetDefinition definition = NetDefinition::Read(FileFrom("model", FLAGS_model, arguments));
+  const std::string path = FileFrom("model", FLAGS_model, arguments);
+  NetDefinition definition = NetDefinition::ParseWithGaps(ReadText(path), path);
   definition.message.mutable_state()->set_phase(phase);
   ApplyStateFlags(*definition.message.mutable_state());
   return definition;

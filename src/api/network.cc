@@ -48,7 +48,7 @@ Network::Network(std::shared_ptr<const State> state) : state_(std::move(state)) 
 
 Network Network::Load(const std::string& prototxt_path, const std::string& weights_path,
                       const Options& options) {
-  NetDefinition definition = NetDefinition::Read(prototxt_path);
+  NetDefinition definition = NetDefinition::ParseWithGaps(ReadText(prototxt_path), prototxt_path);
   std::optional<StoredWeights> weights;
   if (!weights_path.empty()) weights = StoredWeights::Read(weights_path);
   return Network(std::make_shared<State>(std::move(definition), weights, options));
@@ -57,7 +57,7 @@ Network Network::Load(const std::string& prototxt_path, const std::string& weigh
 Network Network::FromMemory(std::string_view prototxt, std::string_view weights,
                             const Options& options) {
   NetDefinition definition =
-      NetDefinition::Parse(DecodeText(std::string(prototxt), "prototxt"), "prototxt");
+      NetDefinition::ParseWithGaps(DecodeText(std::string(prototxt), "prototxt"), "prototxt");
   std::optional<StoredWeights> stored;
   if (!weights.empty()) stored = StoredWeights::Parse(weights, "weights");
   return Network(std::make_shared<State>(std::move(definition), stored, options));

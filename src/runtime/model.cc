@@ -10,6 +10,7 @@
 #include "graph/layer_registry.h"
 #include "graph/passes/passes.h"
 #include "io/proto/definitions.h"
+#include "runtime/reports/gaps.h"
 #include "runtime/weights/weight_table.h"
 
 namespace crema {
@@ -137,6 +138,7 @@ class ModelBuilder {
   }
 
   std::shared_ptr<Layer> Create(const LayerConfig& config, const Origin& origin) const {
+    if (outline_ && HasGap(definition_, config.message(), origin)) return nullptr;
     try {
       std::shared_ptr<Layer> layer = options_.make_layer ? options_.make_layer(config) : nullptr;
       if (!layer) layer = LayerRegistry::Create(config.message().type(), config);
@@ -273,10 +275,17 @@ class ModelBuilder {
 
 Model Model::Build(const NetDefinition& definition, const Context& context,
                    const NetOptions& options) {
+  // The caller's maker of layers may know types that the registry does not.
+  if (!options.make_layer || !definition.gaps.empty()) RequireNoGaps(definition);
   return ModelBuilder(definition, context, options, /*outline=*/false).Build();
 }
 
 Model Model::Outline(const NetDefinition& definition, const NetOptions& options) {
+  RequireNoGaps(definition);
+  return OutlineAroundGaps(definition, options);
+}
+
+Model Model::OutlineAroundGaps(const NetDefinition& definition, const NetOptions& options) {
   return ModelBuilder(definition, Context::Create({.threads = 1}), options, /*outline=*/true)
       .Build();
 }

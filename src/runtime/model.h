@@ -88,6 +88,8 @@ struct Model {
 
   // The same, but nothing is allocated, and missing files or modules only leave shapes unknown.
   static Model Outline(const NetDefinition& definition, const NetOptions& options);
+  // And so do the layers and fields that crema lacks. The caller goes on to RequireNoGaps.
+  static Model OutlineAroundGaps(const NetDefinition& definition, const NetOptions& options);
 
   // Infers those layers' shapes again, from the blobs that enter them and those of reshapable
   // inputs, and gives the exposed tops theirs. An empty bottom is an error unless `may_be_empty`.

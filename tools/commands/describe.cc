@@ -4,6 +4,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "runtime/reports/gaps.h"
 #include "tools/net_flags.h"
 
 DEFINE_bool(json, false, "prints JSON in place of a table");
@@ -111,10 +112,21 @@ void PrintTable(const Json& net) {
 
 void Describe(const Arguments& arguments) {
   const proto::Phase phase = PhaseFromFlags(proto::TEST);
-  const Json net = Description(
-      Model::Outline(ModelFromFlags(arguments, phase), {.backward = phase == proto::TRAIN}));
-  if (!FLAGS_json) return PrintTable(net);
-  std::cout << net.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) << '\n';
+  const NetDefinition definition = ModelFromFlags(arguments, phase);
+  try {
+    const Json net =
+        Description(Model::OutlineAroundGaps(definition, {.backward = phase == proto::TRAIN}));
+    if (FLAGS_json) {
+      std::cout << net.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)
+                << '\n';
+    } else {
+      PrintTable(net);
+    }
+  } catch (const Error&) {
+    RequireNoGaps(definition);  // The other mistake may only follow from a gap.
+    throw;
+  }
+  RequireNoGaps(definition);
 }
 
 }  // namespace

@@ -86,6 +86,20 @@ NetDefinition NetDefinition::Parse(const std::string& text, const std::string& f
   return From(std::move(message), std::move(origin));
 }
 
+NetDefinition NetDefinition::ParseWithGaps(const std::string& text, const std::string& file) {
+  proto::NetParameter message;
+  std::vector<Gap> gaps;
+  Origin origin = ParsePrototxt(text, file, message, &gaps);
+  try {
+    NetDefinition definition = From(std::move(message), std::move(origin));
+    definition.gaps = gaps;
+    return definition;
+  } catch (const Error&) {
+    if (gaps.empty()) throw;
+    RefuseGaps(gaps);
+  }
+}
+
 NetDefinition NetDefinition::From(proto::NetParameter message, Origin origin) {
   UpgradeLegacyLayers(message, origin);
   origin.WithErrorContext("", [&] {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
+#include <set>
+
+#include "core/check.h"
 
 namespace crema {
 namespace {
@@ -123,6 +125,29 @@ std::string_view ForkOfMissingLayer(std::string_view type) {
   const auto* found =
       std::ranges::find_if(kLayers, [&](const ForkField& row) { return Names(row, type); });
   return found == kLayers.end() ? "" : found->fork;
+}
+
+void RefuseGaps(std::vector<Gap> gaps) {
+  constexpr size_t kMostListed = 40;
+  std::ranges::stable_sort(gaps, {}, &Gap::line);
+  std::set<std::string> names{gaps[0].name};
+  std::string others;
+  for (const Gap& gap : gaps) {
+    if (!names.insert(gap.name).second || names.size() > kMostListed) continue;
+    others += Text(others.empty() ? "" : ", ", gap.name);
+    if (gap.line > 0) others += Text(" (line ", gap.line, ')');
+  }
+  if (names.size() > kMostListed) others += Text(" and ", names.size() - kMostListed, " more");
+
+  std::string message = gaps[0].complaint;
+  const auto add = [&](const std::string& sentence) {
+    message += (message.ends_with('?') ? " " : ". ") + sentence;
+  };
+  const bool is_misspelt = others.empty() && message.ends_with('?');
+  if (!others.empty()) add("The file also needs " + others);
+  if (!is_misspelt && std::ranges::any_of(gaps, &Gap::is_layer))
+    add("A plugin can add a layer: see docs/migrating.md#layers-of-your-own");
+  Fail(message);
 }
 
 }  // namespace crema

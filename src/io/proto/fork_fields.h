@@ -1,7 +1,9 @@
 // The fields and layers of Caffe's forks that crema skips or refuses.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace crema {
 
@@ -18,5 +20,17 @@ struct ForkField {
 
 // Empty unless the type is that of a fork's layer that crema lacks.
 std::string_view ForkOfMissingLayer(std::string_view type);
+
+// A field, a value or a layer's type that a prototxt has and crema lacks.
+struct Gap {
+  std::string name;       // As a list shows it.
+  std::string complaint;  // A whole message, from the file's name on.
+  int line = 0;
+  int layer_line = 0;     // Where its layer begins, if it is in one.
+  bool is_layer = false;  // Whether adding a layer could fill it.
+};
+
+// Throws the first gap's complaint, followed by the names of the others.
+[[noreturn]] void RefuseGaps(std::vector<Gap> gaps);
 
 }  // namespace crema

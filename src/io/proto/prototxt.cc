@@ -6,11 +6,11 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "core/suggest.h"
 #include "io/files.h"
-#include "io/proto/fork_fields.h"
 #include "io/proto/scanner.h"
 
 namespace crema {
@@ -20,6 +20,7 @@ namespace pb = google::protobuf;
 using Field = pb::FieldDescriptor;
 
 constexpr int kMaxNesting = 32;
+constexpr size_t kMaxGaps = 20000;
 
 // Sets or appends a number, a boolean or an enum's value. Returns false if `word` is none.
 bool StoreScalar(const std::string& word, const Field& field, pb::Message& message) {
@@ -47,7 +48,8 @@ std::string_view WhatFits(const Field& field) {
 // forks allow: bare strings, Windows paths, and the fields of fork_fields.h.
 class Reader {
  public:
-  Reader(std::string_view text, const std::string& file) : in_(text, file), file_(file) {}
+  Reader(std::string_view text, const std::string& file, std::vector<Gap>& gaps)
+      : in_(text, file), file_(file), gaps_(gaps) {}
 
   Origin Read(pb::Message& message) {
     Origin origin{file_};
@@ -75,6 +77,7 @@ class Reader {
       in_.Accept(",;");
       if (target.foreign && !target.field) NoteHint(target);
       if (target.field && target.name.starts_with("layer")) layer_.clear();
+      if (IsLayer(target)) layer_line_ = 0;
     }
     // Origin::Where takes the first field with a name, whatever order they were typed in.
     if (!message) return;
@@ -90,14 +93,23 @@ class Reader {
     const pb::Descriptor& type = *message->GetDescriptor();
     target.field = type.FindFieldByName(target.name);
     target.foreign = ForkField::Find(type.name(), target.name);
-    if (!target.field && !target.foreign) {
-      std::vector<std::string> names(type.field_count());
-      for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
-      Refuse(type.name(), " has no field ", Quoted(target.name), Suggestion(target.name, names));
+    if (IsLayer(target)) layer_line_ = target.line;
+    if (target.foreign ? !target.foreign->hint.empty() : target.field != nullptr) return target;
+    if (target.foreign) {
+      AddGap(target, target.name, FromFork(target.name, target.foreign->fork));
+    } else {
+      std::vector<std::string> names(gaps_.empty() ? type.field_count() : 0);  // Only one is shown.
+      for (int i = 0; i < std::ssize(names); ++i) names[i] = type.field(i)->name();
+      AddGap(
+          target, target.name,
+          Text(type.name(), " has no field ", Quoted(target.name), Suggestion(target.name, names)));
     }
-    if (target.foreign && target.foreign->hint.empty())
-      RefuseFork(target.name, target.foreign->fork);
-    return target;
+    return {message, nullptr, target.name, target.line, nullptr};
+  }
+
+  static bool IsLayer(const Target& target) {
+    return target.field && target.field->containing_type()->name() == "NetParameter" &&
+           target.name.starts_with("layer");
   }
 
   void ReadValues(Target target, Origin& origin, int depth) {
@@ -179,8 +191,12 @@ class Reader {
     if (target.foreign && field.enum_type() &&
         (value == "MKL2017" || value == "MKLDNN" || value == "DEPTHWISE"))
       return NoteHint(target);
-    if (target.name == "backend" && value == "IMAGEDB") RefuseFork("backend IMAGEDB", "MyCaffe");
-    if (target.name == "normalization" && value == "PRE_FIXED") RefuseFork(value, "R-FCN's fork");
+    if (field.enum_type() && !is_quoted && std::isalpha(static_cast<unsigned char>(value[0])) &&
+        !field.enum_type()->FindValueByName(value)) {
+      return AddGap(target, Text(target.name, ' ', value),
+                    value == "IMAGEDB" ? FromFork("backend IMAGEDB", "MyCaffe")
+                                       : Text(Quoted(value), " is not a value of ", target.name));
+    }
 
     // A list can be long, and its first line is enough.
     if (!field.is_repeated() || reflection.FieldSize(message, &field) == 0)
@@ -220,22 +236,44 @@ class Reader {
 
   [[noreturn]] void RefuseAt(int line, const auto&... parts) const { Fail(Place(line), parts...); }
   [[noreturn]] void Refuse(const auto&... parts) const { RefuseAt(in_.line(), parts...); }
-  [[noreturn]] void RefuseFork(const std::string& name, std::string_view fork) const {
-    Refuse(name, " is from ", fork,
-           "; it would change the results, and crema does not implement it");
+
+  static std::string FromFork(const std::string& name, std::string_view fork) {
+    return Text(name, " is from ", fork,
+                "; it would change the results, and crema does not implement it");
+  }
+  // Reading goes on, so that one message can list them all.
+  void AddGap(const Target& target, const std::string& name, const std::string& complaint) {
+    const bool is_layer = target.message->GetDescriptor()->name().ends_with("LayerParameter") &&
+                          (target.name == "type" || target.name.ends_with("_param"));
+    gaps_.push_back({name, Place(target.line) + complaint, target.line, layer_line_, is_layer});
+    Require(gaps_.size() <= kMaxGaps, "the file has too many unknown fields");
   }
 
   Scanner in_;
   const std::string& file_;
+  std::vector<Gap>& gaps_;
   std::string layer_;  // The name of the layer that is open.
+  int layer_line_ = 0;
   std::set<std::string> noted_;
 };
 
 }  // namespace
 
-Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Message& message) {
+Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Message& message,
+                     std::vector<Gap>* gaps) {
   message.Clear();
-  return Reader(text, file).Read(message);
+  std::vector<Gap> found;
+  Origin origin;
+  try {
+    origin = Reader(text, file, found).Read(message);
+  } catch (const Error&) {
+    // A mistake after a gap may only be its consequence, or the file may be no prototxt at all.
+    if (found.empty()) throw;
+    RefuseGaps({found[0]});
+  }
+  if (!gaps && !found.empty()) RefuseGaps(found);
+  if (gaps) *gaps = std::move(found);
+  return origin;
 }
 
 void WritePrototxt(const std::string& path, const pb::Message& message) {

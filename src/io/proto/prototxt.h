@@ -1,8 +1,10 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/origin.h"
+#include "io/proto/fork_fields.h"
 
 namespace google::protobuf {
 class Message;
@@ -11,8 +13,9 @@ class Message;
 namespace crema {
 
 // Parses `text` into `message`, and returns where each field stands. `file` names it in errors.
+// What the schema lacks is passed over and added to `gaps` or, if that is null, refused.
 Origin ParsePrototxt(const std::string& text, const std::string& file,
-                     google::protobuf::Message& message);
+                     google::protobuf::Message& message, std::vector<Gap>* gaps = nullptr);
 
 // Whole or not at all.
 void WritePrototxt(const std::string& path, const google::protobuf::Message& message);
