@@ -5,6 +5,7 @@
 
 #include "core/suggest.h"
 #include "io/proto/fork_fields.h"
+#include "io/proto/fork_spellings.h"
 
 namespace crema {
 namespace {
@@ -40,7 +41,10 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
   lock.unlock();
   if (known.factories_.contains(type)) return known.factories_[type](config);
   const auto& built_in = BuiltIn().factories_;
-  if (const auto found = built_in.find(type); found != built_in.end()) return found->second(config);
+  if (const auto found = built_in.find(type); found != built_in.end()) {
+    RequireOwnFields(config.message());
+    return found->second(config);
+  }
 
   if (type == "Python") {
     config.NoteOutsideNeed();

@@ -115,6 +115,12 @@ TEST_F(DataLayer, CropsTheMiddleInTesting) {
   EXPECT_EQ(DistinctBatches(5), std::set<Values>({{6, 7, 11, 12}}));
 }
 
+TEST_F(DataLayer, CropsARectangle) {
+  Store({ImageRecord(1, 4, 5, Ramp(20), 0)});
+  Open(1, "crop_height: 2 crop_width: 3");
+  EXPECT_EQ(Next(), Values({6, 7, 8, 11, 12, 13}));
+}
+
 TEST_F(DataLayer, CropsEverywhereInTraining) {
   Store({ImageRecord(1, 3, 4, Ramp(12), 0)});
   Open(1, "crop_size: 2", kTraining);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "io/proto/fork_spellings.h"
 #include "io/proto/legacy_layers.h"
 #include "io/proto/prototxt.h"
 #include "io/text_file.h"
@@ -108,10 +109,14 @@ NetDefinition NetDefinition::From(proto::NetParameter message, Origin origin) {
     Require(message.layer_size() <= kMaxLayers, "the net is past the limit of ", kMaxLayers,
             " layers");
   });
-  for (proto::LayerParameter& layer : *message.mutable_layer()) {
+  const std::vector<const Origin*> origins = origin.Entries("layer");
+  for (int i = 0; i < message.layer_size(); ++i) {
+    proto::LayerParameter& layer = *message.mutable_layer(i);
     if (layer.has_data_param()) UpgradeTransform(*layer.mutable_data_param(), layer);
     if (layer.has_image_data_param()) UpgradeTransform(*layer.mutable_image_data_param(), layer);
     if (layer.has_window_data_param()) UpgradeTransform(*layer.mutable_window_data_param(), layer);
+    (i < std::ssize(origins) ? *origins[i] : origin)
+        .WithErrorContext(LayerSubject(layer.name()), [&] { UpgradeForkSpellings(layer); });
   }
   return {std::move(message), std::move(origin)};
 }

@@ -172,6 +172,10 @@ proto::LayerParameter UpgradeV1(V1& old) {
   for (int i = 0; i < old.blob_share_mode_size(); ++i) {
     param(i)->set_share_mode(static_cast<proto::ParamSpec::DimCheckMode>(old.blob_share_mode(i)));
   }
+  if (old.has_softmaxloss_param()) {
+    RequireField(!old.has_loss_param(), "softmaxloss_param", "cannot stand beside loss_param");
+    old.set_allocated_loss_param(old.release_softmaxloss_param());
+  }
   for (const pb::FieldDescriptor* field : GivenFields(old)) {
     if (!field->name().ends_with("_param")) continue;
     proto::LayerParameter::GetReflection()

@@ -20,6 +20,32 @@ Shape WithFourAxes(const Shape& shape) {
   return Shape(std::move(sizes));
 }
 
+// C3D 1.0 numbers the fields anew: the sizes are 1 to 5, and the values 6.
+void UnpackFiveAxes(proto::BlobProto& blob) {
+  const google::protobuf::UnknownFieldSet& unknown = blob.unknown_fields();
+  for (int i = 0; i < unknown.field_count(); ++i) {
+    const google::protobuf::UnknownField& width = unknown.field(i);
+    if (width.number() != 5 || width.type() != width.TYPE_VARINT) continue;
+    proto::BlobProto usual;
+    for (const int size : {blob.num(), blob.channels(), blob.height(), blob.width(),
+                           static_cast<int>(width.varint())})
+      usual.mutable_shape()->add_dim(size);
+    usual.mutable_data()->Swap(blob.mutable_diff());
+    blob = std::move(usual);
+    return;
+  }
+}
+
+// The forks for video give a bias or a matrix five axes.
+bool IsPaddedToFiveAxes(const Shape& stored, const Shape& wanted) {
+  const auto squeezed = [](const Shape& shape) {
+    std::vector<int64_t> sizes = shape.sizes();
+    std::erase(sizes, 1);
+    return sizes;
+  };
+  return stored.num_axes() == 5 && wanted.num_axes() <= 2 && squeezed(stored) == squeezed(wanted);
+}
+
 }  // namespace
 
 Shape ShapeOf(const proto::BlobShape& shape) {
@@ -35,6 +61,7 @@ Shape ShapeOf(const proto::BlobProto& blob) {
 }
 
 void UnpackRawData(proto::BlobProto& blob) {
+  UnpackFiveAxes(blob);
   if (!blob.has_raw_data() || !blob.data().empty() || !blob.double_data().empty()) return;
   const std::unique_ptr<std::string> raw(blob.release_raw_data());
   const auto unpack = [&]<class T>(T value, auto& values) {
@@ -59,7 +86,8 @@ void UnpackRawData(proto::BlobProto& blob) {
 
 void LoadValues(const proto::BlobProto& blob, const Tensor& host) {
   const Shape stored = ShapeOf(blob);
-  Require(stored == (HasOldShape(blob) ? WithFourAxes(host.shape) : host.shape),
+  Require(stored == (HasOldShape(blob) ? WithFourAxes(host.shape) : host.shape) ||
+              IsPaddedToFiveAxes(stored, host.shape),
           "the stored shape is ", stored, ", but the net needs ", host.shape);
   VisitReal(host.dtype, [&]<class T>() {
     if (blob.double_data().empty()) {
