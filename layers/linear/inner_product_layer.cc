@@ -1,5 +1,7 @@
 #include "graph/fusion/chain_layer.h"
 #include "graph/layer_registry.h"
+#include "layers/faces/unit_weights.h"
+#include "ops/channels.h"
 #include "proto/linear.pb.h"
 
 namespace crema {
@@ -35,14 +37,14 @@ class InnerProductLayer final : public ChainLayer {
     return traits;
   }
 
+  Dense Geometry(const Tensor& x) const {
+    const int axis = x.shape.Axis(settings_.axis());
+    return {x.shape.count(0, axis), x.shape.count(axis), outputs_, x.dtype, settings_.transpose()};
+  }
+
  private:
   Role role() const override {
-    const auto geometry = [this](const Tensor& x) {
-      const int axis = x.shape.Axis(settings_.axis());
-      return Dense{x.shape.count(0, axis), x.shape.count(axis), outputs_, x.dtype,
-                   settings_.transpose()};
-    };
-    return role::Multiply{geometry, settings_.bias_term()};
+    return role::Multiply{[this](const Tensor& x) { return Geometry(x); }, settings_.bias_term()};
   }
 
   proto::InnerProductParameter settings_;
@@ -50,10 +52,49 @@ class InnerProductLayer final : public ChainLayer {
   int64_t outputs_;
 };
 
+// The same, with each output's weights kept at length 1.
+class NormalizedProductLayer final : public SimpleLayer {
+ public:
+  explicit NormalizedProductLayer(const LayerConfig& config) : plain_(config) {}
+
+  Signature Infer(std::span<const Shape> bottoms) const override { return plain_.Infer(bottoms); }
+  Traits traits(std::span<const Shape>) const override {
+    return {.backward_tops = Reads::kNone, .rescales_weights = true};
+  }
+  std::vector<Workspace> Workspaces(const Frame& f) const override {
+    return {UnitWeightsWorkspace(f)};
+  }
+
+  void Forward(const Frame& f) const override {
+    const Dense dense = plain_.Geometry(f.bottoms[0]);
+    RescaleWeights(f, dense, 1e-6f);
+    dense.Forward(f.device, f.bottoms[0].data, UnitWeights(f), f.tops[0]);
+    if (f.weights.size() == 2)
+      AddBias(f.device, {dense.output()}, f.tops[0], f.weights[1].data, f.tops[0]);
+  }
+
+  void Backward(const Frame& f) const override {
+    const Dense dense = plain_.Geometry(f.bottoms[0]);
+    const Tensor& dy = f.top_diffs[0];
+    dense.BackwardWeights(f.device, f.bottoms[0].data, dy.data, f.weight_diff(0));
+    if (f.weights.size() == 2) SumBiasGradient(f.device, {dense.output()}, f.weight_diff(1), dy);
+    dense.BackwardData(f.device, dy.data, UnitWeights(f), f.bottom_diffs[0]);
+  }
+
+ private:
+  InnerProductLayer plain_;
+};
+
+std::unique_ptr<Layer> MakeInnerProduct(const LayerConfig& config) {
+  if (config.Get<proto::InnerProductParameter>().normalize())
+    return std::make_unique<NormalizedProductLayer>(config);
+  return std::make_unique<InnerProductLayer>(config);
+}
+
 }  // namespace
 
 void RegisterInnerProductLayer(LayerRegistry& registry) {
-  registry.Add<InnerProductLayer>("InnerProduct");
+  registry.Add("InnerProduct", MakeInnerProduct);
 }
 
 }  // namespace crema

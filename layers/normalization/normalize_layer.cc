@@ -1,5 +1,9 @@
+#include <glog/logging.h>
+
+#include "core/origin.h"
 #include "graph/fillers/filler_kernel.h"
 #include "graph/layer_registry.h"
+#include "layers/faces/unit_norm.h"
 #include "layers/normalization/normalize_kernel.h"
 #include "ops/channels.h"
 #include "proto/layer.pb.h"
@@ -13,7 +17,7 @@ namespace {
 class NormalizeLayer final : public SimpleLayer {
  public:
   explicit NormalizeLayer(const LayerConfig& config)
-      : settings_(config.Get<proto::NormalizeParameter>()) {
+      : name_(config.name()), settings_(config.Get<proto::NormalizeParameter>()) {
     config.RequireOneToOne();
     RequireField(settings_.eps() >= 0, "eps", "must not be negative, but is ", settings_.eps());
     if (settings_.has_scale_filler()) filler_ = Filler(settings_.scale_filler(), "scale_filler");
@@ -24,6 +28,12 @@ class NormalizeLayer final : public SimpleLayer {
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
     Require(x.num_axes() > 1, "the bottom needs a channel axis, but is ", x);
+    if (!has_weights_ && x.count(2) > 1) {
+      LOG_FIRST_N(WARNING, 1)
+          << LayerSubject(name_)
+          << "has no settings, so it normalizes each whole sample, as in "
+             "TSN's fork; for each pixel, as in caffe-windows, add normalize_param {}";
+    }
     if (!has_weights_) return {{x}};
     return {{x}, {{settings_.channel_shared() ? Shape() : Shape{x[1]}, filler_}}};
   }
@@ -82,13 +92,23 @@ class NormalizeLayer final : public SimpleLayer {
     return (has_weights_ ? f.weights[0] : f.workspaces[kFactor]).data;
   }
 
+  std::string name_;
   proto::NormalizeParameter settings_;
   Filler filler_{1};
   bool has_weights_;
 };
 
+std::unique_ptr<Layer> MakeNormalize(const LayerConfig& config) {
+  const proto::LayerParameter& layer = config.message();
+  RequireField(!layer.has_normalize_param() || !layer.has_norm_param(), "normalize_param",
+               "is of caffe-windows's layer, and cannot stand beside SSD's norm_param");
+  if (layer.has_normalize_param() || (config.tops() == 2 && !layer.has_norm_param()))
+    return MakeUnitNormLayer(config);
+  return std::make_unique<NormalizeLayer>(config);
+}
+
 }  // namespace
 
-void RegisterNormalizeLayer(LayerRegistry& registry) { registry.Add<NormalizeLayer>("Normalize"); }
+void RegisterNormalizeLayer(LayerRegistry& registry) { registry.Add("Normalize", MakeNormalize); }
 
 }  // namespace crema

@@ -13,6 +13,9 @@ class SoftmaxLayer final : public SimpleLayer {
   explicit SoftmaxLayer(const LayerConfig& config)
       : axis_(config.Get<proto::SoftmaxParameter>().axis()) {
     config.RequireOneToOne();
+    // Its fork reads that only in the loss.
+    if (config.Get<proto::SoftmaxParameter>().has_normalize_type())
+      config.WarnIgnored("normalize_type");
   }
 
   Purpose purpose() const override { return Purpose::kGivesProbabilities; }

@@ -11,7 +11,9 @@ class InterpLayer final : public SimpleLayer {
  public:
   explicit InterpLayer(const LayerConfig& config)
       : settings_(config.Get<proto::InterpParameter>()) {
-    config.RequireOneToOne();
+    const int bottoms = settings_.use_blob_size() ? 2 : 1;
+    config.RequireBottoms(bottoms, bottoms);
+    config.RequireTops(1, 1);
     constexpr int kMaxSetting = 1 << 20;
     FieldInRange("pad_beg", settings_.pad_beg(), -kMaxSetting, 0);
     FieldInRange("pad_end", settings_.pad_end(), -kMaxSetting, 0);
@@ -20,7 +22,11 @@ class InterpLayer final : public SimpleLayer {
     // A lone factor comes before a size, and a size before two factors.
     has_size_ = settings_.has_height() && settings_.has_width() &&
                 settings_.has_zoom_factor() == settings_.has_shrink_factor();
-    if (has_size_) {
+    if (settings_.use_blob_size()) {
+      RequireField(!settings_.has_height() && !settings_.has_width() &&
+                       !settings_.has_zoom_factor() && !settings_.has_shrink_factor(),
+                   "use_blob_size", "cannot stand beside a size or a factor");
+    } else if (has_size_) {
       FieldInRange("height", settings_.height(), 1, kMaxSetting);
       FieldInRange("width", settings_.width(), 1, kMaxSetting);
       if (settings_.has_zoom_factor()) config.WarnIgnored("zoom_factor");
@@ -34,12 +40,14 @@ class InterpLayer final : public SimpleLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    Require(x.num_axes() == 4, "the bottom needs four axes, but is ", x);
-    return {{{x[0], x[1], AxisOf(x, 2).output, AxisOf(x, 3).output}}};
+    for (const Shape& each : bottoms)
+      Require(each.num_axes() == 4, "the bottom needs four axes, but is ", each);
+    return {
+        {{x[0], x[1], AxisOf(x, bottoms.back(), 2).output, AxisOf(x, bottoms.back(), 3).output}}};
   }
 
   Traits traits(std::span<const Shape>) const override {
-    return {Layouts::kAny, Types::kReal, Reads::kNone, Reads::kNone};
+    return {Layouts::kAny, Types::kReal, Reads::kNone, Reads::kNone, /*differentiable_bottoms=*/1};
   }
 
   void Forward(const Frame& f) const override {
@@ -50,21 +58,23 @@ class InterpLayer final : public SimpleLayer {
   }
 
  private:
-  InterpAxis AxisOf(const Shape& x, int axis) const {
+  // `like` is the last bottom.
+  InterpAxis AxisOf(const Shape& x, const Shape& like, int axis) const {
     const int64_t size = x[axis] + settings_.pad_beg() + settings_.pad_end();
     RequireField(size > 0, "pad_beg", "and pad_end crop away all of a side of ", x[axis]);
     const int64_t scaled = (size - 1) / settings_.shrink_factor() * settings_.zoom_factor() + 1;
     const int64_t given = axis == 2 ? settings_.height() : settings_.width();
-    return {x[axis], has_size_ ? given : scaled, -settings_.pad_beg(), size};
+    const int64_t output = settings_.use_blob_size() ? like[axis] : has_size_ ? given : scaled;
+    return {x[axis], output, -settings_.pad_beg(), size};
   }
 
   void Run(const Frame& f, bool backward, const Tensor& from, const Tensor& like,
            Destination to) const {
-    const Shape& x = f.bottoms[0].shape;
+    const Shape &x = f.bottoms[0].shape, &last = f.bottoms.back().shape;
     VisitReal(from.dtype, [&]<class T>() {
       ForEach(f.device, like.count(),
-              Interpolate<T>{AxisOf(x, 2), AxisOf(x, 3), backward, from.maps(), like.maps(),
-                             from.as<T>(), to.as<T>()},
+              Interpolate<T>{AxisOf(x, last, 2), AxisOf(x, last, 3), backward, from.maps(),
+                             like.maps(), from.as<T>(), to.as<T>()},
               /*cost=*/16);
     });
   }

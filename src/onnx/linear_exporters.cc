@@ -22,6 +22,19 @@ Name Operand(LayerWriter& w, int axis) {
                           : Spanning(w, w.Weight(0), w.weight_shape(0).num_axes(), axis);
 }
 
+// InnerProduct's weights, as it applies them.
+Name Matrix(LayerWriter& w) {
+  const proto::InnerProductParameter& s = w.settings().inner_product_param();
+  if (!s.normalize()) return w.Weight(0);
+  std::vector<float> values = w.weight_values(0);
+  const size_t columns = w.weight_shape(0)[1];
+  const auto output = [&](size_t i) { return s.transpose() ? i % columns : i / columns; };
+  std::vector<double> squares(s.num_output(), 1e-6);
+  for (size_t i = 0; i < values.size(); ++i) squares[output(i)] += values[i] * values[i];
+  for (size_t i = 0; i < values.size(); ++i) values[i] /= std::sqrt(squares[output(i)]);
+  return w.Floats(w.weight_shape(0), values);
+}
+
 Names InnerProduct(LayerWriter& w) {
   const proto::InnerProductParameter& s = w.settings().inner_product_param();
   const int axis = w.shape().Axis(s.axis());
@@ -29,13 +42,13 @@ Names InnerProduct(LayerWriter& w) {
   const Name rows = w.Reshaped(w.bottom(), w.num_axes(), axis, w.num_axes(),
                                axis == 0 ? Integers{1, count} : Integers{count});
   if (axis <= 1) {
-    Names inputs = {rows, w.Weight(0)};
+    Names inputs = {rows, Matrix(w)};
     if (s.bias_term()) inputs.push_back(w.Weight(1));
     const Name y = w.Op("Gemm", inputs, {{"transB", s.transpose() ? 0 : 1}});
     return {axis == 1 ? y : w.Op("Reshape", {y, w.Ints({s.num_output()})})};
   }
   const Name weights =
-      s.transpose() ? w.Weight(0) : w.Op("Transpose", {w.Weight(0)}, {{"perm", Integers{1, 0}}});
+      s.transpose() ? Matrix(w) : w.Op("Transpose", {Matrix(w)}, {{"perm", Integers{1, 0}}});
   const Name y = w.Op("MatMul", {rows, weights});
   return {s.bias_term() ? w.Op("Add", {y, w.Weight(1)}) : y};
 }

@@ -102,7 +102,19 @@ Names Mvn(LayerWriter& w) {
   return {added.empty() ? y : w.Reshaped(y, last, last, last, added)};
 }
 
+// The layer of that name in caffe-windows.
+Names UnitNorm(LayerWriter& w) {
+  const bool is_l1 = w.settings().normalize_param().normalize_type() == "L1";
+  const Name terms = is_l1 ? w.Op("Abs", {w.bottom()}) : w.Op("Mul", {w.bottom(), w.bottom()});
+  const Name sum = w.Affine(w.Reduced("ReduceSum", terms, {1}), 1, 1e-6);
+  const Name norm = is_l1 ? sum : w.Op("Sqrt", {sum});
+  Names tops = {w.Op("Div", {w.bottom(), norm})};
+  if (w.tops() == 2) tops.push_back(norm);
+  return tops;
+}
+
 Names Normalize(LayerWriter& w) {
+  if (w.settings().has_normalize_param() || w.tops() == 2) return UnitNorm(w);
   const proto::NormalizeParameter& s = w.settings().norm_param();
   const Name squares = w.Reduced("ReduceSum", w.Op("Mul", {w.bottom(), w.bottom()}),
                                  Range(1, s.across_spatial() ? w.num_axes() : 2));

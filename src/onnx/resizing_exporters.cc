@@ -40,7 +40,9 @@ Names Interp(LayerWriter& w) {
                      : w.Sliced(w.bottom(), {2, 3}, Integers(2, -s.pad_beg()),
                                 Integers(2, EndWithout(-s.pad_end())));
   Name size;
-  if (s.has_height() && s.has_width() && s.has_zoom_factor() == s.has_shrink_factor()) {
+  if (s.use_blob_size()) {
+    size = w.Sizes(w.bottom(1), 2, 4);
+  } else if (s.has_height() && s.has_width() && s.has_zoom_factor() == s.has_shrink_factor()) {
     size = w.Ints({s.height(), s.width()});
   } else {
     const Name one = w.Ints({1}),

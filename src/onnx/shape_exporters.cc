@@ -64,6 +64,12 @@ Names Reverse(LayerWriter& w) {
   return {w.Reversed(w.bottom(), axis, FixedCount(w, axis, axis + 1))};
 }
 
+Names Flip(LayerWriter& w) {
+  const proto::FlipParameter& s = w.settings().flip_param();
+  const Name x = s.flip_height() ? w.Reversed(w.bottom(), 2, FixedCount(w, 2, 3)) : w.bottom();
+  return {s.flip_width() ? w.Reversed(x, 3, FixedCount(w, 3, 4)) : x};
+}
+
 Names ShuffleChannel(LayerWriter& w) {
   const int64_t groups = w.settings().shuffle_channel_param().group(), channels = w.shape()[1];
   Integers sources = Range(0, channels);
@@ -130,6 +136,7 @@ Names ArgMax(LayerWriter& w) {
 void AddShapeExporters(Exporters& exporters) {
   exporters["ArgMax"] = ArgMax;
   exporters["Concat"] = Concat;
+  exporters["Flip"] = Flip;
   exporters["Flatten"] = Flatten;
   exporters["Permute"] = [](LayerWriter& w) {
     return Permuted(w, w.settings().permute_param().order());

@@ -212,6 +212,7 @@ double Net::Forward(LayerRange layers) {
 
   Device& device = *context_.device;
   plans_.Forward(layers);
+  version_run_ = LearnedVersion(model_);  // A layer may have rescaled its own.
   device.Zero(loss_.data(), loss_.bytes());
   plans_.AddLoss(loss_.as<double>(), layers);
   plans_.CheckFaults();

@@ -46,6 +46,13 @@ ON_ONE_IMAGE = [
     ("LRN", "lrn", ["local_size: 3 k: 2", "local_size: 3 norm_region: WITHIN_CHANNEL"]),
     ("MVN", "mvn", ["", "across_channels: true normalize_variance: false"]),
     ("Normalize", "norm", ["", "across_spatial: false channel_shared: false"]),
+    ("Normalize", "normalize", ["", "normalize_type: 'L1'"]),
+    (
+        "InnerProduct",
+        "inner_product",
+        [f"num_output: 3 normalize: true transpose: {t}" for t in (0, 1)],
+    ),
+    ("Flip", "flip", ["", "flip_height: true flip_width: false"]),
     ("Softmax", "softmax", ["", "axis: -1"]),
     ("Flatten", "flatten", ["", "axis: 0 end_axis: 1"]),
     (
@@ -155,6 +162,12 @@ class OnnxTest(LayersTest):
                 -image * image,
             ),
             (layer("Eltwise", "eltwise_param { operation: MAX }", "x0 x1"), image, -image),
+            (
+                layer("Interp", "interp_param { use_blob_size: true }", "x0 x1"),
+                image[..., :3],
+                image,
+            ),
+            (layer("Normalize", tops="y norms"), image),
             (layer("Concat", "concat_param { axis: -1 }", "x0 x1"), image, image[..., :3]),
             (
                 layer("Slice", "slice_param { slice_point: 1 }", tops="a b")
