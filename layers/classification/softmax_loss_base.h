@@ -28,12 +28,12 @@ class SoftmaxLossBase : public LossLayer {
   }
 
  protected:
-  SoftmaxLossBase(const LayerConfig& config, int axis)
+  SoftmaxLossBase(const LayerConfig& config, int axis, int most_tops = 2)
       : LossLayer(/*differentiable_bottoms=*/1),
         axis_(axis),
         settings_(config.Get<proto::LossParameter>()),
-        shows_softmax_(config.tops() == 2) {
-    config.RequireTops(0, 2);
+        shows_softmax_(config.tops() >= 2) {
+    config.RequireTops(0, most_tops);
   }
 
   int axis() const { return axis_; }
@@ -57,17 +57,18 @@ class SoftmaxLossBase : public LossLayer {
     });
   }
 
- private:
   AxisRows Rows(const Frame& f) const {
     return LabelledRows(f.bottoms[0].shape, axis_, f.bottoms[1].shape);
-  }
-  const Tensor& Softmax(const Frame& f) const {
-    return shows_softmax_ ? f.tops[1] : f.workspaces[1];
   }
 
   template <class T>
   Labelled<T> Probabilities(const Frame& f) const {
     return {Rows(f), settings_.rule(), f.run, Softmax(f).as<T>(), f.bottoms[1].as<T>()};
+  }
+
+ private:
+  const Tensor& Softmax(const Frame& f) const {
+    return shows_softmax_ ? f.tops[1] : f.workspaces[1];
   }
 
   int axis_;

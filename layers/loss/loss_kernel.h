@@ -38,7 +38,7 @@ template <class T>
 struct FinishLoss {
   const LossSum* sums;
   int64_t count;
-  int64_t fixed_divisor;  // 0 divides by the terms that count.
+  double fixed_divisor;  // 0 divides by the terms that count.
   T *loss, *divisor;
 
   template <class Team>

@@ -25,7 +25,7 @@ class LossLayer : public SimpleLayer {
 
   // Sets the loss to Σ term(i) / divisor. A divisor of 0 means the number of terms that count.
   template <template <class> class Term, class T>
-  static void Total(const Frame& f, const Term<T>& term, int64_t count, int64_t divisor) {
+  static void Total(const Frame& f, const Term<T>& term, int64_t count, double divisor) {
     const Runs runs{count};
     auto* sums = static_cast<LossSum*>(f.device.Scratch(runs.per_row() * sizeof(LossSum)));
     ForEachRow(f.device, runs.per_row(), runs.length(), SumTerms<Term<T>>{term, runs, sums});

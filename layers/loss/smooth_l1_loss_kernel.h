@@ -2,6 +2,7 @@
 
 #include "core/math.h"
 #include "layers/loss/loss_kernel.h"
+#include "ops/axis_rows.h"
 
 namespace crema {
 
@@ -25,5 +26,19 @@ struct SmoothL1Loss {
 };
 CREMA_LOSS_TERM(SmoothL1Loss);
 CREMA_TERM_GRADIENT(SmoothL1Loss);
+
+template <class T>
+struct SumSmoothL1Rows {
+  SmoothL1Loss<T> term;
+  AxisRows rows;
+  T* sums;
+
+  CREMA_HOST_DEVICE void operator()(int64_t row) const {
+    double sum = 0;
+    for (int64_t c = 0; c < rows.length; ++c) sum += term(rows.Start(row) + c * rows.inner).loss;
+    sums[row] = T(sum);
+  }
+};
+CREMA_REAL_KERNEL(SumSmoothL1Rows);
 
 }  // namespace crema
