@@ -1,0 +1,69 @@
+// The places (N, 2, rows, columns) that an affine map sends a grid to. With r and c from -1 up to
+// 1, (u, v) = θ·(r, c, 1), and the place is ((u + 1)·height / 2, (v + 1)·width / 2).
+#pragma once
+
+#include <array>
+
+#include "backend/kernel.h"
+
+namespace crema {
+
+struct AffineGrid {
+  std::array<double, 6> given;  // θ, row by row.
+  std::array<int, 6> source;    // Where a sample has each entry, or -1 if it is given.
+  int learned;                  // How many entries a sample has.
+  int64_t height, width, rows, columns;
+
+  CREMA_HOST_DEVICE int64_t positions() const { return rows * columns; }
+  CREMA_HOST_DEVICE double HalfSide(int64_t axis) const {
+    return double(axis ? width : height) / 2;
+  }
+  // What the entries in one column of θ are multiplied by.
+  CREMA_HOST_DEVICE double Factor(int column, int64_t position) const {
+    const int64_t row = position / columns;
+    if (column == 0) return 2 * double(row) / double(rows) - 1;
+    return column == 1 ? 2 * double(position % columns) / double(columns) - 1 : 1;
+  }
+};
+
+template <class T>
+struct PlaceAffineGrid {
+  AffineGrid grid;
+  const T* thetas;
+  T* places;
+
+  CREMA_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t sample = i / grid.positions() / 2, axis = i / grid.positions() % 2;
+    double sum = 1;
+    for (int column = 0; column < 3; ++column) {
+      const int source = grid.source[3 * axis + column];
+      const double theta =
+          source < 0 ? grid.given[3 * axis + column] : thetas[sample * grid.learned + source];
+      sum += theta * grid.Factor(column, i % grid.positions());
+    }
+    places[i] = T(sum * grid.HalfSide(axis));
+  }
+};
+CREMA_REAL_KERNEL(PlaceAffineGrid);
+
+// A row is one of a sample's six entries.
+template <class T>
+struct AffineGridBackward {
+  AffineGrid grid;
+  const T* dplaces;
+  Sink<T> dthetas;
+
+  template <class Team>
+  CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
+    const int entry = static_cast<int>(row % 6), source = grid.source[entry];
+    if (source < 0) return;
+    const T* own = dplaces + row / 3 * grid.positions();
+    const double sum = SumOver(team, 0, grid.positions(),
+                               [&](int64_t i) { return own[i] * grid.Factor(entry % 3, i); });
+    if (team.rank() == 0)
+      dthetas.Put(row / 6 * grid.learned + source, T(sum * grid.HalfSide(entry / 3)));
+  }
+};
+CREMA_REAL_KERNEL(AffineGridBackward);
+
+}  // namespace crema
