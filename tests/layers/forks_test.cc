@@ -41,6 +41,122 @@ Values Counting(int count) {
   return values;
 }
 
+TEST(ForkLayers, BoxAnnotatorKeepsEachImagesHardestRegions) {
+  Values boxes(25);
+  boxes[5] = boxes[20] = 1;
+  const auto net = Alone(
+      "BoxAnnotatorOHEM", "box_annotator_ohem_param { roi_per_img: 2 }",
+      {{{5, 5}, boxes}, {{5}, {3, 0, 9, 3, 1}}, {{5}, {1, 2, 3, 4, 5}}, {{5, 2}, Counting(10)}},
+      "y weights");
+  EXPECT_EQ(Result(net), Values({1, 2, 3, -1, 5}));
+  EXPECT_EQ(Result(net, "weights"), Values({0, 1, 2, 3, 4, 5, 0, 0, 8, 9}));
+}
+
+// Scores of three classes, whose best are these.
+Values OneHot(const std::vector<int>& classes) {
+  Values scores(3 * classes.size());
+  for (size_t i = 0; i < classes.size(); ++i) scores[3 * i + classes[i]] = 1;
+  return scores;
+}
+
+TEST(ForkLayers, GreedyDecodingMergesRepeatsAndDropsBlanks) {
+  const Given scores{{5, 2, 3}, OneHot({1, 0, 1, 0, 0, 2, 1, 2, 2, 0})};
+  EXPECT_EQ(Result(Alone("CTCGreedyDecoder", "", {scores})),
+            Values({1, 1, 2, -1, -1, 2, -1, -1, -1, -1}));
+  EXPECT_EQ(
+      Result(Alone("CTCGreedyDecoder",
+                   "ctc_decoder_param { blank_index: -1 ctc_merge_repeated: false }", {scores})),
+      Values({1, 1, 0, 1, -1, 0, 0, 0, -1, -1}));
+  // Right; too short; too long; right, with no labels.
+  EXPECT_EQ(Result(Alone("LabelsequenceAccuracy", "",
+                         {{{4, 3, 3}, OneHot({1, 0, 1, 1, 1, 1, 1, 2, 1, 0, 0, 0})},
+                          {{4, 3}, {1, 0, 1, 1, 1, 0, 1, 2, 0, 0, 0, 0}}})),
+            Values({0.5}));
+  EXPECT_EQ(Result(Alone("ContinuationIndicator",
+                         "continuation_indicator_param { time_step: 3 batch_size: 2 }", {})),
+            Values({0, 0, 1, 1, 1, 1}));
+}
+
+TEST(ForkLayers, CtcNamesLabelsThatItCannotUse) {
+  const auto error = [](const Values& labels) {
+    return ErrorOf([&] {
+      Result(Alone("CtcLoss", "", {{{2, 2, 3}, Values(12)}, {{2, 2}, labels}}));
+    });
+  };
+  EXPECT_TRUE(Contains(error({1, 2, 1, 1}),
+                       "labels of sample 1 of the batch need 3 steps, but the scores have only 2"));
+  EXPECT_TRUE(Contains(error({1, 2, 3, 0}), "sample 1 of the batch has label 3"));
+}
+
+TEST(ForkLayers, SegAccuracyScoresPixelsAndMayKeepCounting) {
+  // The best classes are 0, 1, 1, 1 and 0. No pixel has or is given class 2.
+  const Given scores{{1, 3, 1, 5}, {1, 0, 1, 0, 1, 0, 1, 1, 1, 0, 0, 0, 0, 0, 0}};
+  for (const bool reset : {true, false}) {
+    const auto net = Alone(
+        "SegAccuracy", Text("seg_accuracy_param { ignore_label: [254, 255] reset: ", reset, " }"),
+        {scores, {{1, 1, 1, 5}, {0, 0, 0, 1, 255}}});
+    EXPECT_TRUE(Close(Result(net), {2. / 4, (1. / 3 + 1) / 2, (1. / 3 + 1. / 3 + 1) / 3}));
+    net->input("x1").SetData(Values{0, 1, 1, 254, 0});
+    EXPECT_TRUE(
+        Close(Result(net), reset ? Values{1, 1, 1}
+                                 : Values{6. / 8, (3. / 5 + 1) / 2, (3. / 5 + 3. / 5 + 1) / 3}));
+  }
+}
+
+TEST(ForkLayers, MarginsAreEasedInRunByRun) {
+  const auto net =
+      Alone("MarginInnerProduct",
+            "margin_inner_product_param { num_output: 2 base: 12 gamma: 1 lambda_min: 3.5 }",
+            {{{1, 2}, {1, 0}}, {{1}, {0}}}, "y lambda");
+  for (const double lambda : {6.0, 4.0, 3.5}) EXPECT_TRUE(Close(Result(net, "lambda"), {lambda}));
+  EXPECT_EQ(Result(net), Values({0, 0}));  // Weights of length 0 give no NaN.
+}
+
+TEST(ForkLayers, WeightsThatDoNotLearnAreNotRescaledInPlace) {
+  const auto net = Alone(
+      "InnerProduct", "param { lr_mult: 0 } inner_product_param { num_output: 1 normalize: true }",
+      {{{1, 2}, {1, 2}}});
+  net->weights("it")[0]->SetData(Values{3, 4});
+  EXPECT_TRUE(Close(Result(net), {2.2}));
+  EXPECT_EQ(AllWeights(*net), Values({3, 4, 0}));
+}
+
+TEST(ForkLayers, FillersReadAFileOrDrawUnitVectors) {
+  const ScratchFolder folder;
+  const auto weights = [&](const std::string& filler) {
+    return AllWeights(*Alone(
+        "InnerProduct",
+        "inner_product_param { num_output: 2 bias_term: false weight_filler { " + filler + " } }",
+        {{{1, 2}, {0, 0}}}));
+  };
+  const auto from = [&](const std::string& text) {
+    return weights("type: 'file' file: " + Quoted(folder.Write("values", text)));
+  };
+  EXPECT_EQ(from("\xef\xbb\xbf"
+                 "1 0.5\r\n-2\t1e1\r\n"),
+            Values({1, 0.5, -2, 10}));
+  EXPECT_TRUE(
+      Contains(ErrorOf([&] { from("1 2 3"); }), "values: has 3 numbers, but the blob needs 4"));
+  EXPECT_TRUE(Contains(ErrorOf([&] { from("1,2,3,4"); }), "\"1,2,3,4\" is not a finite number"));
+  const Values drawn = weights("type: 'gaussian_unitball'");
+  EXPECT_TRUE(Close({std::hypot(drawn[0], drawn[1]), std::hypot(drawn[2], drawn[3])}, {1, 1}));
+}
+
+TEST(ForkLayers, C3dsBlobsHaveFiveAxes) {
+  const auto net =
+      Alone("InnerProduct", "inner_product_param { num_output: 1 }", {{{1, 2}, {1, 10}}});
+  StoredBlobs blobs;
+  // Version 1.0 has the five sizes as fields 1 to 5, and the floats 2 and 3 as field 6.
+  using namespace std::string_literals;
+  ASSERT_TRUE(blobs.Add()->ParseFromString(
+      "\x08\1\x10\1\x18\1\x20\1\x28\2\x32\x08\0\0\0\x40\0\0\x40\x40"s));
+  proto::BlobProto& bias = *blobs.Add();
+  bias.mutable_shape()->mutable_dim()->Resize(5, 1);
+  bias.add_data(100);
+  LoadLayer(blobs, net->model().graph.nodes.back(), net->model());
+  EXPECT_EQ(Result(net), Values({132}));
+}
+
 TEST(ForkLayers, PriorBoxTruncatesItsSizes) {
   const auto net =
       Alone("PriorBox",

@@ -106,6 +106,9 @@ TEST(GradientCases, CoverEveryLayerThatHasAGradient) {
                                    "MemoryData",      "WindowData", "Silence",   "Threshold",
                                    "DetectionOutput", "PriorBox",   "Proposal"};
   covered.insert("CenterLoss");  // Its centres move by a rule of their own; see forks_test.cc.
+  covered.insert("MarginInnerProduct");  // So does its gradient; see the case forks/sphere_face.
+  covered.insert({"BoxAnnotatorOHEM", "ContinuationIndicator", "CTCGreedyDecoder", "DenseImageData",
+                  "ImageSegData", "LabelsequenceAccuracy", "SegAccuracy", "VideoData"});
   for (const Subject& subject : Subject::All()) covered.insert(subject.family.type);
   for (const std::string& type : LayerRegistry::BuiltIn().types()) {
     EXPECT_TRUE(covered.contains(type)) << type;

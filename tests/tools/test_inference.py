@@ -221,6 +221,24 @@ class DescribeTest(ProjectTest):
         )
         self.assert_refused("describe net.prototxt", 'layer "relu": type "Relu" is unknown')
 
+    def test_shows_the_rest_of_a_net_that_it_refuses(self):
+        (self.root / "net.prototxt").write_text(
+            'input: "x" input_shape { dim: [2, 3] }\n'
+            'layer { name: "a" type: "Wobble" bottom: "x" top: "a" }\n'
+            'layer { name: "b" type: "ReLU" bottom: "x" top: "b" relu_param { wobble: 1 } }\n'
+            'layer { name: "c" type: "TanH" bottom: "x" top: "c" }\n'
+            'layer { name: "d" type: "Judder" include { phase: TRAIN } judder_param {} }\n'
+        )
+        stdout, _ = self.run_crema("describe", "net.prototxt", "--json", status=1)
+        self.assertEqual(json.loads(stdout)["outputs"], {"a": None, "b": None, "c": [2, 3]})
+        (self.root / "solver.prototxt").write_text('net: "net.prototxt" lr_policy: "fixed"')
+        for command in ("describe net.prototxt", "time net.prototxt", "train solver.prototxt"):
+            self.assert_refused(
+                command,
+                'net.prototxt:2: layer "a": type "Wobble" is unknown. The file also needs wobble '
+                '(line 3), judder_param (line 5), type "Judder" (line 5). A plugin can add a layer',
+            )
+
     def test_allocates_nothing(self):
         text = 'input: "x" input_shape { dim: [100000, 130000] } '
         text += 'layer { name: "\xe9" type: "InnerProduct"'

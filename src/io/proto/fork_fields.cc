@@ -10,8 +10,7 @@ namespace crema {
 namespace {
 
 constexpr std::string_view kNvidia = "NVIDIA's fork", kIntel = "Intel's fork", kSsd = "SSD's fork",
-                           kYolo = "the MobileNet-YOLO fork", kSegNet = "SegNet's fork",
-                           kTsn = "TSN's fork", kRfcn = "R-FCN's fork",
+                           kYolo = "the MobileNet-YOLO fork", kTsn = "TSN's fork",
                            kWindows = "the caffe-windows fork", kMyCaffe = "MyCaffe",
                            kOcr = "the caffe_ocr fork", kPsp = "PSPNet's fork";
 
@@ -30,6 +29,7 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"DetectionOutputParameter", " save_output_param ", kSsd,
      "no files of results are written; `crema run` stores the detections"},
     {"ImageDataParameter", " cache ", kNvidia, kReadsAhead},
+    {"", " show_data ", "C3D's fork", kDisplays},
     {"LayerParameter", " cudnn_math_override ", kNvidia, kChoosesKernels},
     {"LayerParameter", " debug ", kNvidia, kDisplays},
     {"LayerParameter", " forward_type backward_type forward_math backward_math ", kNvidia,
@@ -71,31 +71,6 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"LayerParameter", " quantization_param ", kIntel},
     {"LayerParameter", " mat_write_param dense_crf_param ", kPsp},
     {"LayerParameter", " triplet_loss_param ", kWindows},
-
-    // Faces, text, segmentation, video and sampling.
-    {"ConvolutionParameter", " hole hole_h hole_w ", "DeepLab's fork"},
-    {"", " kernel_depth temporal_stride temporal_pad ", "C3D's fork"},
-    {"", " kernel_shape stride_shape pad_shape ", "the video-caffe fork"},
-    {"DataParameter", " shuffle_pool_size ", "a fork"},
-    {"ImageDataParameter", " ignore_label label_type ", kPsp},
-    {"ImageDataParameter", " new_length use_image sampling_rate use_temporal_jitter ",
-     "C3D's fork"},
-    {"InnerProductParameter", " normalize ", kWindows},
-    {"InterpParameter", " use_blob_size ", "a fork"},
-    {"LayerParameter", " box_annotator_ohem_param ", kRfcn},
-    {"LayerParameter", " ctc_loss_param ctc_decoder_param ", kOcr},
-    {"LayerParameter", " dense_image_data_param ", kSegNet},
-    {"LayerParameter", " margin_inner_product_param ", "SphereFace's fork"},
-    {"LayerParameter", " normalize_param flip_param label_specific_add_param ", kWindows},
-    {"LayerParameter", " seg_accuracy_param ", kPsp},
-    {"LayerParameter", " video_data_param ", kTsn},
-    {"LossParameter", " pre_fixed_normalizer ", kRfcn},
-    {"LossParameter", " weight_by_label_freqs class_weighting ", kSegNet},
-    {"SoftmaxParameter", " normalize_type ", kWindows},
-    {"TransformationParameter", " crop_height crop_width scale_factors ", kPsp},
-    {"TransformationParameter",
-     " fix_crop more_fix_crop multi_scale scale_ratios max_distort is_flow ", kTsn},
-    {"V1LayerParameter", " softmaxloss_param ", "DeepLab's fork"},
 });
 
 constexpr auto kLayers = std::to_array<ForkField>({
@@ -103,9 +78,6 @@ constexpr auto kLayers = std::to_array<ForkField>({
     {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
 
     {"", " MatWrite DenseCRF ", kPsp},
-
-    {"", " BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM ", kRfcn},
-    {"", " DenseImageData ", kSegNet},
 });
 
 bool Names(const ForkField& row, std::string_view name) {
