@@ -14,10 +14,16 @@ if(TARGET crema_cuda)
   set_target_properties(crema_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+# The wheel's libraries have the same names as the tree's. So a program that imports the Python
+# package, for its Python layers, still has only one copy of each.
+set_target_properties(crema_library crema_caffe PROPERTIES SOVERSION 0)
+crema_glob(caffe_scripts python/scripts/*.py)
+
 if(SKBUILD)
-  set_target_properties(crema_python PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS crema_python crema_library crema_caffe ${modules}
-    LIBRARY DESTINATION crema COMPONENT python)
+  set_target_properties(crema_python crema_python_commands PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS crema_python crema_python_commands crema_library crema_caffe ${modules}
+    LIBRARY DESTINATION crema COMPONENT python NAMELINK_SKIP)
+  install(PROGRAMS ${caffe_scripts} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   install(FILES ${CREMA_CAFFE_SCHEMA}_pb2.py ${CREMA_CAFFE_SCHEMA}.proto
     DESTINATION caffe/proto COMPONENT python)
   return()
@@ -27,7 +33,6 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME crema)
 set(caffe_headers ${CMAKE_INSTALL_INCLUDEDIR}/crema/compat)
 set(package_files ${CMAKE_INSTALL_LIBDIR}/cmake/crema)
 
-set_target_properties(crema_library crema_caffe PROPERTIES SOVERSION 0)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(crema PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
 install(TARGETS crema)
@@ -35,8 +40,8 @@ install(TARGETS crema_library EXPORT crema INCLUDES DESTINATION ${CMAKE_INSTALL_
 install(TARGETS crema_caffe EXPORT crema INCLUDES DESTINATION ${caffe_headers})
 install(DIRECTORY include/crema TYPE INCLUDE)
 install(DIRECTORY compat/include/caffe DESTINATION ${caffe_headers})
-install(FILES ${CREMA_CAFFE_SCHEMA}.pb.h ${CREMA_CAFFE_SCHEMA}.proto
-  DESTINATION ${caffe_headers}/caffe/proto)
+install(DIRECTORY ${CREMA_CAFFE_GENERATED}/caffe DESTINATION ${caffe_headers}
+  FILES_MATCHING PATTERN *.hpp PATTERN *.h PATTERN *.proto)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/crema
   USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE PATTERN *.caffemodel EXCLUDE)
 install(DIRECTORY docs examples TYPE DOC)
@@ -51,6 +56,7 @@ endforeach()
 install(EXPORT crema NAMESPACE crema:: FILE crema-targets.cmake DESTINATION ${package_files})
 write_basic_package_version_file(crema-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/crema-config.cmake ${PROJECT_BINARY_DIR}/crema-config-version.cmake
+  compat/cmake/crema-plugins.cmake compat/cmake/gpu_math.cu
   DESTINATION ${package_files})
 
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -63,12 +69,23 @@ endforeach()
 # when asked for: cmake --install build --component caffe-tools
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/old_names)
 foreach(tool caffe classification compute_image_mean convert_cifar_data convert_imageset
-    convert_mnist_data extract_features upgrade_net_proto_binary upgrade_net_proto_text
-    upgrade_solver_proto_text)
+    convert_mnist_data convert_mnist_siamese_data extract_features upgrade_net_proto_binary
+    upgrade_net_proto_text upgrade_solver_proto_text)
   foreach(name ${tool} ${tool}.bin)
     file(CREATE_LINK crema ${PROJECT_BINARY_DIR}/old_names/${name} SYMBOLIC)
   endforeach()
 endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/old_names/ TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+install(PROGRAMS ${caffe_scripts} TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+
+# And those of its library, headers and CMake package. The library is a script for the linker.
+set(old_build_names ${PROJECT_BINARY_DIR}/old_build_names)
+file(CONFIGURE OUTPUT ${old_build_names}/libcaffe.so
+  CONTENT "INPUT(libcrema_caffe.so AS_NEEDED(-lglog -lgflags -lprotobuf))\n")
+file(CREATE_LINK crema/compat/caffe ${old_build_names}/caffe SYMBOLIC)
+set(optional COMPONENT caffe-tools EXCLUDE_FROM_ALL)
+install(FILES ${old_build_names}/libcaffe.so TYPE LIB ${optional})
+install(FILES ${old_build_names}/caffe TYPE INCLUDE ${optional})
+install(FILES compat/cmake/CaffeConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Caffe ${optional})
 
 include(cmake/debian.cmake)

@@ -26,7 +26,7 @@ add_library(crema_io STATIC ${sources})
 target_link_libraries(crema_io
   PUBLIC crema_core crema_proto PkgConfig::glog
   PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::icu PkgConfig::images PkgConfig::lmdb
-    PkgConfig::zip ZLIB::ZLIB)
+    PkgConfig::zip ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.
@@ -38,6 +38,8 @@ target_link_libraries(crema_library PRIVATE
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto>")
 set_property(TARGET crema_library PROPERTY LINK_LIBRARY_OVERRIDE
   WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto)
+set_property(SOURCE graph/python/interpreter.cc
+  PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")
 target_include_directories(crema_library PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(crema_library PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(crema_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "compat/layers/layer_on_blobs.h"
 #include "compat/nets/exposure.h"
-#include "compat/nets/layer_on_blobs.h"
 #include "io/proto/definitions.h"
 #include "runtime/weights/weights_file.h"
 
@@ -45,7 +45,8 @@ class NamedNet {
   void AfterFailure() { exposure_.AfterFailure(); }
   bool is_running() const { return exposure_.is_running(); }
 
-  void ExposeAll() { exposure_.ExposeAll(); }
+  // Gives every value a blob, even the earlier ones of a name.
+  void ExposeAll();
   void Backward(crema::LayerRange layers);
   void Reshape();
 

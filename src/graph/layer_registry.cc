@@ -4,6 +4,8 @@
 #include <mutex>
 
 #include "core/suggest.h"
+#include "graph/python/interpreter.h"
+#include "io/plugins.h"
 #include "io/proto/fork_fields.h"
 #include "io/proto/fork_spellings.h"
 
@@ -36,6 +38,7 @@ void LayerRegistry::Override(const std::string& type, LayerFactory factory) {
 }
 
 std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const LayerConfig& config) {
+  LoadPluginsOfEnvironment();
   std::unique_lock lock(AddedTypes::Get().mutex);
   LayerRegistry known = AddedTypes::Get().registry;
   lock.unlock();
@@ -48,15 +51,19 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
 
   if (type == "Python") {
     config.NoteOutsideNeed();
-    FailField("type",
-              "\"Python\" needs the `caffe` module, or the `crema` command, that "
-              "`pip install` gives");
+    const std::string& failure = python::StartInterpreter();
+    RequireField(failure.empty(), "type", "\"Python\" is not available: ", failure);
+    lock.lock();
+    const LayerFactory factory = AddedTypes::Get().registry.factory(type);
+    lock.unlock();
+    return factory(config);
   }
   FailField("type", WhyMissing(type));
 }
 
 std::string LayerRegistry::WhyMissing(const std::string& type) {
   if (type == "Python" || BuiltIn().factories_.contains(type)) return "";
+  LoadPluginsOfEnvironment();
   std::unique_lock lock(AddedTypes::Get().mutex);
   std::vector<std::string> known = AddedTypes::Get().registry.types();
   lock.unlock();

@@ -21,7 +21,6 @@ std::vector<BadLayer> BadLayers() {
   return {
       {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
       {"MultiBoxLoss", "x", "", "type \"MultiBoxLoss\" is from SSD's fork"},
-      {"Python", "x", "", "type \"Python\" needs the `caffe` module"},
       {"Normalize", "x", "norm_param {} normalize_param {}",
        "normalize_param is of caffe-windows's layer"},
       {"SoftmaxWithLoss", "row row", "softmax_param { normalize_type: 'L2' }",

@@ -1,13 +1,12 @@
 #include "io/proto/fork_spellings.h"
 
-#include <google/protobuf/text_format.h>
-
 #include <array>
 #include <climits>
 #include <memory>
 #include <optional>
 
 #include "core/check.h"
+#include "io/proto/plugin_schemas.h"
 #include "proto/layer.pb.h"
 
 namespace crema {
@@ -16,19 +15,11 @@ namespace {
 namespace pb = google::protobuf;
 using Sizes = pb::RepeatedField<uint32_t>;
 
-// Moves the fields that `to` has too, by their names. Through text, since one may be repeated.
-void MoveFields(pb::Message& from, pb::Message& to) {
-  std::vector<const pb::FieldDescriptor*> given;
-  from.GetReflection()->ListFields(from, &given);
-  for (const pb::FieldDescriptor* field : given) {
-    const pb::FieldDescriptor* target = to.GetDescriptor()->FindFieldByName(field->name());
-    if (!target) continue;
-    std::string text;
-    pb::TextFormat::PrintFieldValueToString(from, field, -1, &text);
-    pb::TextFormat::ParseFieldValueFromString(field->message_type() ? "{" + text + "}" : text,
-                                              target, &to);
-    from.GetReflection()->ClearField(&from, field);
-  }
+// Gives `to` the fields of a block that the layer has let go of.
+void MoveFields(pb::Message* released, pb::Message& to) {
+  const std::unique_ptr<pb::Message> from(released);
+  for (const std::string& lost : CopyByName(*from, to))
+    FailField(lost, "is not implemented for this layer");
 }
 
 // C3D has one size for both axes of a frame, and another field for time.
@@ -86,14 +77,12 @@ void UpgradeThreeAxes(proto::LayerParameter& layer) {
   if (layer.type() == "Convolution3D" && layer.has_convolution3d_param()) {
     RequireField(!layer.has_convolution_param(), "convolution_param",
                  "cannot stand beside convolution3d_param");
-    MoveFields(*layer.mutable_convolution3d_param(), *layer.mutable_convolution_param());
-    layer.clear_convolution3d_param();
+    MoveFields(layer.release_convolution3d_param(), *layer.mutable_convolution_param());
   }
   if (layer.type() == "Pooling3D" && layer.has_pooling3d_param()) {
     RequireField(!layer.has_pooling_param(), "pooling_param",
                  "cannot stand beside pooling3d_param");
-    MoveFields(*layer.mutable_pooling3d_param(), *layer.mutable_pooling_param());
-    layer.clear_pooling3d_param();
+    MoveFields(layer.release_pooling3d_param(), *layer.mutable_pooling_param());
   }
   if (layer.type() == "Convolution3D" || layer.type() == "Pooling3D") {
     RequireField(
@@ -122,8 +111,7 @@ void UpgradeClips(proto::LayerParameter& layer) {
   if (layer.type() != "VideoData" || !layer.has_image_data_param() || layer.has_video_data_param())
     return;
   layer.mutable_video_data_param()->set_use_image(false);
-  MoveFields(*layer.mutable_image_data_param(), *layer.mutable_video_data_param());
-  if (layer.image_data_param().ByteSizeLong() == 0) layer.clear_image_data_param();
+  MoveFields(layer.release_image_data_param(), *layer.mutable_video_data_param());
 }
 
 struct OwnedFields {
@@ -146,6 +134,7 @@ constexpr auto kOwnedFields = std::to_array<OwnedFields>({
 }  // namespace
 
 void UpgradeForkSpellings(proto::LayerParameter& layer) {
+  if (FindLayerSchema(layer.type())) return;  // A plugin reads its own spellings.
   UpgradeThreeAxes(layer);
   UpgradeClips(layer);
   if (layer.has_convolution_param()) UpgradeConvolution(*layer.mutable_convolution_param());

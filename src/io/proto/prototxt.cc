@@ -11,6 +11,7 @@
 
 #include "core/suggest.h"
 #include "io/files.h"
+#include "io/proto/plugin_schemas.h"
 #include "io/proto/scanner.h"
 
 namespace crema {
@@ -21,19 +22,6 @@ using Field = pb::FieldDescriptor;
 
 constexpr int kMaxNesting = 32;
 constexpr size_t kMaxGaps = 20000;
-
-// Sets or appends a number, a boolean or an enum's value. Returns false if `word` is none.
-bool StoreScalar(const std::string& word, const Field& field, pb::Message& message) {
-  struct Mistakes final : pb::io::ErrorCollector {
-    void AddError(int /*line*/, int /*column*/, const std::string& /*text*/) override {
-      any = true;
-    }
-    bool any = false;
-  } mistakes;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&mistakes);
-  return parser.ParseFieldValueFromString(word, &field, &message) && !mistakes.any;
-}
 
 std::string_view WhatFits(const Field& field) {
   if (field.type() == Field::TYPE_UINT32)
@@ -92,7 +80,9 @@ class Reader {
     if (!message) return target;
     const pb::Descriptor& type = *message->GetDescriptor();
     target.field = type.FindFieldByName(target.name);
-    target.foreign = ForkField::Find(type.name(), target.name);
+    // A plugin's schema is in a package of its own, and the plugin implements its fields.
+    if (!type.file()->package().starts_with("caffe."))
+      target.foreign = ForkField::Find(type.name(), target.name);
     if (IsLayer(target)) layer_line_ = target.line;
     if (target.foreign ? !target.foreign->hint.empty() : target.field != nullptr) return target;
     if (target.foreign) {
@@ -151,7 +141,13 @@ class Reader {
                                    : reflection.MutableMessage(target.message, field);
     }
     Origin place{file_, target.line, target.name};
-    ReadFields(child, place, depth + 1);
+    if (const LayerSchema schema = child ? PluginSchemaOf(*child, depth + 1) : nullptr) {
+      const std::unique_ptr<pb::Message> own(schema().New());
+      ReadFields(own.get(), place, depth + 1);
+      PackPluginLayer(*own, *child);
+    } else {
+      ReadFields(child, place, depth + 1);
+    }
     if (!in_.Accept(closer)) {
       Refuse("expected ", Quoted(closer), " to close the ", target.name, " of line ", target.line,
              ", but found ", Next());
@@ -163,6 +159,21 @@ class Reader {
         RefuseAt(target.line, target.name, " is missing its ", type.field(i)->name());
     }
     origin.children.push_back(std::move(place));
+  }
+
+  // Looks ahead for the type of the layer that has just been opened, if `message` is one.
+  LayerSchema PluginSchemaOf(const pb::Message& message, int depth) const {
+    if (!message.GetDescriptor()->FindFieldByName("plugin_settings") || !HasLayerSchemas())
+      return nullptr;
+    Reader ahead = *this;
+    for (Origin unused; ahead.in_.Peek() && !ahead.in_.IsAt("}>"); ahead.in_.Accept(",;")) {
+      const Target target = ahead.ReadName(nullptr);
+      if (target.name == "type" && ahead.in_.Accept(":"))
+        return FindLayerSchema(ahead.in_.IsAt("\"'") ? ahead.ReadStrings()
+                                                     : ahead.ReadBareValue(target));
+      ahead.ReadValues(target, unused, depth);
+    }
+    return nullptr;
   }
 
   // Adjacent strings are one.
@@ -208,7 +219,7 @@ class Reader {
         layer_ = value;
     } else if (is_quoted) {
       RefuseAt(line, target.name, " takes its value without quotes");
-    } else if (!StoreScalar(value, field, message)) {
+    } else if (!ParseScalar(value, field, message)) {
       RefuseAt(line, Quoted(value), " is not a value of ", target.name, WhatFits(field));
     }
   }
@@ -258,6 +269,18 @@ class Reader {
 };
 
 }  // namespace
+
+bool ParseScalar(const std::string& word, const Field& field, pb::Message& message) {
+  struct Mistakes final : pb::io::ErrorCollector {
+    void AddError(int /*line*/, int /*column*/, const std::string& /*text*/) override {
+      any = true;
+    }
+    bool any = false;
+  } mistakes;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&mistakes);
+  return parser.ParseFieldValueFromString(word, &field, &message) && !mistakes.any;
+}
 
 Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Message& message,
                      std::vector<Gap>* gaps) {

@@ -7,8 +7,9 @@
 #include "io/proto/fork_fields.h"
 
 namespace google::protobuf {
+class FieldDescriptor;
 class Message;
-}
+}  // namespace google::protobuf
 
 namespace crema {
 
@@ -16,6 +17,10 @@ namespace crema {
 // What the schema lacks is passed over and added to `gaps` or, if that is null, refused.
 Origin ParsePrototxt(const std::string& text, const std::string& file,
                      google::protobuf::Message& message, std::vector<Gap>* gaps = nullptr);
+
+// Sets or appends a value that is no message, from its text. Returns false if it does not fit.
+bool ParseScalar(const std::string& word, const google::protobuf::FieldDescriptor& field,
+                 google::protobuf::Message& message);
 
 // Whole or not at all.
 void WritePrototxt(const std::string& path, const google::protobuf::Message& message);
