@@ -47,11 +47,6 @@ ON_ONE_IMAGE = [
     ("MVN", "mvn", ["", "across_channels: true normalize_variance: false"]),
     ("Normalize", "norm", ["", "across_spatial: false channel_shared: false"]),
     ("Normalize", "normalize", ["", "normalize_type: 'L1'"]),
-    (
-        "InnerProduct",
-        "inner_product",
-        [f"num_output: 3 normalize: true transpose: {t}" for t in (0, 1)],
-    ),
     ("Flip", "flip", ["", "flip_height: true flip_width: false"]),
     ("Softmax", "softmax", ["", "axis: -1"]),
     ("Flatten", "flatten", ["", "axis: 0 end_axis: 1"]),
@@ -163,11 +158,22 @@ class OnnxTest(LayersTest):
             ),
             (layer("Eltwise", "eltwise_param { operation: MAX }", "x0 x1"), image, -image),
             (
-                layer("Interp", "interp_param { use_blob_size: true }", "x0 x1"),
+                layer("Interp", "interp_param { use_blob_size: true }", "x0 x1")
+                + layer("Eltwise", "", "y x1", "sum"),
                 image[..., :3],
                 image,
             ),
             (layer("Normalize", tops="y norms"), image),
+            *(
+                (
+                    layer(
+                        "InnerProduct",
+                        f"inner_product_param {{ num_output: 3 normalize: true {more} }}",
+                    ),
+                    image,
+                )
+                for more in ("", "transpose: true")
+            ),
             (layer("Concat", "concat_param { axis: -1 }", "x0 x1"), image, image[..., :3]),
             (
                 layer("Slice", "slice_param { slice_point: 1 }", tops="a b")
