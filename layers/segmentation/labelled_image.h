@@ -7,8 +7,8 @@ namespace crema {
 
 // An image with a label for each pixel. Whatever moves the one moves the other.
 struct LabelledImage {
-  // Throws unless the two have one size. Without labels, every pixel has `fill`.
-  LabelledImage(Bitmap image, std::optional<Bitmap> labels, float fill = 0);
+  // Throws unless the two have one size. Without classes, every pixel has `fill`.
+  LabelledImage(Bitmap pixels, std::optional<Bitmap> classes, float fill = 0);
 
   // The labels are not blended: each pixel takes its nearest neighbour's.
   void Resize(int64_t height, int64_t width);

@@ -55,7 +55,8 @@ class DataSources : public ::testing::Test {
     };
     return {layer("Data", "data_param {", "db"),
             layer("ImageData", "image_data_param { is_color: false", "images"),
-            layer("HDF5Data", "hdf5_data_param {", "files")};
+            layer("HDF5Data", "hdf5_data_param {", "files"),
+            layer("ImageSegData", "image_data_param { is_color: false", "images")};
   }
 
   static Values Labels(Net& net, int passes) {
