@@ -1,11 +1,13 @@
 #include "graph/layer_registry.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "core/suggest.h"
 #include "graph/python/interpreter.h"
 #include "io/plugins.h"
 #include "io/proto/fork_fields.h"
+#include "io/proto/fork_spellings.h"
 
 namespace crema {
 namespace {
@@ -42,7 +44,10 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
   lock.unlock();
   if (known.factories_.contains(type)) return known.factories_[type](config);
   const auto& built_in = BuiltIn().factories_;
-  if (const auto found = built_in.find(type); found != built_in.end()) return found->second(config);
+  if (const auto found = built_in.find(type); found != built_in.end()) {
+    RequireOwnFields(config.message());
+    return found->second(config);
+  }
 
   if (type == "Python") {
     config.NoteOutsideNeed();
@@ -53,11 +58,20 @@ std::unique_ptr<Layer> LayerRegistry::Create(const std::string& type, const Laye
     lock.unlock();
     return factory(config);
   }
-  const std::string_view fork = ForkOfMissingLayer(type);
-  RequireField(fork.empty(), "type", Quoted(type), " is from ", fork,
-               ", and crema does not implement it");
-  known.factories_.insert(built_in.begin(), built_in.end());
-  FailField("type", Quoted(type), " is unknown", Suggestion(type, known.types()));
+  FailField("type", WhyMissing(type));
+}
+
+std::string LayerRegistry::WhyMissing(const std::string& type) {
+  if (type == "Python" || BuiltIn().factories_.contains(type)) return "";
+  LoadPluginsOfEnvironment();
+  std::unique_lock lock(AddedTypes::Get().mutex);
+  std::vector<std::string> known = AddedTypes::Get().registry.types();
+  lock.unlock();
+  if (std::ranges::count(known, type) > 0) return "";
+  if (const std::string_view fork = ForkOfMissingLayer(type); !fork.empty())
+    return Text(Quoted(type), " is from ", fork, ", and crema does not implement it");
+  for (const auto& [name, factory] : BuiltIn().factories_) known.push_back(name);
+  return Text(Quoted(type), " is unknown", Suggestion(type, known));
 }
 
 std::vector<std::string> LayerRegistry::types() const {

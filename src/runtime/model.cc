@@ -10,6 +10,7 @@
 #include "graph/layer_registry.h"
 #include "graph/passes/passes.h"
 #include "io/proto/definitions.h"
+#include "runtime/reports/gaps.h"
 #include "runtime/weights/weight_table.h"
 
 namespace crema {
@@ -114,6 +115,7 @@ class ModelBuilder {
       is_known = Attempt(config, origin, [&] { signature = layer->Infer(bottoms); });
     }
     if (is_known) {
+      for (WeightSpec& weight : signature.weights) weight.filler.ResolveFile(origin.file);
       node.traits = layer->traits(bottoms);
       may_be_empty_ |= node.traits.may_grow;
       for (const int id : weights_.Add(node, settings, signature.weights))
@@ -152,6 +154,7 @@ class ModelBuilder {
   }
 
   std::shared_ptr<Layer> Create(const LayerConfig& config, const Origin& origin) const {
+    if (outline_ && HasGap(definition_, config.message(), origin)) return nullptr;
     std::shared_ptr<Layer> layer;
     Attempt(config, origin, [&] {
       if (options_.make_layer) layer = options_.make_layer(config);
@@ -287,10 +290,17 @@ class ModelBuilder {
 
 Model Model::Build(const NetDefinition& definition, const Context& context,
                    const NetOptions& options) {
+  // The caller's maker of layers may know types that the registry does not.
+  if (!options.make_layer || !definition.gaps.empty()) RequireNoGaps(definition);
   return ModelBuilder(definition, context, options, /*outline=*/false).Build();
 }
 
 Model Model::Outline(const NetDefinition& definition, const NetOptions& options) {
+  RequireNoGaps(definition);
+  return OutlineAroundGaps(definition, options);
+}
+
+Model Model::OutlineAroundGaps(const NetDefinition& definition, const NetOptions& options) {
   return ModelBuilder(definition, Context::Create({.threads = 1}), options, /*outline=*/true)
       .Build();
 }

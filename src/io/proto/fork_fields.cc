@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
+#include <set>
+
+#include "core/check.h"
 
 namespace crema {
 namespace {
 
 constexpr std::string_view kNvidia = "NVIDIA's fork", kIntel = "Intel's fork", kSsd = "SSD's fork",
-                           kYolo = "the MobileNet-YOLO fork", kSegNet = "SegNet's fork",
-                           kTsn = "TSN's fork", kRfcn = "R-FCN's fork",
+                           kYolo = "the MobileNet-YOLO fork", kTsn = "TSN's fork",
                            kWindows = "the caffe-windows fork", kMyCaffe = "MyCaffe",
                            kOcr = "the caffe_ocr fork", kPsp = "PSPNet's fork";
 
@@ -28,6 +29,7 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"DetectionOutputParameter", " save_output_param ", kSsd,
      "no files of results are written; `crema run` stores the detections"},
     {"ImageDataParameter", " cache ", kNvidia, kReadsAhead},
+    {"", " show_data ", "C3D's fork", kDisplays},
     {"LayerParameter", " cudnn_math_override ", kNvidia, kChoosesKernels},
     {"LayerParameter", " debug ", kNvidia, kDisplays},
     {"LayerParameter", " forward_type backward_type forward_math backward_math ", kNvidia,
@@ -69,32 +71,6 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"LayerParameter", " quantization_param ", kIntel},
     {"LayerParameter", " mat_write_param dense_crf_param ", kPsp},
     {"LayerParameter", " triplet_loss_param ", kWindows},
-
-    // Faces, text, segmentation, video and sampling.
-    {"ConvolutionParameter", " hole hole_h hole_w ", "DeepLab's fork"},
-    {"", " kernel_depth temporal_stride temporal_pad ", "C3D's fork"},
-    {"", " kernel_shape stride_shape pad_shape ", "the video-caffe fork"},
-    {"DataParameter", " shuffle_pool_size ", "a fork"},
-    {"FillerParameter", " file ", "a fork"},
-    {"ImageDataParameter", " ignore_label label_type ", kPsp},
-    {"ImageDataParameter", " new_length use_image sampling_rate use_temporal_jitter ",
-     "C3D's fork"},
-    {"InnerProductParameter", " normalize ", kWindows},
-    {"InterpParameter", " use_blob_size ", "a fork"},
-    {"LayerParameter", " box_annotator_ohem_param ", kRfcn},
-    {"LayerParameter", " ctc_loss_param ctc_decoder_param ", kOcr},
-    {"LayerParameter", " dense_image_data_param ", kSegNet},
-    {"LayerParameter", " margin_inner_product_param ", "SphereFace's fork"},
-    {"LayerParameter", " normalize_param flip_param label_specific_add_param ", kWindows},
-    {"LayerParameter", " seg_accuracy_param ", kPsp},
-    {"LayerParameter", " video_data_param ", kTsn},
-    {"LossParameter", " pre_fixed_normalizer ", kRfcn},
-    {"LossParameter", " weight_by_label_freqs class_weighting ", kSegNet},
-    {"SoftmaxParameter", " normalize_type ", kWindows},
-    {"TransformationParameter", " crop_height crop_width scale_factors ", kPsp},
-    {"TransformationParameter",
-     " fix_crop more_fix_crop multi_scale scale_ratios max_distort is_flow ", kTsn},
-    {"V1LayerParameter", " softmaxloss_param ", "DeepLab's fork"},
 });
 
 constexpr auto kLayers = std::to_array<ForkField>({
@@ -102,9 +78,6 @@ constexpr auto kLayers = std::to_array<ForkField>({
     {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
 
     {"", " MatWrite DenseCRF ", kPsp},
-
-    {"", " BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM ", kRfcn},
-    {"", " DenseImageData ", kSegNet},
 });
 
 bool Names(const ForkField& row, std::string_view name) {
@@ -124,6 +97,29 @@ std::string_view ForkOfMissingLayer(std::string_view type) {
   const auto* found =
       std::ranges::find_if(kLayers, [&](const ForkField& row) { return Names(row, type); });
   return found == kLayers.end() ? "" : found->fork;
+}
+
+void RefuseGaps(std::vector<Gap> gaps) {
+  constexpr size_t kMostListed = 40;
+  std::ranges::stable_sort(gaps, {}, &Gap::line);
+  std::set<std::string> names{gaps[0].name};
+  std::string others;
+  for (const Gap& gap : gaps) {
+    if (!names.insert(gap.name).second || names.size() > kMostListed) continue;
+    others += Text(others.empty() ? "" : ", ", gap.name);
+    if (gap.line > 0) others += Text(" (line ", gap.line, ')');
+  }
+  if (names.size() > kMostListed) others += Text(" and ", names.size() - kMostListed, " more");
+
+  std::string message = gaps[0].complaint;
+  const auto add = [&](const std::string& sentence) {
+    message += (message.ends_with('?') ? " " : ". ") + sentence;
+  };
+  const bool is_misspelt = others.empty() && message.ends_with('?');
+  if (!others.empty()) add("The file also needs " + others);
+  if (!is_misspelt && std::ranges::any_of(gaps, &Gap::is_layer))
+    add("A plugin can add a layer: see docs/migrating.md#layers-of-your-own");
+  Fail(message);
 }
 
 }  // namespace crema
