@@ -1,23 +1,16 @@
 #include "layers/detection/boxes.h"
 
-#include <algorithm>
-
 namespace crema {
-namespace {
 
-float Area(const Box& box, float pixel) {
-  if (box.right < box.left || box.bottom < box.top) return 0;
-  return (box.right - box.left + pixel) * (box.bottom - box.top + pixel);
+Box Box::Clipped() const {
+  const auto clip = [](float value) { return std::clamp(value, 0.f, 1.f); };
+  return {clip(left), clip(top), clip(right), clip(bottom)};
 }
 
-float Overlap(const Box& a, const Box& b, float pixel) {
-  const float shared = Area({std::max(a.left, b.left), std::max(a.top, b.top),
-                             std::min(a.right, b.right), std::min(a.bottom, b.bottom)},
-                            pixel);
-  return shared > 0 ? shared / (Area(a, pixel) + Area(b, pixel) - shared) : 0;
+Box Box::RelativeTo(const Box& window) const {
+  return {(left - window.left) / window.width(), (top - window.top) / window.height(),
+          (right - window.left) / window.width(), (bottom - window.top) / window.height()};
 }
-
-}  // namespace
 
 void KeepBest(std::vector<ScoredBox>& boxes, size_t most) {
   std::ranges::stable_sort(boxes, std::greater{}, &ScoredBox::score);

@@ -1,23 +1,22 @@
-#include <array>
 #include <cmath>
 
 #include "graph/layer_registry.h"
-#include "layers/detection/boxes.h"
-#include "layers/detection/host_layer.h"
-#include "proto/detection.pb.h"
+#include "layers/detection/box_coder.h"
+#include "layers/detection/detections.h"
 
 namespace crema {
 namespace {
 
 // SSD's last step, on the host. It moves each prior box by its offsets, and keeps the best of each
-// class. A row of the top is (image, class, score, left, top, right, bottom).
+// class. RefineDet adds two bottoms from its first stage: each prior's objectness, and offsets that
+// move the priors first.
 class DetectionOutputLayer final : public HostLayer {
  public:
   explicit DetectionOutputLayer(const LayerConfig& config)
       : settings_(config.Get<proto::DetectionOutputParameter>()),
-        classes_(FieldInRange("num_classes", settings_.num_classes(), 1, INT_MAX)) {
-    // A fourth bottom is the image, which the fork only draws on.
-    config.RequireBottoms(3, 4);
+        classes_(FieldInRange("num_classes", settings_.num_classes(), 1, INT_MAX)),
+        coder_{settings_.code_type(), settings_.variance_encoded_in_target()} {
+    config.RequireBottoms(3, 5);
     config.RequireTops(1, 1);
     const auto& nms = settings_.nms_param();
     suppression_ = {FieldInRange("nms_threshold", nms.nms_threshold(), 0, INFINITY),
@@ -27,78 +26,66 @@ class DetectionOutputLayer final : public HostLayer {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
-    const Shape &offsets = bottoms[0], &scores = bottoms[1], &priors = bottoms[2];
-    Require(priors.num_axes() >= 3 && priors[1] == 2 && priors.count(2) % 4 == 0,
-            "the priors need the shape (1, 2, 4·boxes), not ", priors);
-    const int64_t boxes = priors.count(2) / 4;
-    Require(offsets.num_axes() > 0 && offsets.count(1) == boxes * location_classes() * 4, boxes,
-            " priors need ", boxes * location_classes() * 4,
-            " offsets for each image, but the first bottom is ", offsets);
-    Require(scores.num_axes() > 0 && scores[0] == offsets[0] && scores.count(1) == boxes * classes_,
-            boxes, " priors need ", boxes * classes_,
-            " scores for each image, but the second bottom is ", scores);
+    const int64_t boxes = Priors::Count(bottoms[2]);
+    RequirePerPrior(bottoms, 0, location_classes() * 4, "offsets");
+    RequirePerPrior(bottoms, 1, classes_, "scores");
+    if (HasObjectness(bottoms)) RequirePerPrior(bottoms, 3, 2, "scores of objectness");
+    if (bottoms.size() == 5) RequirePerPrior(bottoms, 4, 4, "offsets");
+    RequireField(HasObjectness(bottoms) || !settings_.has_objectness_score(), "objectness_score",
+                 "needs a fourth bottom, with two scores for each prior");
     const int64_t most = std::min(image_limit_, classes_ * std::min(boxes, class_limit_));
-    return {{{1, 1, offsets[0] * std::max<int64_t>(most, 1), kRow}}};
+    return {{DetectionsShape(bottoms[0][0] * std::max<int64_t>(most, 1))}};
   }
 
  private:
-  static constexpr int64_t kRow = 7;
+  // In SSD a fourth bottom is the image, which that fork only draws on.
+  static bool HasObjectness(std::span<const Shape> bottoms) {
+    return bottoms.size() == 5 || (bottoms.size() == 4 && bottoms[3].num_axes() != 4);
+  }
 
   std::vector<Top> Compute(const Frame& f) const override {
-    const std::vector<float> offsets = DownloadFloats(f.device, f.bottoms[0]),
-                             scores = DownloadFloats(f.device, f.bottoms[1]);
-    std::vector<float> priors = DownloadFloats(f.device, f.bottoms[2]), rows;
-    priors.resize(f.bottoms[2].shape.count(1));
-    const int64_t images = f.bottoms[0].shape[0];
-    for (int64_t image = 0; image < images; ++image) {
-      for (const auto& [box, score, label] :
-           Detect(&offsets[image * offsets.size() / images],
-                  &scores[image * scores.size() / images], priors)) {
-        rows.insert(rows.end(),
-                    {float(image), float(label), score, box.left, box.top, box.right, box.bottom});
-      }
+    const auto download = [&](size_t bottom, bool is_given = true) {
+      return is_given ? DownloadFloats(f.device, f.bottoms[bottom]) : std::vector<float>();
+    };
+    const std::vector<float> offsets = download(0),
+                             objectness = download(3, HasObjectness(Frame::ShapesOf(f.bottoms))),
+                             refinements = download(4, f.bottoms.size() == 5);
+    std::vector<float> scores = download(1);
+    for (size_t i = 0; i < objectness.size() / 2; ++i) {
+      if (objectness[2 * i + 1] >= settings_.objectness_score()) continue;
+      std::fill_n(&scores[i * classes_], classes_, 0.f);
+      scores[i * classes_] = 1;
     }
-    // With nothing in the whole batch, each image has a row that says so.
-    for (int64_t image = rows.empty() ? 0 : images; image < images; ++image) {
-      rows.insert(rows.end(), {float(image), -1, -1, -1, -1, -1, -1});
+
+    const Priors given(f.device, f.bottoms[2]);
+    Priors priors = given;
+    const int64_t count = given.count();
+    std::vector<std::vector<ScoredBox>> found(f.bottoms[0].shape[0]);
+    for (int64_t image = 0; image < std::ssize(found); ++image) {
+      for (int64_t i = 0; i < count && !refinements.empty(); ++i)
+        priors.boxes[i] = coder_.Decode(&refinements[4 * (image * count + i)], given, i);
+      found[image] = Detect(&offsets[image * count * location_classes() * 4],
+                            &scores[image * count * classes_], priors);
     }
-    return {{{1, 1, std::ssize(rows) / kRow, kRow}, rows}};
+    return {DetectionsTop(found)};
   }
 
   int64_t location_classes() const { return settings_.share_location() ? 1 : classes_; }
 
-  Box Decode(const float* offsets, const float* prior, const float* variances) const {
-    std::array<float, 4> d;
-    for (int i = 0; i < 4; ++i)
-      d[i] = settings_.variance_encoded_in_target() ? offsets[i] : offsets[i] * variances[i];
-    const bool is_relative = settings_.code_type() != proto::PriorBoxParameter::CORNER;
-    const float width = is_relative ? prior[2] - prior[0] : 1,
-                height = is_relative ? prior[3] - prior[1] : 1;
-    if (settings_.code_type() != proto::PriorBoxParameter::CENTER_SIZE) {
-      return {prior[0] + d[0] * width, prior[1] + d[1] * height, prior[2] + d[2] * width,
-              prior[3] + d[3] * height};
-    }
-    const float x = (prior[0] + prior[2]) / 2 + d[0] * width,
-                y = (prior[1] + prior[3]) / 2 + d[1] * height;
-    const float half_width = width * std::exp(d[2]) / 2, half_height = height * std::exp(d[3]) / 2;
-    return {x - half_width, y - half_height, x + half_width, y + half_height};
-  }
-
   // One image's boxes, by class and then by falling score.
   std::vector<ScoredBox> Detect(const float* offsets, const float* scores,
-                                const std::vector<float>& priors) const {
-    const int64_t boxes = std::ssize(priors) / 8;
+                                const Priors& priors) const {
     const float least =
         settings_.has_confidence_threshold() ? settings_.confidence_threshold() : -INFINITY;
     std::vector<ScoredBox> found;
     for (int label = 0; label < classes_; ++label) {
       if (label == settings_.background_label_id()) continue;
       std::vector<ScoredBox> candidates;
-      for (int64_t i = 0; i < boxes; ++i) {
+      for (int64_t i = 0; i < priors.count(); ++i) {
         const float score = scores[i * classes_ + label];
         if (!(score > least)) continue;
         const float* own = offsets + 4 * (i * location_classes() + label % location_classes());
-        candidates.push_back({Decode(own, &priors[4 * i], &priors[4 * (boxes + i)]), score, label});
+        candidates.push_back({coder_.Decode(own, priors, i), score, label});
       }
       KeepBest(candidates, class_limit_);
       std::ranges::copy(suppression_.Apply(candidates, image_limit_), std::back_inserter(found));
@@ -110,6 +97,7 @@ class DetectionOutputLayer final : public HostLayer {
 
   proto::DetectionOutputParameter settings_;
   int64_t classes_, class_limit_ = INT64_MAX, image_limit_ = INT64_MAX;
+  BoxCoder coder_;
   Suppression suppression_{};
 };
 

@@ -18,7 +18,6 @@ class HostLayer : public Layer {
     return std::make_unique<HostOperation>(*this, f.tops.size());
   }
 
- protected:
   struct Top {
     Shape shape;
     std::vector<float> values;
