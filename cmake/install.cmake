@@ -68,9 +68,9 @@ endforeach()
 # Caffe's names for the tools, as links. They would hide a real Caffe, so they are only installed
 # when asked for: cmake --install build --component caffe-tools
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/old_names)
-foreach(tool caffe classification compute_image_mean convert_cifar_data convert_imageset
-    convert_mnist_data convert_mnist_siamese_data extract_features upgrade_net_proto_binary
-    upgrade_net_proto_text upgrade_solver_proto_text)
+foreach(tool caffe classification compute_image_mean convert_annoset convert_cifar_data
+    convert_imageset convert_mnist_data convert_mnist_siamese_data create_label_map
+    extract_features get_image_size upgrade_net_proto_binary upgrade_net_proto_text upgrade_solver_proto_text)
   foreach(name ${tool} ${tool}.bin)
     file(CREATE_LINK crema ${PROJECT_BINARY_DIR}/old_names/${name} SYMBOLIC)
   endforeach()

@@ -26,7 +26,7 @@ add_library(crema_io STATIC ${sources})
 target_link_libraries(crema_io
   PUBLIC crema_core crema_proto PkgConfig::glog
   PRIVATE leveldb::leveldb PkgConfig::hdf5 PkgConfig::icu PkgConfig::images PkgConfig::lmdb
-    PkgConfig::zip ZLIB::ZLIB ${CMAKE_DL_LIBS})
+    PkgConfig::zip PkgConfig::expat nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.
