@@ -1,7 +1,6 @@
-#include "core/shuffle.h"
-#include "io/db/database.h"
+#include "io/db/record_cursor.h"
+#include "layers/data/forced_colours.h"
 #include "layers/data/image_batches.h"
-#include "proto/data.pb.h"
 
 namespace crema {
 namespace {
@@ -9,73 +8,44 @@ namespace {
 class DatabaseSource final : public ImageSource {
  public:
   DatabaseSource(std::string path, bool shuffles, Colours colours)
-      : path_(std::move(path)), database_(DatabaseReader::Open(path_)), colours_(colours) {
-    if (!shuffles) return;
-    do {
-      keys_.emplace_back(database_->key());
-    } while (database_->Next());
-  }
+      : cursor_(std::move(path), shuffles), colours_(colours) {}
 
   bool is_encoded() const { return is_encoded_; }
-  int64_t Count() override { return keys_.empty() ? database_->Count() : std::ssize(keys_); }
+  int64_t Count() override { return cursor_.Count(); }
 
   Job Fetch(uint64_t serial, const Random& random) override {
-    keys_.empty() ? WalkTo(serial) : database_->Seek(keys_[order_.At(serial, Count(), random)]);
-
-    auto [bytes, copy] = database_->ValueForLater();
-    return {Name(), [copy = std::move(copy), this] { return Record::Parse(copy(), colours_); },
+    cursor_.MoveTo(serial, random);
+    auto [bytes, copy] = cursor_.database().ValueForLater();
+    return {cursor_.Name(),
+            [copy = std::move(copy), this] { return Record::Parse(copy(), colours_); },
             is_encoded_ ? Job::kWorthAThread : bytes};
   }
 
   // The first label of each of the first records, and then of the last.
   std::vector<double> SampleLabels() {
+    DatabaseReader& database = cursor_.database();
     std::vector<double> labels;
     size_t bytes = 0;
     const auto note = [&] {
-      bytes += database_->value().size();
-      labels.push_back(Record::FirstLabel(database_->value()));
+      bytes += database.value().size();
+      labels.push_back(Record::FirstLabel(database.value()));
     };
     do {
       note();
-    } while (labels.size() < kLabelsToJudgeOrder && bytes < kBytesToJudgeOrder &&
-             database_->Next());
-    database_->SeekLast();
+    } while (labels.size() < kLabelsToJudgeOrder && bytes < kBytesToJudgeOrder && database.Next());
+    database.SeekLast();
     note();
-    database_->Next();
+    database.Next();
     return labels;
   }
 
  private:
   static constexpr size_t kBytesToJudgeOrder = 64 << 20;
 
-  std::string Name() const { return path_ + ": record \"" + std::string(database_->key()) + '"'; }
-
-  void WalkTo(uint64_t serial) {
-    if (serial == serial_ + 1) {
-      database_->Next();
-    } else if (serial != serial_) {
-      const uint64_t count = Count();
-      for (; serial_ % count != serial % count; ++serial_) database_->Next();
-    }
-    serial_ = serial;
-  }
-
-  std::string path_;
-  std::unique_ptr<DatabaseReader> database_;
+  RecordCursor cursor_;
   Colours colours_;
-  bool is_encoded_ = Record::IsEncoded(database_->value());
-  uint64_t serial_ = 0;            // Of the current record, if they come in order.
-  std::vector<std::string> keys_;  // If they are shuffled.
-  EpochOrder order_;
+  bool is_encoded_ = Record::IsEncoded(cursor_.database().value());
 };
-
-Colours ColoursOf(const proto::TransformationParameter& transform, bool forces_colour) {
-  RequireField(!transform.force_gray() || !forces_colour, "force_gray",
-               "cannot stand beside force_color");
-  return transform.force_gray() ? Colours::kGrey
-         : forces_colour        ? Colours::kColour
-                                : Colours::kAsStored;
-}
 
 // Batches of images, and their labels, from a database of Datum records.
 class DatabaseBatches final : public ImageBatches {
@@ -88,8 +58,7 @@ class DatabaseBatches final : public ImageBatches {
       : ImageBatches(config, settings.batch_size(), settings.prefetch()) {
     if (settings.rand_skip() > 0) config.WarnIgnored("rand_skip");
     const auto& transform = config.Get<proto::TransformationParameter>();
-    const Colours colours =
-        ColoursOf(transform, transform.force_color() || settings.force_encoded_color());
+    const Colours colours = ColoursOf(transform, settings);
     const std::string path = config.Resolve(RequireSource(settings.source()));
     std::unique_ptr<DatabaseSource> source;
     try {

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "layers/annotated/crop_sampler.h"
+#include "layers/annotated/distortion.h"
+#include "layers/annotated/fitting.h"
+#include "layers/data/transformer_kernel.h"
+
+namespace crema {
+
+struct AnnotatedImage {
+  Bitmap image;
+  std::vector<GroundTruth> objects;
+};
+
+// The last step, which the device completes: it subtracts the mean and mirrors.
+struct Cropping {
+  Shape whole;  // The image's shape before the crop.
+  Sample sample;
+};
+
+// All that AnnotatedData does to an image on the host, with its boxes: distort, expand, sample,
+// resize and crop. It never changes, so threads share it.
+class Augmentation {
+ public:
+  explicit Augmentation(const LayerConfig& config);
+
+  // Which resize_param a batch gets, if there are several. It changes with each tenth batch.
+  int ChooseSize(uint64_t batch, const Random& random) const;
+
+  // The boxes come out mirrored already, if the image is to be.
+  Cropping Apply(AnnotatedImage& annotated, int size, const Random& random) const;
+
+ private:
+  // A rectangle in an image's pixels, which may reach outside it.
+  struct Window {
+    int64_t top, left, height, width;
+  };
+
+  void Expand(Window& window, std::vector<GroundTruth>& objects, Draws& draws) const;
+  Bitmap Distorted(Bitmap image, const Window& window, Draws& draws) const;
+  Cropping CropAndMirror(AnnotatedImage& annotated, Draws& draws) const;
+  // Keeps the objects that a window shows, and puts their boxes in fractions of it.
+  void Emit(std::vector<GroundTruth>& objects, const Box& window) const;
+
+  proto::TransformationParameter settings_;
+  bool training_;
+  Distortion distortion_;
+  CropSampler sampler_;
+  std::vector<Fitting> fittings_;
+  int64_t crop_height_, crop_width_;  // 0 for no crop.
+};
+
+}  // namespace crema
