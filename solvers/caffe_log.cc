@@ -5,8 +5,12 @@
 namespace crema {
 namespace {
 
-void LogScores(const char* net, const std::vector<Score>& scores) {
+void LogScores(const char* net, const std::vector<Score>& scores, bool shows_classes = false) {
   for (size_t i = 0; i < scores.size(); ++i) {
+    for (const auto& [label, precision, has_detections] : scores[i].classes) {
+      LOG_IF(WARNING, !has_detections) << "Missing true_pos for label: " << label;
+      LOG_IF(INFO, has_detections && shows_classes) << "class" << label << ": " << precision;
+    }
     LOG(INFO) << "    " << net << " net output #" << i << ": " << scores[i];
   }
 }
@@ -31,7 +35,8 @@ void CaffeLog::OnFinalLoss(int iteration, double loss) {
 }
 
 void CaffeLog::OnRateStep(int iteration, int steps) {
-  LOG(INFO) << "MultiStep Status: Iteration " << iteration << ", step = " << steps;
+  LOG(INFO) << (solver_.settings().lr_policy() == "plateau" ? "Plateau" : "MultiStep")
+            << " Status: Iteration " << iteration << ", step = " << steps;
 }
 
 void CaffeLog::OnRate(int iteration, double rate) {
@@ -44,7 +49,7 @@ void CaffeLog::OnTestBegin(int iteration, int net) {
 
 void CaffeLog::OnTestEnd(int /*iteration*/, const Evaluation& result) {
   LOG_IF(INFO, solver_.settings().test_compute_loss()) << "Test loss: " << result.loss;
-  LogScores("Test", result.scores);
+  LogScores("Test", result.scores, solver_.settings().show_per_class_result());
 }
 
 void CaffeLog::OnSnapshot(const std::string& weights_path, const std::string& state_path) {

@@ -31,9 +31,13 @@ Policies PoliciesFor(const proto::SolverParameter& settings) {
       {"cosine", cosine},
       {"step", stepped},
       {"multistep", stepped},
+      {"plateau", stepped},
       {"exp", [=](int t, int) { return std::pow(gamma, t); }},
       {"inv", [=](int t, int) { return std::pow(1 + gamma * t, -power); }},
-      {"poly", [=](int t, int) { return std::pow(std::max(0.0, 1 - t / max_iter), power); }},
+      {"poly",
+       [=](int t, int) {
+         return lowest + (1 - lowest) * std::pow(std::max(0.0, 1 - t / max_iter), power);
+       }},
       {"sigmoid", [=](int t, int) { return 1 / (1 + std::exp(-gamma * (t - stepsize))); }},
   };
 }
@@ -58,8 +62,14 @@ RateSchedule::RateSchedule(const proto::SolverParameter& settings) : settings_(s
                "must be 0 or more, not ", settings.base_lr());
   FieldInRange("min_lr", settings.min_lr(), 0, settings.base_lr());
   FieldInRange("warmup_start_lr", settings.warmup_start_lr(), 0, FLT_MAX);
-  RequireField(policy == "cosine" || !settings.has_min_lr(), "min_lr",
-               "needs lr_policy \"cosine\"");
+  FieldInRange("rampup_lr", settings.rampup_lr(), 0, FLT_MAX);
+  FieldInRange("rampup_interval", settings.rampup_interval(), 0, INT_MAX);
+  RequireField(settings.rampup_interval() == 0 || settings.warmup_iter() == 0, "rampup_interval",
+               "cannot stand beside warmup_iter");
+  RequireField(policy != "plateau" || !settings.plateau_winsize().empty(), "lr_policy",
+               "\"plateau\" needs a plateau_winsize for each step");
+  for (const int window : settings.plateau_winsize())
+    FieldInRange("plateau_winsize", window, 1, INT_MAX);
   RequireField(policy != "step" || settings.stepsize() > 0, "stepsize", "must be positive, not ",
                settings.stepsize());
 }
@@ -69,11 +79,20 @@ double RateSchedule::Rate(int iteration) const {
     return std::lerp(double{settings_.warmup_start_lr()}, double{settings_.base_lr()},
                      static_cast<double>(iteration) / settings_.warmup_iter());
   }
-  return settings_.base_lr() * factor_(iteration, Steps(iteration));
+  if (iteration < settings_.rampup_interval()) {
+    const double progress = static_cast<double>(iteration) / settings_.rampup_interval();
+    return std::lerp(double{settings_.rampup_lr()}, double{settings_.base_lr()},
+                     progress * progress);
+  }
+  const double rate = settings_.base_lr() * factor_(iteration, Steps(iteration));
+  return settings_.has_min_lr() ? std::max<double>(rate, settings_.min_lr()) : rate;
 }
+
+bool RateSchedule::follows_loss() const { return settings_.lr_policy() == "plateau"; }
 
 int RateSchedule::Steps(int iteration) const {
   if (settings_.lr_policy() == "step") return iteration / settings_.stepsize();
+  if (follows_loss()) return plateau.Steps(iteration);
   if (settings_.lr_policy() != "multistep") return 0;
   // Caffe takes the values in the order written, and at most one in an iteration.
   int steps = 0;

@@ -3,6 +3,8 @@
 #include <functional>
 #include <string>
 
+#include "solvers/rules/plateau.h"
+
 namespace crema {
 namespace proto {
 class SolverParameter;
@@ -16,8 +18,12 @@ class RateSchedule {
   static bool IsKnown(const std::string& policy);
 
   double Rate(int iteration) const;
-  // How often "step" or "multistep" has lowered the rate by then.
+  // How often "step", "multistep" or "plateau" has lowered the rate by then.
   int Steps(int iteration) const;
+
+  // Whether the solver must show each iteration's loss to `plateau`, before it takes the rate.
+  bool follows_loss() const;
+  Plateau plateau;
 
  private:
   const proto::SolverParameter& settings_;

@@ -9,6 +9,7 @@
 #include "runtime/reports/debug_info.h"
 #include "runtime/reports/non_finite.h"
 #include "runtime/weights/weights_file.h"
+#include "solvers/detection/eval_type.h"
 #include "solvers/parallel/rank_consensus.h"
 #include "solvers/preflight.h"
 
@@ -63,6 +64,7 @@ Solver::Solver(SolverDefinition definition, SolverNets nets, const SolverState* 
   for (int i = 0; i < std::ssize(test_nets_); ++i) {
     Net& test = *test_nets_[i];
     test.ShareWeightsWith(*net_);
+    CheckEvalType(definition_, test);
     WarnUnlessWholeEpochs(test, settings().test_iter(i),
                           definition_.origin.Where("test_iter") + ": test_iter");
     for (const ModelLayer* layer : UntrainedLayers(test.model(), net_->model())) {
@@ -115,7 +117,8 @@ void Solver::LoadStartingWeights() {
 
 void Solver::set_base_rate(float rate) {
   definition_.message.set_base_lr(rate);
-  schedule_.emplace(settings());
+  const Plateau kept = plateau();
+  schedule_.emplace(settings()).plateau = kept;
 }
 
 void Solver::set_seed(uint64_t seed) {
@@ -184,7 +187,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
     if (displays && !overrides_) Display(observer, current, SmoothedLoss());
-    if (settings().lr_policy() == "multistep" &&
+    if ((settings().lr_policy() == "multistep" || schedule_->follows_loss()) &&
         schedule_->Steps(current) > schedule_->Steps(current - 1)) {
       observer.OnRateStep(current, schedule_->Steps(current));
     }
@@ -216,9 +219,10 @@ void Solver::TrainOnce(bool logs_magnitudes) {
         LogForwardMagnitudes(net_->model());
         LogBackwardMagnitudes(net_->model());
       }
+      if (last && schedule_->follows_loss()) FollowLoss(updater_->ReadState().loss / runs);
       if (last) updater_->Update();
     };
-    if (logs_magnitudes || !plans.is_recordable()) {
+    if (logs_magnitudes || schedule_->follows_loss() || !plans.is_recordable()) {
       queue();
       continue;
     }
@@ -238,12 +242,19 @@ void Solver::TrainOnceWithOverrides(SolverObserver& observer, bool displays) {
     CheckHealth();
   }
   if (displays) Display(observer, iteration_, MeanOfRecentLosses(loss));
+  if (schedule_->follows_loss()) FollowLoss(loss);
   overrides_->Update();
   updater_->NoteLoss(iteration_++, loss);
 }
 
 void Solver::Display(SolverObserver& observer, int iteration, double loss) {
   observer.OnDisplay({iteration, loss, MeanOverRanks(group(), {0, ReadScores(*net_)}).scores});
+}
+
+// Before the update of the step that had this loss.
+void Solver::FollowLoss(double loss) {
+  schedule_->plateau.Observe(settings(), iteration_, MeanOfRecentLosses(loss));
+  updater_->set_rate(schedule_->Rate(iteration_));
 }
 
 void Solver::CheckHealth() {
@@ -303,11 +314,16 @@ bool Solver::Test(int net, SolverObserver& observer) {
   test.set_run(earlier_tests * batches + first);
   observer.OnTestBegin(iteration_, net);
   EvaluationSum sum;
+  DetectionTally detections = TallyFor(settings(), test);
   for (int batch = 0; batch < own; ++batch) {
-    sum.Add({Forward(test), ReadScores(test)}, 1);
+    const Evaluation part{Forward(test), ReadScores(test)};
+    sum.Add(part, 1);
+    detections.Add(part.scores);
     if (!group() && !Obey(observer)) return false;
   }
-  observer.OnTestEnd(iteration_, MeanOverRanks(group(), sum.Mean(), own));
+  Evaluation result = MeanOverRanks(group(), sum.Mean(), own);
+  detections.Summarize(result, group());
+  observer.OnTestEnd(iteration_, result);
   return true;
 }
 

@@ -64,6 +64,7 @@ class Solver {
   void ApplyUpdate();
 
   const std::vector<std::shared_ptr<Blob>>& history() const { return updater_->history(); }
+  const Plateau& plateau() const { return schedule_->plateau; }
   // For a base_lr that the caller has changed.
   void set_base_rate(float rate);
   // For a caller that counts steps itself.
@@ -89,6 +90,7 @@ class Solver {
   void TrainOnceWithOverrides(SolverObserver& observer, bool displays);
   void Display(SolverObserver& observer, int iteration, double loss);
   double Forward(Net& net) { return overrides_ ? overrides_->Forward(net) : net.Forward(); }
+  void FollowLoss(double loss);
   void CheckHealth();
   bool Obey(SolverObserver& observer);
   void SnapshotUnlessTaken(SolverObserver& observer);

@@ -19,6 +19,7 @@ void Solver::Resume(const SolverState& state, const SolverState::History& histor
   updater_->ForgetDivergence();
   if (state.seed() && settings().random_seed() < 0) set_seed(*state.seed());
   updater_->set_chosen_rate(stored.chosen_rate());
+  schedule_->plateau.Load(stored);
   const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
   if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
   state.LoadCarried(*net_);
@@ -35,6 +36,7 @@ void Solver::Resume(const SolverState& state, const SolverState::History& histor
 
 void Solver::TakeOver(const Solver& other) {
   first_iteration_ = iteration_ = other.iteration_;
+  schedule_->plateau = other.plateau();
   const auto fits = [](const auto& own, const auto& others) {
     return own->shape() == others->shape();
   };
@@ -64,6 +66,7 @@ void Solver::Snapshot(SolverObserver& observer) {
   progress.set_iter(iteration_);
   progress.set_learned_net(weights_path);
   progress.set_current_step(schedule_->Steps(iteration_ - 1));
+  schedule_->plateau.Store(progress);
   progress.set_random_seed(net_->context().seed);
   progress.set_type(settings().type());
   progress.set_chosen_rate(updater_->ReadState().chosen_rate);

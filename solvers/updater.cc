@@ -53,10 +53,13 @@ void Updater::BuildSegments() {
     }
   }
   std::vector<Segment<T>> segments;
+  std::vector<SegmentRange> learning;
   for (size_t id = 0; id < weights_.size(); ++id) {
     if (!is_active_[id]) continue;
     const Weight& weight = weights_[id];
     const int64_t count = weight.blob->count();
+    if (weight.lr_mult > 0)
+      learning.push_back({std::ssize(segments), DivideUp(count, Segment<T>::kMaxSize)});
     for (int64_t first = 0; first < count; first += Segment<T>::kMaxSize) {
       const auto part = [&](Storage& storage) {
         return static_cast<T*>(storage.WriteDevice()) + first;
@@ -73,6 +76,7 @@ void Updater::BuildSegments() {
       segments.push_back(segment);
     }
   }
+  if (settings_.larc()) larc_.emplace(settings_, device_, learning);
   segment_count_ = std::ssize(segments);
   segments_ = Buffer(device_, segments.size() * sizeof(Segment<T>));
   if (!segments.empty()) device_.Upload(segments_.data(), segments.data(), segments_.bytes());
@@ -86,6 +90,10 @@ void Updater::Stage(int iteration, double rate) {
     history_[i]->data().WriteDevice();
     weights_[id].blob->diff().WriteDevice();
   }
+}
+
+void Updater::set_rate(double rate) {
+  device_.Upload(&state_.as<StepState>()->rate, &rate, sizeof rate);
 }
 
 void Updater::ClearDiffs() {
@@ -106,8 +114,10 @@ void Updater::Update() {
              SettleStep{state_.as<StepState>(), sums_.as<double>(), squares,
                         settings_.clip_gradients(), settings_.iter_size(), scales_loss,
                         recent_losses_.as<double>(), settings_.average_loss()});
-  rule_.apply({device_, context_.dtype, segments_.data(), segment_count_, state_.as<StepState>(),
-               sums_.as<double>()});
+  const UpdateTarget target{device_,        context_.dtype,         segments_.data(),
+                            segment_count_, state_.as<StepState>(), sums_.as<double>()};
+  if (larc_) larc_->ChooseRates(target);
+  rule_.apply(target);
 }
 
 // On a GPU, frozen blobs count as written too. That way every step refreshes every cached copy, and

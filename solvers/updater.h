@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/net.h"
+#include "solvers/rules/larc.h"
 #include "solvers/rules/update_kernel.h"
 #include "solvers/rules/update_rules.h"
 
@@ -29,6 +31,8 @@ class Updater {
 
   // The host's part of a step, before any of its runs.
   void Stage(int iteration, double rate);
+  // For a rate that depends on the step's own loss.
+  void set_rate(double rate);
   // Device work: before the first run, and after the last.
   void ClearDiffs();
   void Update();
@@ -59,6 +63,7 @@ class Updater {
   Device& device_;
   std::vector<std::shared_ptr<Blob>> history_;
   UpdateRule rule_;
+  std::optional<Larc> larc_;
   int64_t segment_count_ = 0;
   Buffer segments_, sums_, state_, recent_losses_;
 };

@@ -74,7 +74,9 @@ bool SolverDriver<Dtype>::CallsProgram() const {
 template <typename Dtype>
 crema::RateSchedule SolverDriver<Dtype>::Schedule() {
   rates_ = Converted<crema::proto::SolverParameter>(outer_.param_);
-  return origin().WithErrorContext("", [&] { return crema::RateSchedule(rates_); });
+  auto schedule = origin().WithErrorContext("", [&] { return crema::RateSchedule(rates_); });
+  if (inner_) schedule.plateau = inner_->plateau();
+  return schedule;
 }
 
 template <typename Dtype>

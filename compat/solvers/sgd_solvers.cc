@@ -24,6 +24,7 @@ template <typename Dtype>
 void SGDSolver<Dtype>::ApplyUpdate() {
   detail::SolverDriver<Dtype>& driver = this->driver();
   if (driver.is_stock()) return Solver<Dtype>::ApplyUpdate();
+  crema::Require(!this->param_.larc(), "larc is not implemented for a subclass of a solver");
   const bool logs = driver.Current().net().context().ranks().own == 0;
   const Dtype rate = this->GetLearningRate();
   LOG_IF(INFO, logs && this->param_.display() > 0 && this->iter_ % this->param_.display() == 0)

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "io/class_names.h"
+#include "runtime/reports/average_precision.h"
 #include "runtime/reports/confusion.h"
 #include "runtime/reports/evaluation.h"
 #include "runtime/weights/weights_file.h"
@@ -11,6 +12,7 @@
 
 DECLARE_string(labels);
 DEFINE_bool(confusion, false, "prints a classifier's confusion matrix");
+DEFINE_string(ap_version, "Integral", "a detector's mAP: 11point, MaxIntegral or Integral");
 
 namespace crema::tools {
 namespace {
@@ -30,10 +32,14 @@ void Test(const Arguments& arguments) {
   const auto net = LoadNet(definition, FLAGS_weights, context, keep);
   LogShapes(*net);
 
+  const std::vector<std::string> pooled = EvaluatedDetections(*net);
+  DetectionTally detections(pooled, ParseApVersion(FLAGS_ap_version, "--ap_version"));
   const auto watch = [&](int batch, const std::vector<Score>& scores) {
     for (const Score& score : scores) {
-      LOG(INFO) << "Batch " << batch << ", " << score.name << " = " << score.value;
+      LOG_IF(INFO, std::ranges::count(pooled, score.name) == 0)
+          << "Batch " << batch << ", " << score.name << " = " << score.value;
     }
+    detections.Add(scores);
     if (confusion) confusion->Add(*net);
     return true;
   };
@@ -41,10 +47,15 @@ void Test(const Arguments& arguments) {
     WarnUnlessWholeEpochs(*net, FLAGS_iterations, "--iterations");
     LOG(INFO) << "Running for " << FLAGS_iterations << " iterations.";
   }
-  const Evaluation result = FLAGS_iterations > 0 ? Evaluate(*net, FLAGS_iterations, watch)
-                                                 : EvaluateOneEpoch(*net, watch);
+  Evaluation result = FLAGS_iterations > 0 ? Evaluate(*net, FLAGS_iterations, watch)
+                                           : EvaluateOneEpoch(*net, watch);
+  detections.Summarize(result);
   LOG(INFO) << "Loss: " << result.loss;
-  for (const Score& score : result.scores) LOG(INFO) << score;
+  for (const Score& score : result.scores) {
+    for (const ClassPrecision& each : score.classes)
+      LOG(INFO) << "class" << each.label << ": " << each.precision;
+    LOG(INFO) << score;
+  }
   if (confusion) confusion->Print(names, std::cout);
 }
 
@@ -55,7 +66,7 @@ Command TestCommand() {
           "Averages a trained net's outputs over some batches.",
           "--model=FILE --weights=FILE [FLAGS]",
           "--model=net.prototxt --weights=net_iter_5000.caffemodel --iterations=0",
-          WithNetFlags({"model", "weights", "iterations", "confusion", "labels"}),
+          WithNetFlags({"model", "weights", "iterations", "confusion", "labels", "ap_version"}),
           Test};
 }
 

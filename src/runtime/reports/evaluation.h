@@ -9,12 +9,19 @@
 
 namespace crema {
 
+struct ClassPrecision {
+  int label;
+  double precision;  // The average one.
+  bool has_detections;
+};
+
 // One value of one of a net's outputs.
 struct Score {
   std::string name;
   double value;
   float loss_weight;
-  size_t index = 0;  // Among that output's values.
+  size_t index = 0;                     // Among that output's values.
+  std::vector<ClassPrecision> classes;  // If it is a mean average precision.
 };
 
 // Prints "loss = 0.5 (* 2 = 1 loss)", as Caffe's logs have it.
