@@ -10,6 +10,7 @@
 #include "io/db/database.h"
 #include "io/db/record.h"
 #include "io/lists.h"
+#include "layers/annotated/annotated_record.h"
 
 DEFINE_string(mean_file, "", "a mean image to subtract");
 DEFINE_string(mean_value, "", "or a value for each channel, with commas between");
@@ -47,8 +48,12 @@ Shape StoredShape(const proto::LayerParameter& layer, const LayerConfig& config,
   const Colours colours = transform.force_gray()    ? Colours::kGrey
                           : transform.force_color() ? Colours::kColour
                                                     : Colours::kAsStored;
-  return WithErrorContext(
-      source, [&] { return Record::Parse(DatabaseReader::Open(source)->value(), colours).shape; });
+  return WithErrorContext(source, [&]() -> Shape {
+    const std::string record(DatabaseReader::Open(source)->value());
+    if (layer.type() == "Data") return Record::Parse(record, colours).shape;
+    const Bitmap image = AnnotatedRecord::Parse(record, colours).annotated.image;
+    return {image.channels, image.height, image.width};
+  });
 }
 
 // The data layer of the TEST phase or, failing that, of any.
@@ -58,7 +63,8 @@ int FindDataLayer(const proto::NetParameter& net) {
     const proto::LayerParameter& layer = net.layer(i);
     const bool is_selected = IsSelected(layer, net.state());
     if (layer.type() == "Input" && is_selected) return -1;
-    if (layer.type() != "Data" && layer.type() != "ImageData") continue;
+    if (layer.type() != "Data" && layer.type() != "ImageData" && layer.type() != "AnnotatedData")
+      continue;
     if (is_selected) return i;
     if (found < 0) found = i;
   }
@@ -154,30 +160,45 @@ void ImageInput::ReplaceDataLayer(proto::LayerParameter& layer, const Origin& or
     transform.clear_mean_value();
   }
   transform.clear_mirror();
+  transform.clear_distort_param();
+  transform.clear_expand_param();
   transform.MergeFrom(preprocessing_.transform);
   preprocessing_.transform = transform;
 
   const Shape stored = StoredShape(layer, config, transform);
   Size& size = preprocessing_.resized;
+  if (size.height == 0 && !transform.resize_param().empty()) {
+    const proto::ResizeParameter& resize = transform.resize_param(0);
+    RequireField(resize.resize_mode() == proto::ResizeParameter::WARP, "resize_mode",
+                 "must be WARP for single images, which are stretched to the net's size");
+    size = {resize.height(), resize.width()};
+  }
   if (size.height == 0) size = {stored[1], stored[2]};
-  const int64_t crop = transform.crop_size();
-  Require(crop > 0 || size.height > 0,
-          "nothing tells the size of its images; give --resize, or a deploy net");
+  const Size crop = transform.crop_size() > 0 ? Size{transform.crop_size(), transform.crop_size()}
+                                              : Size{transform.crop_h(), transform.crop_w()};
+  const Size taken = crop.height > 0 ? crop : size;
+  Require(taken.height > 0, "nothing tells the size of its images; give --resize, or a deploy net");
   const std::string labels = config.Resolve(layer.data_param().source()) + "/labels.txt";
   if (layer.has_data_param() && std::filesystem::exists(labels)) labels_file_ = labels;
+  const std::string map = config.Resolve(layer.annotated_data_param().label_map_file());
+  if (std::filesystem::is_regular_file(map)) labels_file_ = map;
 
   proto::LayerParameter input;
   input.set_name(layer.name());
   input.set_type("Input");
   *input.mutable_top() = layer.top();
   proto::BlobShape& shape = *input.mutable_input_param()->add_shape();
-  for (const int64_t dim : {int64_t{1}, stored[0] > 0 ? stored[0] : 3,
-                            crop > 0 ? crop : size.height, crop > 0 ? crop : size.width}) {
+  for (const int64_t dim : {int64_t{1}, stored[0] > 0 ? stored[0] : 3, taken.height, taken.width}) {
     shape.add_dim(dim);
   }
   if (layer.top_size() == 2) input.mutable_input_param()->add_shape()->add_dim(1);
   input_ = layer.top(0);
   layer = input;
+}
+
+bool ImageInput::crops(Net& net) const {
+  const Shape& shape = net.input(input_).shape();
+  return preprocessing_.resized.height != shape[2] || preprocessing_.resized.width != shape[3];
 }
 
 void ImageInput::Set(Net& net, const std::string& image_path) const {

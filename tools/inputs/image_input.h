@@ -28,8 +28,11 @@ class ImageInput {
   // Checks the net that was built from that definition, and gives it a batch of one.
   void Attach(Net& net, const Origin& origin);
   void Set(Net& net, const std::string& image_path) const;
+  // Whether the net gets only the middle of an image.
+  bool crops(Net& net) const;
 
-  // What convert_imageset wrote beside the training net's database, if it is there.
+  // What convert_imageset wrote beside the training net's database, or the label map that the net
+  // names, if it is there.
   const std::string& labels_file() const { return labels_file_; }
 
  private:
