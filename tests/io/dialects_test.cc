@@ -57,8 +57,8 @@ TEST(Dialects, HintsAreSkippedWithOneNoteAndKeepTheLines) {
 }
 
 TEST(Dialects, WhatWouldChangeTheNumbersIsRefusedWithItsFork) {
-  EXPECT_TRUE(Contains(ErrorOf([] { SolverDefinition::Parse("\nlarc: true"); }),
-                       "solver:2: larc is from NVIDIA's fork"));
+  EXPECT_TRUE(Contains(ErrorOf([] { SolverDefinition::Parse("\nstagelr: 1"); }),
+                       "solver:2: stagelr is from Intel's fork"));
   for (const auto& [settings, complaint] :
        {std::pair{"loss_param { class_weighting: 2 }", "class_weighting is from SegNet's fork"},
         {"loss_param { normalization: PRE_FIXED }", "PRE_FIXED is from R-FCN's fork"},

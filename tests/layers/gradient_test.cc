@@ -106,6 +106,10 @@ TEST(GradientCases, CoverEveryLayerThatHasAGradient) {
                                    "MemoryData",      "WindowData", "Silence",   "Threshold",
                                    "DetectionOutput", "PriorBox",   "Proposal"};
   covered.insert("CenterLoss");  // Its centres move by a rule of their own; see forks_test.cc.
+  covered.insert(
+      {"AnnotatedData", "DetectionEvaluate", "YoloDetectionOutput", "Yolov3DetectionOutput"});
+  // These need boxes as labels. The conformance cases under detection/ have their gradients.
+  covered.insert({"MultiBoxLoss", "RegionLoss", "Yolov3"});
   for (const Subject& subject : Subject::All()) covered.insert(subject.family.type);
   for (const std::string& type : LayerRegistry::BuiltIn().types()) {
     EXPECT_TRUE(covered.contains(type)) << type;

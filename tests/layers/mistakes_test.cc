@@ -20,7 +20,7 @@ std::vector<BadLayer> BadLayers() {
   };
   return {
       {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
-      {"MultiBoxLoss", "x", "", "type \"MultiBoxLoss\" is from SSD's fork"},
+      {"DenseCRF", "x", "", "type \"DenseCRF\" is from PSPNet's fork"},
       {"PriorBox", "x x", "", "min_size is missing"},
       {"PriorBox", "x x", "prior_box_param { min_size: 2 variance: [1, 2] }",
        "variance must be given once or four times"},

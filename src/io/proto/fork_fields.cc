@@ -53,16 +53,11 @@ constexpr auto kFields = std::to_array<ForkField>({
     {"SolverParameter", " stagelr stageiter ", kIntel},
 
     // Detection and solvers.
-    {"DetectionOutputParameter", " objectness_score ", "RefineDet's fork"},
+    {"AnnotatedDataParameter", " single_class ", kYolo},
     {"DetectionOutputParameter", " coords biases ", "the caffe-yolov2 fork"},
-    {"LayerParameter", " annotated_data_param multibox_loss_param detection_evaluate_param ", kSsd},
-    {"LayerParameter",
-     " yolo_detection_output_param yolov3_detection_output_param yolov3_param region_loss_param ",
-     kYolo},
-    {"SolverParameter", " eval_type ap_version plateau_winsize show_per_class_result ", kSsd},
-    {"SolverParameter", " larc larc_eta larc_policy rampup_interval rampup_lr ", kNvidia},
-    {"TransformationParameter",
-     " resize_param noise_param emit_constraint crop_h crop_w distort_param expand_param ", kSsd},
+    {"MultiBoxLossParameter", " objectness_score ", "RefineDet's fork"},
+    {"TransformationParameter", " noise_param ", kSsd},
+    {"Yolov3Parameter", " iou_normalizer max_delta accumulate ", kYolo},
 
     // Layers that crema lacks.
     {"LayerParameter", " denseblock_param reverse_time_param ", kOcr},
@@ -98,9 +93,6 @@ constexpr auto kFields = std::to_array<ForkField>({
 });
 
 constexpr auto kLayers = std::to_array<ForkField>({
-    {"", " AnnotatedData MultiBoxLoss DetectionEvaluate ", kSsd},
-    {"", " YoloDetectionOutput Yolov3DetectionOutput Yolov3 RegionLoss ", kYolo},
-
     {"", " MatWrite DenseCRF ", kPsp},
 
     {"", " BoxAnnotatorOHEM SmoothL1LossOHEM SoftmaxWithLossOHEM ", kRfcn},
