@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 Value = bool | int | float | str | list["Value"] | dict[str, "Value"]
 Fields = dict[str, Value]
 
-ENUMS = {"backend", "phase", "pool", "round_mode"}
+ENUMS = {"backend", "code_type", "emit_type", "phase", "pool", "round_mode"}
 MSRA: Fields = {"type": "msra"}
 XAVIER: Fields = {"type": "xavier"}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from builder import MSRA, Fields, Net, layer
+from detectors import fashion_ssd
 
 # ImageNet's mean in blue, green and red, and about 1 / its deviation.
 IMAGENET_MEAN = [103.53, 116.28, 123.675]
@@ -278,4 +279,4 @@ def char_lstm() -> Net:
 
 
 ZOO = [lenet, fashion_mnist, resnet20, alexnet, vgg16, googlenet, resnet18, resnet50]
-ZOO += [mobilenet_v1, mobilenet_v2, squeezenet, unet3d, char_lstm]
+ZOO += [mobilenet_v1, mobilenet_v2, squeezenet, unet3d, char_lstm, fashion_ssd]

@@ -262,7 +262,7 @@ class OnnxTest(LayersTest):
 
     def test_the_convolutional_zoo(self):
         for self.model in sorted(ZOO.glob("*/deploy.prototxt")):
-            if self.model.parent.name == "char_lstm":
+            if self.model.parent.name in ("char_lstm", "fashion_ssd"):
                 continue
             with self.subTest(self.model.parent.name):
                 # A pass in the TRAIN phase gives BatchNorm its statistics.

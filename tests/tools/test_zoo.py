@@ -28,6 +28,7 @@ PARAMETERS = {
     "squeezenet": 1_248_424,
     "unet3d": 19_069_955,
     "char_lstm": 4_251_450,
+    "fashion_ssd": 536_432,
 }
 
 
@@ -67,6 +68,12 @@ class ZooTest(ProjectTest):
             flags = [f"--resize_width={side}", f"--resize_height={side}", f"--gray={side == 28}"]
             for part in ("train", "test"):
                 self.log_of("convert_imageset", *flags, ".", "list", f"data/{dataset}/{part}_lmdb")
+        (self.root / "boxes").write_text("a.png a.txt\n")
+        (self.root / "a.txt").write_text("1 5 5 20 20\n")
+        (self.root / "map").write_text('item { name: "bag" label: 1 }')
+        flags = ["--anno_type=detection", "--label_type=txt", "--label_map_file=map"]
+        for part in ("train", "test"):
+            self.log_of("convert_annoset", *flags, ".", "boxes", f"data/fashion_scenes/{part}_lmdb")
         characters = random.integers(0, 49, (4, 3))
         arrays = {
             "unet3d": {
