@@ -74,7 +74,7 @@ def main() -> None:
                 log = train(str(args.binary), folder, args.steps, snapshot=False)
                 times[contestant].append(mean_step(log))
             for peer in ("torch", "torch-nhwc"):
-                script = [PEERS / "modern/bin/python", "-B", HERE / "ssd_peer.py"]
+                script = (PEERS / "modern/bin/python", "-B", HERE / "ssd_peer.py")
                 output = run(folder, *script, peer, "net.prototxt", str(args.steps))
                 times[peer].append(float(output.split()[-1]))
     best = {contestant: min(rounds) for contestant, rounds in times.items()}

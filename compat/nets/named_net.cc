@@ -17,8 +17,8 @@ using crema::LayerRange;
 // A user's C++ layer may be one, whatever it is called.
 bool MayHaveLoss(const crema::proto::NetParameter& net) {
   return std::ranges::any_of(net.layer(), [](const crema::proto::LayerParameter& layer) {
-    return layer.type().ends_with("Loss") || !layer.loss_weight().empty() ||
-           crema::FindLayerSchema(layer.type());
+    return layer.type().find("Loss") != std::string::npos || layer.type() == "Yolov3" ||
+           !layer.loss_weight().empty() || crema::FindLayerSchema(layer.type());
   });
 }
 

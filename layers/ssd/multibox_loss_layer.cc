@@ -44,10 +44,9 @@ class MultiBoxLossLayer final : public LossLayer {
   }
 
   // The labels' shape changes with each batch. Choosing shapes gives this layer a plan to itself,
-  // so the rest of the net is not planned again.
+  // so the rest of the net is not planned again, and lets it wait for the device.
   Traits traits(std::span<const Shape> /*bottoms*/) const override {
-    return {
-        .differentiable_bottoms = 2, .is_loss = true, .runs_on_host = true, .chooses_shapes = true};
+    return {.differentiable_bottoms = 2, .is_loss = true, .chooses_shapes = true};
   }
   std::vector<Shape> ChooseShapes(const Frame& /*frame*/) const override { return {{}}; }
 

@@ -13,9 +13,12 @@ class YoloLoss : public SimpleLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override;
   bool needs_labels() const override { return true; }
+  // A layer that chooses shapes may wait for the device. Unlike one that runs on the host, it is
+  // run again when a new plan needs its workspace.
   Traits traits(std::span<const Shape> /*bottoms*/) const override {
-    return {.differentiable_bottoms = 1, .is_loss = true, .runs_on_host = true};
+    return {.differentiable_bottoms = 1, .is_loss = true, .chooses_shapes = true};
   }
+  std::vector<Shape> ChooseShapes(const Frame& /*frame*/) const override { return {{}}; }
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     return {{f.bottoms[0].shape, DType::kFloat32}};
   }
