@@ -25,10 +25,9 @@ void SGDSolver<Dtype>::ApplyUpdate() {
   detail::SolverDriver<Dtype>& driver = this->driver();
   if (driver.is_stock()) return Solver<Dtype>::ApplyUpdate();
   crema::Require(!this->param_.larc(), "larc is not implemented for a subclass of a solver");
-  const bool logs = driver.Current().net().context().ranks().own == 0;
+  driver.Current();
   const Dtype rate = this->GetLearningRate();
-  LOG_IF(INFO, logs && this->param_.display() > 0 && this->iter_ % this->param_.display() == 0)
-      << "Iteration " << this->iter_ << ", lr = " << rate;
+  driver.LogRate(rate);
   ClipGradients();
   const int count = static_cast<int>(this->net_->learnable_params().size());
   for (int id = 0; id < count; ++id) {

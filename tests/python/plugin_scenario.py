@@ -1,7 +1,7 @@
 """Trains and runs a net of the layers in tests/plugins/, with crema or with Caffe itself.
 
-`plugin_scenario.py CAFFE OPENCV` builds those same sources against Caffe 1.0 and its OpenCV 4.2, which are installed in those folders, and
-records its answers in plugin_scenario.json.
+`plugin_scenario.py CAFFE OPENCV` builds those same sources against Caffe 1.0 and its OpenCV 4.2,
+which are installed in those folders, and records its answers in plugin_scenario.json.
 """
 
 import json
@@ -25,7 +25,8 @@ layer {{ name: "conv" type: "Convolution" bottom: "data" top: "conv"
         convolution_param {{ num_output: 4 kernel_size: 3 }} }}
 layer {{ name: "relu" type: "ReLU" bottom: "conv" top: "conv" }}
 layer {{ name: "columns" type: "ColumnConvolution" bottom: "conv" top: "columns"
-        convolution_param {{ num_output: 4 group: 2 kernel_size: 3 stride: 2 pad: 2 dilation: 2 }} }}
+        convolution_param {{ num_output: 4 group: 2 kernel_size: 3
+                            stride: 2 pad: 2 dilation: 2 }} }}
 layer {{ name: "stretch" bottom: "columns" top: "columns" {STRETCH} type: "Stretch" }}
 layer {{ name: "mish" type: "Mish" bottom: "columns" top: "mish" }}
 layer {{ name: "sum" type: "Eltwise" bottom: "columns" bottom: "mish" top: "sum" }}
@@ -119,7 +120,7 @@ def lend_message(prefix, folder):
 def record(prefix, opencv, folder):
     lend_message(prefix, folder)
     includes = [folder, SOURCES / "fork/include", prefix / "include", opencv / "include/opencv4"]
-    libraries = "caffe glog protobuf boost_system boost_filesystem".split()
+    libraries = ["caffe", "glog", "protobuf", "boost_system", "boost_filesystem"]
 
     def build(output, *sources):
         command = ["c++", "-std=c++14", "-w", "-DCPU_ONLY", "-DUSE_OPENCV", *sources, "-o", output]
@@ -134,7 +135,9 @@ def record(prefix, opencv, folder):
     write_files(folder, lambda text: text.replace(STRETCH, lent))
     environment = os.environ | {"LD_PRELOAD": str(folder / "layers.so")}
     answers = play(folder, [prefix / "bin/caffe", "train"], folder, environment)
-    rounded = {name: [float(f"{value:.6g}") for value in values] for name, values in answers.items()}
+    rounded = {
+        name: [float(f"{value:.6g}") for value in values] for name, values in answers.items()
+    }
     RECORDED.write_text(json.dumps(rounded) + "\n")
 
 
