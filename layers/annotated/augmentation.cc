@@ -27,8 +27,7 @@ Augmentation::Augmentation(const LayerConfig& config)
       distortion_(settings_.distort_param()),
       sampler_(config),
       fittings_(settings_.resize_param().begin(), settings_.resize_param().end()),
-      crop_height_(settings_.crop_size() > 0 ? settings_.crop_size() : settings_.crop_h()),
-      crop_width_(settings_.crop_size() > 0 ? settings_.crop_size() : settings_.crop_w()) {
+      crop_(settings_) {
   const proto::TransformationParameter& s = settings_;
   for (const auto& [is_given, field] : {std::pair{!s.scale_factors().empty(), "scale_factors"},
                                         {s.fix_crop(), "fix_crop"},
@@ -37,8 +36,6 @@ Augmentation::Augmentation(const LayerConfig& config)
                                         {s.has_noise_param(), "noise_param"}}) {
     RequireField(!is_given, field, "is not implemented for AnnotatedData");
   }
-  RequireField((crop_height_ > 0) == (crop_width_ > 0), crop_height_ > 0 ? "crop_h" : "crop_w",
-               "needs both crop_h and crop_w");
   FieldInRange("prob", settings_.expand_param().prob(), 0, 1);
   FieldInRange("max_expand_ratio", settings_.expand_param().max_expand_ratio(), 1, kMaxExpandRatio);
   double total = 0;
@@ -129,8 +126,8 @@ Bitmap Augmentation::Distorted(Bitmap image, const Window& window, Draws& draws)
 
 Cropping Augmentation::CropAndMirror(AnnotatedImage& annotated, Draws& draws) const {
   auto& [image, objects] = annotated;
-  const int64_t height = crop_height_ > 0 ? crop_height_ : image.height,
-                width = crop_width_ > 0 ? crop_width_ : image.width;
+  const int64_t height = crop_.height > 0 ? crop_.height : image.height,
+                width = crop_.width > 0 ? crop_.width : image.width;
   Require(height <= image.height && width <= image.width, "is ", image.height, " by ", image.width,
           ", which is less than the crop of ", height, " by ", width);
   const auto offset = [&](int64_t slack) {
@@ -142,7 +139,7 @@ Cropping Augmentation::CropAndMirror(AnnotatedImage& annotated, Draws& draws) co
        {Share(sample.left, image.width), Share(sample.top, image.height),
         Share(sample.left + width, image.width), Share(sample.top + height, image.height)});
   const Shape whole{image.channels, image.height, image.width};
-  if (crop_height_ > 0) image = image.Cropped(sample.top, sample.left, height, width);
+  if (crop_.height > 0) image = image.Cropped(sample.top, sample.left, height, width);
   for (GroundTruth& object : objects) {
     const Box box = object.box;
     if (sample.mirrored) object.box = {1 - box.right, box.top, 1 - box.left, box.bottom};

@@ -5,6 +5,7 @@
 #include "layers/annotated/crop_sampler.h"
 #include "layers/annotated/distortion.h"
 #include "layers/annotated/fitting.h"
+#include "layers/data/mean.h"
 #include "layers/data/transformer_kernel.h"
 
 namespace crema {
@@ -49,7 +50,7 @@ class Augmentation {
   Distortion distortion_;
   CropSampler sampler_;
   std::vector<Fitting> fittings_;
-  int64_t crop_height_, crop_width_;  // 0 for no crop.
+  CropSize crop_;
 };
 
 }  // namespace crema

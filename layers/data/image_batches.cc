@@ -25,8 +25,6 @@ ImageBatches::ImageBatches(const LayerConfig& config, uint32_t batch_size, uint3
                                         {s.has_emit_constraint(), "emit_constraint"}}) {
     RequireField(!is_given, field, "is only for AnnotatedData");
   }
-  RequireField(s.crop_h() == 0 && s.crop_w() == 0, s.has_crop_h() ? "crop_h" : "crop_w",
-               "is only for AnnotatedData");
 }
 
 void ImageBatches::ReadFrom(std::unique_ptr<ImageSource> source, const LayerConfig& config,

@@ -1,5 +1,7 @@
 #include "layers/data/mean.h"
 
+#include <algorithm>
+
 #include "core/check.h"
 #include "io/db/record.h"
 #include "io/proto/binary_proto.h"
@@ -8,6 +10,14 @@
 #include "proto/data.pb.h"
 
 namespace crema {
+
+CropSize::CropSize(const proto::TransformationParameter& s)
+    : height(std::max(s.crop_size(), s.crop_h())), width(std::max(s.crop_size(), s.crop_w())) {
+  RequireField((s.crop_h() > 0) == (s.crop_w() > 0), "transform_param",
+               "needs both a crop's height and its width");
+  RequireField(s.crop_size() == 0 || s.crop_h() == 0, "crop_size",
+               "cannot stand beside a height and a width");
+}
 
 Mean::Mean(const LayerConfig& config, const proto::TransformationParameter& settings,
            int64_t channels) {

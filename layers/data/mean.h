@@ -11,6 +11,13 @@ namespace proto {
 class TransformationParameter;
 }
 
+// The size that transform_param crops to, or zeros.
+struct CropSize {
+  explicit CropSize(const proto::TransformationParameter& settings);
+
+  int64_t height, width;
+};
+
 // What transform_param subtracts: an image from a file, or a value for each channel.
 struct Mean {
   Mean(const LayerConfig& config, const proto::TransformationParameter& settings, int64_t channels);

@@ -14,7 +14,7 @@ Transformer::Transformer(const LayerConfig& config, const proto::TransformationP
     : training_(config.training()),
       mirrors_(settings.mirror()),
       are_bytes_(first.are_bytes),
-      crop_(settings.crop_size()),
+      crop_(settings),
       labels_(std::ssize(first.labels)),
       scale_(settings.scale()),
       mean_(config, settings, first.shape[0]) {
@@ -25,9 +25,12 @@ Transformer::Transformer(const LayerConfig& config, const proto::TransformationP
 Shape Transformer::Cropped(const Shape& image) const {
   RequireField(mean_.file.empty() || image == mean_.shape, "mean_file", mean_.file, " has shape ",
                mean_.shape, ", but the image has ", image, ColourHint(image[0], mean_.shape[0]));
-  RequireField(crop_ <= image[1] && crop_ <= image[2], "crop_size", crop_,
-               " is larger than the image, which has shape ", image);
-  return crop_ > 0 ? Shape{image[0], crop_, crop_} : image;
+  if (crop_.height > image[1] || crop_.width > image[2]) {
+    FailField("crop_size", crop_.height,
+              crop_.width == crop_.height ? "" : Text(" by ", crop_.width),
+              " is larger than the image, which has shape ", image);
+  }
+  return crop_.height > 0 ? Shape{image[0], crop_.height, crop_.width} : image;
 }
 
 size_t Transformer::batch_bytes() const {

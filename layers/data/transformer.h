@@ -26,7 +26,9 @@ class Transformer {
   size_t batch_bytes() const;
 
   // Whether each batch may have a size of its own, as in Caffe one of a single, whole image does.
-  bool follows_images() const { return batch_shape_[0] == 1 && crop_ == 0 && mean_.file.empty(); }
+  bool follows_images() const {
+    return batch_shape_[0] == 1 && crop_.height == 0 && mean_.file.empty();
+  }
   void Follow(const Shape& image) {
     batch_shape_ = batch_shape_.With(2, image[1]).With(3, image[2]);
   }
@@ -47,7 +49,8 @@ class Transformer {
   size_t header_bytes() const { return label_bytes() + batch_shape_[0] * sizeof(Sample); }
 
   bool training_, mirrors_, are_bytes_;
-  int64_t crop_, labels_;
+  CropSize crop_;
+  int64_t labels_;
   float scale_;
   Mean mean_;
   Buffer device_mean_;

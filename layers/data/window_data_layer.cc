@@ -27,6 +27,8 @@ class WindowSource final : public ImageSource {
         crop_(transform_.crop_size()),
         list_(config.Resolve(settings.source())),
         root_(config.Resolve(settings.root_folder())) {
+    RequireField(CropSize(transform_).height == crop_, "crop_size",
+                 "is needed, since a window's crop is square");
     RequireField(crop_ > 2 * int64_t{settings.context_pad()}, "crop_size",
                  "must be more than twice context_pad");
     RequireField(crop_ <= kMaxImagePixels / crop_, "crop_size", "is past the limit of an image");

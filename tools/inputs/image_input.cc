@@ -174,9 +174,8 @@ void ImageInput::ReplaceDataLayer(proto::LayerParameter& layer, const Origin& or
     size = {resize.height(), resize.width()};
   }
   if (size.height == 0) size = {stored[1], stored[2]};
-  const Size crop = transform.crop_size() > 0 ? Size{transform.crop_size(), transform.crop_size()}
-                                              : Size{transform.crop_h(), transform.crop_w()};
-  const Size taken = crop.height > 0 ? crop : size;
+  const CropSize crop(transform);
+  const Size taken = crop.height > 0 ? Size{crop.height, crop.width} : size;
   Require(taken.height > 0, "nothing tells the size of its images; give --resize, or a deploy net");
   const std::string labels = config.Resolve(layer.data_param().source()) + "/labels.txt";
   if (layer.has_data_param() && std::filesystem::exists(labels)) labels_file_ = labels;

@@ -52,7 +52,7 @@ Annotations::Object ObjectOf(const Json& entry, std::string place, const LabelMa
   return {std::move(place),
           classes.LabelOf(NameOf(entry.at("category_id"))),
           {x, y, x + width, y + height},
-          crowd == 1 || crowd == true};
+          crowd.is_boolean() ? crowd.get<bool>() : crowd == 1};
 }
 
 }  // namespace
