@@ -24,6 +24,7 @@ template <typename Dtype>
 void SGDSolver<Dtype>::ApplyUpdate() {
   detail::SolverDriver<Dtype>& driver = this->driver();
   if (driver.is_stock()) return Solver<Dtype>::ApplyUpdate();
+  crema::Require(!this->param_.larc(), "larc is not implemented for a subclass of a solver");
   driver.Current();
   const Dtype rate = this->GetLearningRate();
   driver.LogRate(rate);

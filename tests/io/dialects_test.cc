@@ -59,8 +59,8 @@ TEST(Dialects, HintsAreSkippedWithOneNoteAndKeepTheLines) {
 }
 
 TEST(Dialects, WhatWouldChangeTheNumbersIsRefusedWithItsFork) {
-  EXPECT_TRUE(Contains(ErrorOf([] { SolverDefinition::Parse("\nlarc: true"); }),
-                       "solver:2: larc is from NVIDIA's fork"));
+  EXPECT_TRUE(Contains(ErrorOf([] { SolverDefinition::Parse("\nstagelr: 1"); }),
+                       "solver:2: stagelr is from Intel's fork"));
   for (const auto& [settings, complaint] :
        {std::pair{"batch_norm_param { relu: true }", "relu is from Intel's fork"},
         {"data_param { backend: IMAGEDB }", "backend IMAGEDB is from MyCaffe"}}) {

@@ -109,6 +109,10 @@ TEST(GradientCases, CoverEveryLayerThatHasAGradient) {
   covered.insert("MarginInnerProduct");  // So does its gradient; see the case forks/sphere_face.
   covered.insert({"BoxAnnotatorOHEM", "ContinuationIndicator", "CTCGreedyDecoder", "DenseImageData",
                   "ImageSegData", "LabelsequenceAccuracy", "SegAccuracy", "VideoData"});
+  covered.insert(
+      {"AnnotatedData", "DetectionEvaluate", "YoloDetectionOutput", "Yolov3DetectionOutput"});
+  // These need boxes as labels. The conformance cases under detection/ have their gradients.
+  covered.insert({"MultiBoxLoss", "RegionLoss", "Yolov3"});
   for (const Subject& subject : Subject::All()) covered.insert(subject.family.type);
   for (const std::string& type : LayerRegistry::BuiltIn().types()) {
     EXPECT_TRUE(covered.contains(type)) << type;

@@ -20,7 +20,7 @@ std::vector<BadLayer> BadLayers() {
   };
   return {
       {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
-      {"MultiBoxLoss", "x", "", "type \"MultiBoxLoss\" is from SSD's fork"},
+      {"DenseCRF", "x", "", "type \"DenseCRF\" is from PSPNet's fork"},
       {"Normalize", "x", "norm_param {} normalize_param {}",
        "normalize_param is of caffe-windows's layer"},
       {"SoftmaxWithLoss", "row row", "softmax_param { normalize_type: 'L2' }",
