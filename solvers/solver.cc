@@ -181,7 +181,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
     if (overrides_) {
       TrainOnceWithOverrides(observer, displays);
     } else {
-      observer.OnRuns(settings().iter_size());
+      observer.OnRuns();
       TrainOnce(displays && settings().debug_info());
     }
     // A GPU is left to run ahead between displays.

@@ -24,7 +24,7 @@ class SolverObserver {
   virtual Request Poll() { return Request::kNone; }
 
   // These come just before a step's forward runs, and before the one for the final loss.
-  virtual void OnRuns(int /*runs*/) {}
+  virtual void OnRuns() {}
   virtual void OnFinalRun() {}
   virtual void OnStep(int /*finished*/) {}
   virtual void OnDisplay(const Display& /*display*/) {}

@@ -23,7 +23,7 @@ class SolverDriver<Dtype>::Observer final : public crema::SolverObserver {
       return Request::kStop;
     return action == SolverAction::SNAPSHOT ? Request::kSnapshot : Request::kNone;
   }
-  void OnRuns(int /*runs*/) override { Enter(*outer_.net_, /*is_a_step=*/true); }
+  void OnRuns() override { Enter(*outer_.net_, /*is_a_step=*/true); }
   void OnStep(int /*finished*/) override {
     if (!driver_.overrides_) {
       outer_.net_->named()->AfterForward({});
