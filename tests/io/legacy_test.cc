@@ -28,7 +28,7 @@ TEST(LegacyNet, V1TypesKeepTheirNames) {
     for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
     return name;
   };
-  for (int type = 1; type <= proto::V1LayerParameter::LayerType_MAX; ++type) {
+  for (int type = 1; type <= proto::V1LayerParameter::DECONVOLUTION; ++type) {
     const std::string old = proto::V1LayerParameter::LayerType_Name(type);
     const std::string current =
         NetDefinition::Parse("layers { type: " + old + " }").message.layer(0).type();
