@@ -80,7 +80,7 @@ def detection_layers(loc: str, conf: str, priors: str, **rule: Fields) -> list[s
 def fashion_ssd() -> Net:
     """A small SSD (Liu et al., 2016) for the scenes of models/fashion_scenes.py: seven
     convolutions, with heads at strides 8 and 16."""
-    solver: Fields = {"type": "AdamW", "max_iter": 4000, "base_lr": 0.003, "lr_policy": "cosine"}
+    solver: Fields = {"type": "AdamW", "max_iter": 1500, "base_lr": 0.003, "lr_policy": "cosine"}
     solver |= {"warmup_iter": 50, "momentum": 0.9, "weight_decay": 0.01, "random_seed": 1}
     solver |= {"display": 100, "average_loss": 100, "test_interval": 500, "test_iter": 20}
     solver |= {"test_initialization": False, "eval_type": "detection", "ap_version": "MaxIntegral"}

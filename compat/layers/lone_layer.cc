@@ -40,6 +40,10 @@ crema::NetDefinition LoneDefinition(const google::protobuf::Message& settings, c
       if (path.find('.') != string::npos) WarnOfForksField(path, type + " layer");
     }
   }
+  // Several types share these two blocks, and crema refuses their fields on one that has no use for
+  // them.
+  if (type.find("Loss") == string::npos) layer.clear_loss_param();
+  if (!bottom.empty()) layer.clear_transform_param();
   net.mutable_state()->set_phase(layer.phase());
   layer.set_type(type);
   for (const char* name :

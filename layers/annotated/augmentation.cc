@@ -29,13 +29,6 @@ Augmentation::Augmentation(const LayerConfig& config)
       fittings_(settings_.resize_param().begin(), settings_.resize_param().end()),
       crop_(settings_) {
   const proto::TransformationParameter& s = settings_;
-  for (const auto& [is_given, field] : {std::pair{!s.scale_factors().empty(), "scale_factors"},
-                                        {s.fix_crop(), "fix_crop"},
-                                        {s.multi_scale(), "multi_scale"},
-                                        {s.is_flow(), "is_flow"},
-                                        {s.has_noise_param(), "noise_param"}}) {
-    RequireField(!is_given, field, "is not implemented for AnnotatedData");
-  }
   FieldInRange("prob", settings_.expand_param().prob(), 0, 1);
   FieldInRange("max_expand_ratio", settings_.expand_param().max_expand_ratio(), 1, kMaxExpandRatio);
   double total = 0;

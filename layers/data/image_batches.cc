@@ -18,13 +18,6 @@ ImageBatches::ImageBatches(const LayerConfig& config, uint32_t batch_size, uint3
       prefetch_(static_cast<int>(std::clamp(prefetch, 1U, kMaxPrefetch))) {
   config.RequireBottoms(0, 0);
   config.RequireTops(1, 2);
-  const auto& s = config.Get<proto::TransformationParameter>();
-  for (const auto& [is_given, field] : {std::pair{!s.resize_param().empty(), "resize_param"},
-                                        {s.has_distort_param(), "distort_param"},
-                                        {s.has_expand_param(), "expand_param"},
-                                        {s.has_emit_constraint(), "emit_constraint"}}) {
-    RequireField(!is_given, field, "is only for AnnotatedData");
-  }
 }
 
 void ImageBatches::ReadFrom(std::unique_ptr<ImageSource> source, const LayerConfig& config,

@@ -28,7 +28,6 @@ class MultiBoxLossLayer final : public LossLayer {
     config.RequireTops(0, 1);
     CheckSettings();
     const auto& loss = config.Get<proto::LossParameter>();
-    RequireField(!loss.weight_by_label_freqs(), "weight_by_label_freqs", "is not for MultiBoxLoss");
     if (loss.has_ignore_label()) config.WarnIgnored("ignore_label");
     if (settings_.nms_param().has_eta()) config.WarnIgnored("eta");
     const auto& propagates = config.message().propagate_down();
