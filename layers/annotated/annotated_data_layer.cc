@@ -78,6 +78,8 @@ class AnnotatedBatches final : public RecordBatches {
     if (data.rand_skip() > 0) config.WarnIgnored("rand_skip");
     const auto& settings = config.Get<proto::AnnotatedDataParameter>();
     const bool is_yolo = FieldInRange("yolo_data_type", settings.yolo_data_type(), 0, 1) == 1;
+    if (!is_yolo && settings.has_train_diffcult()) config.WarnIgnored("train_diffcult");
+    if (!is_yolo && settings.has_yolo_data_jitter()) config.WarnIgnored("yolo_data_jitter");
     keeps_difficult_ = !is_yolo || settings.train_diffcult();
     const std::string path = config.Resolve(RequireSource(data.source()));
     std::optional<AnnotatedRecord> first;

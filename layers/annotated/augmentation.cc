@@ -28,11 +28,12 @@ Augmentation::Augmentation(const LayerConfig& config)
       sampler_(config),
       fittings_(settings_.resize_param().begin(), settings_.resize_param().end()),
       crop_(settings_) {
-  const proto::TransformationParameter& s = settings_;
+  FieldInRange("emit_overlap", settings_.emit_constraint().emit_overlap(), 0, 1);
   FieldInRange("prob", settings_.expand_param().prob(), 0, 1);
   FieldInRange("max_expand_ratio", settings_.expand_param().max_expand_ratio(), 1, kMaxExpandRatio);
   double total = 0;
-  for (const Fitting& fitting : fittings_) total += fitting.settings().prob();
+  for (const Fitting& fitting : fittings_)
+    total += FieldInRange("prob", fitting.settings().prob(), 0, 1);
   RequireField(fittings_.size() <= 1 || std::abs(total - 1) < 1e-3, "resize_param",
                "is given several times, so their prob must add up to 1, not ", total);
 }

@@ -66,7 +66,11 @@ CropSampler::CropSampler(const LayerConfig& config)
     FieldInRange("min_scale", s.min_scale(), FLT_EPSILON, s.max_scale());
     FieldInRange("max_aspect_ratio", s.max_aspect_ratio(), FLT_EPSILON, FLT_MAX);
     FieldInRange("min_aspect_ratio", s.min_aspect_ratio(), FLT_EPSILON, s.max_aspect_ratio());
-    if (BoundsOf(each.sample_constraint()).size() > 1) {
+    const proto::SampleConstraint& limits = each.sample_constraint();
+    FieldInRange("min_jaccard_overlap", limits.min_jaccard_overlap(), 0, 1);
+    FieldInRange("min_sample_coverage", limits.min_sample_coverage(), 0, 1);
+    FieldInRange("min_object_coverage", limits.min_object_coverage(), 0, 1);
+    if (BoundsOf(limits).size() > 1) {
       config.Warn("sample_constraint",
                   "bounds several measures, but as in SSD only the first of jaccard_overlap, "
                   "sample_coverage and object_coverage counts");

@@ -40,7 +40,8 @@ class DetectionOutputLayer final : public HostLayer {
  private:
   // In SSD a fourth bottom is the image, which that fork only draws on.
   static bool HasObjectness(std::span<const Shape> bottoms) {
-    return bottoms.size() == 5 || (bottoms.size() == 4 && bottoms[3].num_axes() != 4);
+    return bottoms.size() == 5 ||
+           (bottoms.size() == 4 && (bottoms[3].num_axes() != 4 || bottoms[3].count(2) == 1));
   }
 
   std::vector<Top> Compute(const Frame& f) const override {

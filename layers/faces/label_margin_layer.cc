@@ -74,6 +74,8 @@ std::unique_ptr<Layer> MakeLabelSpecificAdd(const LayerConfig& config) {
   AdditiveMargin margin;
   if (config.training() && s.has_bias_base()) {
     RequireField(s.bias_min() <= s.bias_max(), "bias_min", "is above bias_max");
+    if (s.bias_min() == s.bias_max())
+      config.Warn("bias_base", "has no effect, since bias_min and bias_max are equal");
     margin = {s.bias_base(), s.bias_gamma(), s.bias_power(),
               s.bias_min(),  s.bias_max(),   static_cast<double>(s.iteration())};
   } else if (config.training()) {

@@ -24,6 +24,15 @@ class SmoothL1LossLayer final : public LossLayer {
         sigma_(config.Get<proto::SmoothL1LossParameter>().sigma()),
         shows_sums_(config.tops() == 2) {
     if (IsOfRfcn(config)) settings_.emplace(config.Get<proto::LossParameter>());
+    const proto::LossParameter& loss = config.message().loss_param();
+    const bool is_fixed = loss.normalization() == proto::LossParameter::PRE_FIXED;
+    RequireField(settings_ || !is_fixed, "normalization",
+                 "PRE_FIXED is of R-FCN's layer, which has no sigma and no fourth bottom");
+    if (settings_ && config.message().type() == "SmoothL1Loss" && !shows_sums_ && !is_fixed &&
+        loss.normalization() != proto::LossParameter::BATCH_SIZE) {
+      config.Warn("normalization",
+                  "makes this R-FCN's layer, which does not divide by the batch size");
+    }
     config.RequireBottoms(2, settings_ ? 3 : 4);
     config.RequireTops(0, settings_ ? 2 : 1);
     RequireField(sigma_ > 0, "sigma", "must be positive, not ", sigma_);

@@ -60,7 +60,8 @@ std::unique_ptr<Layer> MakeImageSegData(const LayerConfig& config) {
   for (const float factor : transform.scale_factors())
     FieldInRange("scale_factors", factor, 1e-3, 1e3);
   const CropSize crop(transform);
-  RequireField(crop.height <= kMaxImageSide && crop.height * crop.width <= kMaxImagePixels,
+  RequireField(std::max(crop.height, crop.width) <= kMaxImageSide &&
+                   crop.height * crop.width <= kMaxImagePixels,
                "transform_param", "has a crop past the limit of ", kMaxImagePixels, " pixels");
   std::vector<std::string> columns = {"an image"};
   if (s.label_type() != ImageSettings::NONE)

@@ -20,6 +20,7 @@ class DetectionEvaluateLayer final : public HostLayer {
     config.RequireBottoms(2, 2);
     config.RequireTops(1, 1);
     RequireField(settings_.overlap_threshold() > 0, "overlap_threshold", "must be positive");
+    FieldInRange("overlap_threshold", settings_.overlap_threshold(), 0, 1);
     if (settings_.has_resize_param()) fitting_.emplace(settings_.resize_param());
     if (settings_.name_size_file().empty()) return;
     const std::string path = config.Resolve(settings_.name_size_file());

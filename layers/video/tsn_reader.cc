@@ -103,6 +103,7 @@ class TsnReader final : public ClipReader {
   enum { kSize = 3, kPlace, kSegments };  // The draws after Cutout's own.
 
   std::vector<Bitmap> ReadFrames(const ListedLine& line, const Random& random) const {
+    Require(line.Number(1) >= 1, "a video cannot have ", line.Number(1), " frames");
     const int64_t length = settings_.new_length(),
                   each = static_cast<int64_t>(line.Number(1)) / settings_.num_segments();
     const int64_t places = each - length + 1;

@@ -48,6 +48,8 @@ class YoloOutput : public HostLayer {
     std::vector<std::vector<ScoredBox>> found(f.bottoms[0].shape[0]);
     for (size_t bottom = 0; bottom < f.bottoms.size(); ++bottom) {
       const std::vector<float> values = DownloadFloats(f.device, f.bottoms[bottom]);
+      Require(std::ranges::none_of(values, [](float value) { return std::isnan(value); }),
+              "a head has values that are not numbers");
       for (int64_t image = 0; image < std::ssize(found); ++image)
         Gather({values, f.bottoms[bottom].shape, image, classes_}, anchors_[bottom], found[image]);
     }

@@ -20,6 +20,11 @@ std::vector<BadLayer> BadLayers() {
   };
   return {
       {"Relu", "x", "", "type \"Relu\" is unknown; did you mean \"ReLU\"?"},
+      {"SmoothL1Loss", "x x", "smooth_l1_loss_param {} loss_param { normalization: PRE_FIXED }",
+       "normalization PRE_FIXED is of R-FCN's layer"},
+      {"DetectionEvaluate", "x x",
+       "detection_evaluate_param { num_classes: 2 overlap_threshold: 50 }",
+       "overlap_threshold must be from 0 to 1"},
       {"DenseCRF", "x", "", "type \"DenseCRF\" is from PSPNet's fork"},
       {"Normalize", "x", "norm_param {} normalize_param {}",
        "normalize_param is of caffe-windows's layer"},

@@ -218,6 +218,8 @@ class AnnotatedDataTest(AnnotatedTest):
             ("resize_param { height: 3 }", "", "width must be from 1"),
             ("resize_param { height: 3 width: 3 height_scale: 2 }", "", "height_scale"),
             ("crop_size: 70", "", "is 60 by 80, which is less than the crop"),
+            ("emit_constraint { emit_overlap: 50 }", "", "emit_overlap must be from 0 to 1"),
+            ("", "batch_sampler { sample_constraint { min_jaccard_overlap: 70 } }", "min_jaccard"),
             ("scale_factors: 2", "", "scale_factors"),
             ("", "batch_sampler { sampler { max_scale: 2 } }", "max_scale must be from"),
         ):

@@ -8,6 +8,7 @@ import unittest
 from annotated_files import DETECTION, LABEL_MAP, AnnotatedTest, voc
 
 OBJECTS = [("dog", 1, 0, 3, 1.5), ("cat", 0, 1, 2, 2, True), ("dog", 2, 1, 4, 2)]
+TWINS = [{"id": 1, "file_name": name} for name in ("0.png", "1.png")]
 CONVERT = " ".join(DETECTION)
 
 
@@ -83,6 +84,7 @@ class ConvertAnnosetTest(AnnotatedTest):
         for objects, warning in (
             ([("cat", 3, 0, 1, 1)], "0.xml:2: the box from (3, 0) to (1, 1) is inverted or empty"),
             ([("cat", 0, 0, 5, 1)], "0.xml:2: the box from (0, 0) to (5, 1) reaches outside"),
+            ([("cat", 0.1, 0.2, 0.8, 0.9)], "looks like fractions of the image"),
             ([], "0.xml: gives 0.png no object"),
         ):
             self.write("0.xml", voc(objects))
@@ -107,6 +109,7 @@ class ConvertAnnosetTest(AnnotatedTest):
             ("json", '{"annotation": [{"category_id": 3}]}', ": annotation[0]: key 'bbox' not"),
             ("json", '{"image": ', ": parse error at line 1"),
             ("json", "[" * 200, ": is nested past the limit of 100"),
+            ("json", json.dumps({"images": TWINS}), ": has the image id 1 twice"),
             ("json", '{"images": []}', ': has no image whose file_name is "0.png"'),
         ):
             self.write("0.xml", text)

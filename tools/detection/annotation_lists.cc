@@ -18,7 +18,7 @@
 
 DEFINE_string(name_id_file, "", "lines of an image's name and the id to write in its place");
 DEFINE_bool(include_background, false, "adds the background, as class 0");
-DEFINE_string(delimiter, " ", "the characters that part a line's name, number and display name");
+DEFINE_string(delimiter, " \t", "the characters that part a line's name, number and display name");
 
 namespace crema::tools {
 namespace {
@@ -70,6 +70,10 @@ void CreateLabelMap(const Arguments& arguments) {
     Require(cells.size() == columns && columns <= 3, "the line has ", cells.size(),
             " columns, but all need the same of a name, a number and a display name; for names "
             "with spaces, give --delimiter=,");
+    Require(!cells[0].empty(), "the class has no name");
+    LOG_IF(WARNING, map.item_size() <= 1 && cells[0].find_first_of(",;") != std::string::npos)
+        << arguments[0] << ": " << Quoted(cells[0])
+        << " is taken for one name; --delimiter parts it";
     if (FLAGS_include_background && cells[0] == kBackground) return;
     const double label = columns > 1 ? ParseNumber(cells[1]) : map.item_size();
     const int least = FLAGS_include_background ? 1 : 0;

@@ -90,11 +90,13 @@ class Annotator {
     const auto [left, top, right, bottom] = object.corners;
     const bool is_empty = right <= left || bottom <= top;
     const bool is_outside = left < 0 || top < 0 || right > width || bottom > height;
-    LOG_IF(WARNING, is_empty || is_outside)
+    const bool is_in_one_pixel = right <= 1 && bottom <= 1;
+    LOG_IF(WARNING, is_empty || is_outside || is_in_one_pixel)
         << object.place << ": the box from (" << left << ", " << top << ") to (" << right << ", "
         << bottom << ") "
-        << (is_empty ? "is inverted or empty, so training will leave it out"
-                     : "reaches outside the image, so training will cut it");
+        << (is_empty     ? "is inverted or empty, so training will leave it out"
+            : is_outside ? "reaches outside the image, so training will cut it"
+                         : "looks like fractions of the image, but is taken for pixels");
 
     auto& groups = *record.mutable_annotation_group();
     const auto found =

@@ -70,7 +70,8 @@ CocoFile::CocoFile(std::string path, const LabelMap& classes) : path_(std::move(
         const std::string name = image.at("file_name");
         const auto [entry, is_new] = images_.try_emplace(name, Annotations{SizeOf(image)});
         Require(is_new, "has the image ", Quoted(name), " twice");
-        by_id[NameOf(image.at("id"))] = &entry->second;
+        const std::string id = NameOf(image.at("id"));
+        Require(by_id.emplace(id, &entry->second).second, "has the image id ", id, " twice");
       }
     } else {
       images_[""] = {SizeOf(root.value("image", Json::object()))};

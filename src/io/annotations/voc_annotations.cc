@@ -1,6 +1,7 @@
 #include <expat.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <exception>
 #include <memory>
@@ -92,7 +93,7 @@ class VocReader {
       annotations_.objects.back().label = classes_.LabelOf(text);
       std::erase(missing_, name);
     } else if (path_ == "/annotation/object" && name == "difficult") {
-      annotations_.objects.back().is_difficult = text == "1";
+      annotations_.objects.back().is_difficult = text == "1" || boost::iequals(text, "true");
     } else if (path_ == "/annotation/object/bndbox" && corner != kCorners.end()) {
       annotations_.objects.back().corners[corner - kCorners.begin()] = ParseNumber(text);
       std::erase(missing_, name);
