@@ -24,16 +24,25 @@ struct AdditiveMargin {
   }
 };
 
+// On a GPU, std::cos and std::sin keep a stack for huge arguments, and these forms need none.
+#ifdef __CUDA_ARCH__
+__device__ inline double Cosine(double angle) { return cospi(angle * M_1_PI); }
+__device__ inline double Sine(double angle) { return sinpi(angle * M_1_PI); }
+#else
+inline double Cosine(double angle) { return std::cos(angle); }
+inline double Sine(double angle) { return std::sin(angle); }
+#endif
+
 // ArcFace: cos θ becomes cos(factor·θ + angle) - shift.
 struct AngularMargin {
   double factor, angle, shift;
   bool stays_monotone;  // If so, past θ + angle = π it only takes off angle·sin(angle).
 
   CREMA_HOST_DEVICE Margined operator()(double score, uint64_t /*run*/) const {
-    if (stays_monotone && score <= -std::cos(angle)) return {score - angle * std::sin(angle), 1};
+    if (stays_monotone && score <= -Cosine(angle)) return {score - angle * Sine(angle), 1};
     const double cosine = score > 1 ? 1 : score < -1 ? -1 : score;
     const double turned = factor * std::acos(cosine) + angle, sine = std::sqrt(1 - cosine * cosine);
-    return {std::cos(turned) - shift, sine > 0 ? factor * std::sin(turned) / sine : 1};
+    return {Cosine(turned) - shift, sine > 0 ? factor * Sine(turned) / sine : 1};
   }
 };
 

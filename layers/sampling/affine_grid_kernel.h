@@ -35,10 +35,11 @@ struct PlaceAffineGrid {
   CREMA_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t sample = i / grid.positions() / 2, axis = i / grid.positions() % 2;
     double sum = 1;
+    // Only constant indices keep the grid in a GPU's registers.
     for (int column = 0; column < 3; ++column) {
-      const int source = grid.source[3 * axis + column];
-      const double theta =
-          source < 0 ? grid.given[3 * axis + column] : thetas[sample * grid.learned + source];
+      const int source = axis == 0 ? grid.source[column] : grid.source[3 + column];
+      const double given = axis == 0 ? grid.given[column] : grid.given[3 + column];
+      const double theta = source < 0 ? given : thetas[sample * grid.learned + source];
       sum += theta * grid.Factor(column, i % grid.positions());
     }
     places[i] = T(sum * grid.HalfSide(axis));

@@ -73,18 +73,26 @@ struct TakeSamples {
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
     const int64_t group = index / g.points(), point = index % g.points();
-    int64_t positions[4];
-    T weights[4];
+    // Only constant indices keep these in a GPU's registers, so each new corner pushes the others
+    // on.
+    int64_t positions[4] = {};
+    T weights[4] = {};
     int corners = 0;
     const bool is_inside = g.ForEachCorner(offsets, group, point, [&](int64_t at, T weight, T, T) {
-      positions[corners] = at;
-      weights[corners++] = weight;
+      for (int i = 3; i > 0; --i) {
+        positions[i] = positions[i - 1];
+        weights[i] = weights[i - 1];
+      }
+      positions[0] = at;
+      weights[0] = weight;
+      ++corners;
     });
     for (int64_t plane = group * g.channels_each(); plane < (group + 1) * g.channels_each();
          ++plane) {
       T sum = is_inside ? 0 : g.fill;
-      for (int i = 0; i < corners; ++i)
-        sum += weights[i] * images[plane * g.window.inputs() + positions[i]];
+      for (int i = 0; i < 4; ++i) {
+        if (i < corners) sum += weights[i] * images[plane * g.window.inputs() + positions[i]];
+      }
       samples[plane * g.points() + point] = sum;
     }
   }
