@@ -71,10 +71,10 @@ void Blob<Dtype>::Reshape(const vector<int>& shape) {
 }
 
 template <typename Dtype>
-void Blob<Dtype>::ReshapeToMessage(const google::protobuf::Message& message) {
-  const auto shape = detail::Converted<BlobShape>(message);
-  RequireIntCount(crema::Shape(vector<int64_t>(shape.dim().begin(), shape.dim().end())));
-  Reshape(vector<int>(shape.dim().begin(), shape.dim().end()));
+void Blob<Dtype>::ReshapeToMessage(const google::protobuf::Message& shape) {
+  const auto stored = detail::Converted<BlobShape>(shape);
+  RequireIntCount(crema::Shape(vector<int64_t>(stored.dim().begin(), stored.dim().end())));
+  Reshape(vector<int>(stored.dim().begin(), stored.dim().end()));
 }
 
 template <typename Dtype>
@@ -252,21 +252,22 @@ void Blob<Dtype>::FromMessage(const google::protobuf::Message& proto, bool resha
 }
 
 template <typename Dtype>
-void Blob<Dtype>::ToMessage(google::protobuf::Message* message, bool write_diff) const {
-  auto* proto = dynamic_cast<BlobProto*>(message);
-  if (!proto) {
+void Blob<Dtype>::ToMessage(google::protobuf::Message* proto, bool write_diff) const {
+  auto* stored = dynamic_cast<BlobProto*>(proto);
+  if (!stored) {
     BlobProto own;
     ToMessage(&own, write_diff);
-    return detail::Convert(own, *message);
+    return detail::Convert(own, *proto);
   }
-  proto->Clear();
-  proto->mutable_shape()->mutable_dim()->Add(shape_.begin(), shape_.end());
+  stored->Clear();
+  stored->mutable_shape()->mutable_dim()->Add(shape_.begin(), shape_.end());
   const auto store = [&](auto* data, auto* diff) {
     data->Add(cpu_data(), cpu_data() + count_);
     if (write_diff) diff->Add(cpu_diff(), cpu_diff() + count_);
   };
-  std::is_same_v<Dtype, float> ? store(proto->mutable_data(), proto->mutable_diff())
-                               : store(proto->mutable_double_data(), proto->mutable_double_diff());
+  std::is_same_v<Dtype, float>
+      ? store(stored->mutable_data(), stored->mutable_diff())
+      : store(stored->mutable_double_data(), stored->mutable_double_diff());
 }
 
 template class Blob<float>;
