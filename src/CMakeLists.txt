@@ -30,7 +30,8 @@ target_link_libraries(crema_io
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.
-crema_glob(sources api/*.cc graph/*.cc graph/*/*.cc onnx/*.cc runtime/*.cc runtime/*/*.cc)
+crema_glob(sources api/*.cc graph/*.cc graph/*/*.cc onnx/*.cc onnx/*/*.cc runtime/*.cc
+  runtime/*/*.cc)
 add_library(crema_library SHARED ${sources})
 set_target_properties(crema_library PROPERTIES
   OUTPUT_NAME crema EXPORT_NAME crema LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -40,6 +41,7 @@ set_property(TARGET crema_library PROPERTY LINK_LIBRARY_OVERRIDE
   WHOLE_ARCHIVE,crema_backend,crema_io,crema_core,crema_proto)
 set_property(SOURCE graph/python/interpreter.cc
   PROPERTY COMPILE_DEFINITIONS CREMA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(crema_library PRIVATE crema_onnx_proto)
 target_include_directories(crema_library PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_options(crema_library PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(crema_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "onnx/layer_writer.h"
+#include "onnx/export/layer_writer.h"
 
 namespace crema::onnx {
 

@@ -1,4 +1,4 @@
-#include "onnx/layer_writer.h"
+#include "onnx/export/layer_writer.h"
 
 #include <algorithm>
 #include <numeric>

@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "onnx/schema.h"
 #include "proto/layer.pb.h"
-#include "proto/onnx.pb.h"
 #include "runtime/model.h"
 
 namespace crema::onnx {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "layers/detection/prior_boxes.h"
-#include "onnx/exporters.h"
+#include "onnx/export/exporters.h"
 
 namespace crema::onnx {
 namespace {

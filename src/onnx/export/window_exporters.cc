@@ -3,7 +3,7 @@
 
 #include "layers/vision/images.h"
 #include "layers/vision/window_settings.h"
-#include "onnx/exporters.h"
+#include "onnx/export/exporters.h"
 
 namespace crema::onnx {
 namespace {

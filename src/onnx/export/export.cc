@@ -5,7 +5,7 @@
 #include "io/files.h"
 #include "io/proto/binary_proto.h"
 #include "io/proto/definitions.h"
-#include "onnx/exporters.h"
+#include "onnx/export/exporters.h"
 
 namespace crema::onnx {
 namespace {
@@ -112,9 +112,9 @@ class Interface {
 
   void Describe(int id, const std::string& name, ValueInfoProto& info) const {
     info.set_name(name);
-    ValueInfoProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
+    TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
     tensor.set_elem_type(TensorProto::FLOAT);
-    ValueInfoProto::Shape& dims = *tensor.mutable_shape();
+    TensorShapeProto& dims = *tensor.mutable_shape();
     const Shape& shape = values_[id].shape;
     for (int axis = 0; axis < shape.num_axes(); ++axis) {
       if (!IsFree(id, axis)) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "onnx/exporters.h"
+#include "onnx/export/exporters.h"
 
 namespace crema::onnx {
 namespace {

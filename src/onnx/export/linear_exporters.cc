@@ -1,4 +1,4 @@
-#include "onnx/exporters.h"
+#include "onnx/export/exporters.h"
 
 namespace crema::onnx {
 namespace {
