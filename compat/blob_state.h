@@ -10,7 +10,8 @@
 
 namespace caffe::detail {
 
-// A weight blob as it was at some time. It is copied only once it is about to change.
+// A weight blob as it was when Freeze was called. The blob is copied only when it is about to
+// change.
 struct PastWeights {
   std::shared_ptr<const crema::Blob> present, copy;
   uint64_t version;
@@ -18,29 +19,31 @@ struct PastWeights {
   const crema::Blob& blob() const { return copy ? *copy : *present; }
 };
 
-// What the caffe::Blob objects that stand for one crema::Blob share.
+// The state that is shared by all the caffe::Blob objects that stand for one crema::Blob.
 //
 // A plan keeps packed copies of weights, and makes them again when it hears of a write. But a Caffe
 // program writes through pointers that it got long ago. So while such a pointer is out, the
 // weights' checksum is taken before each run.
 class BlobState {
  public:
-  // A glance is through an array that may be gone by the next run. Any other touch lasts.
+  // How a program accesses a blob. A glance goes through an array that may be gone by the next run.
+  // After any other access, the program may keep the pointer.
   enum class Touch { kGlance, kLasting };
 
   BlobState(std::shared_ptr<crema::Blob> blob, std::shared_ptr<crema::Device> device,
             bool is_weight)
       : blob_(std::move(blob)), device_(std::move(device)), is_weight_(is_weight) {}
 
-  // For a blob that belongs to no net.
+  // Makes the state of a blob that belongs to no net.
   static std::shared_ptr<BlobState> Alone(const std::shared_ptr<crema::Device>& device,
                                           crema::DType dtype, const crema::Shape& shape = {0});
 
-  // As it stands: a hidden blob has its shape, but not its values.
+  // Returns the blob without revealing it. A hidden blob has its shape, but not its values.
   crema::Blob& blob() { return *blob_; }
   crema::Device& device() { return *device_; }
 
-  // While it is hidden, `reveal` is called before the program touches it.
+  // A hidden blob is one whose values the plan has optimised away. `reveal` computes them, and is
+  // called before the program touches the blob.
   void Hide(std::function<void(Touch)> reveal);
   void Show() { is_hidden_ = false; }
   bool is_hidden() const { return is_hidden_; }
@@ -49,37 +52,37 @@ class BlobState {
     return is_diff ? Touched().diff() : Touched().data();
   }
 
-  // The pointers that a program gets, to the data or the diff.
+  // These return the pointers that a program gets, to the data or to the diff.
   const void* ReadHost(bool is_diff);
   void* WriteHost(bool is_diff);
   const void* ReadGpu(bool is_diff);
   void* WriteGpu(bool is_diff);
-  // The data for writing on the host, for as long as the result lives, which keeps the memory alive
-  // too. The caller has touched the blob.
+  // Lends the data for writing on the host. The loan, and the memory, last as long as the result
+  // lives. The caller must have touched the blob.
   std::shared_ptr<void> LendHost();
   // Whether the program may still write through a pointer that it has.
   bool is_out() const { return is_out_for_good_ || !loan_.expired(); }
 
-  // `owner` keeps that memory alive, unless it is null.
+  // These make the blob use the program's memory. `owner` keeps it alive, unless it is null.
   void BorrowHost(void* memory, std::shared_ptr<void> owner);
   void BorrowGpu(void* memory);
-  // These use the other's memory, which must have the same count.
+  // These make the blob use the memory of another, which must have the same count.
   void ShareData(BlobState& other);
   void ShareDiff(BlobState& other);
   bool IsBeside(const BlobState& other) const {
     return device_->is_host() == other.device_->is_host();
   }
 
-  // Tells the plan of what was written through those pointers.
+  // Tells the plan if the program has written through a pointer that it was given.
   void NoticeWrites();
-  // Shows there what a GPU has written.
+  // Copies what a GPU has written to the host memory that the program points to.
   void Publish();
 
-  // The weights as they are now. Whoever changes them calls BeforeWrite first.
+  // Freeze preserves the weights as they are now. Whoever changes them calls BeforeWrite first.
   std::shared_ptr<const PastWeights> Freeze();
   void BeforeWrite();
 
-  // The memory that ReadHost gives, kept alive.
+  // Returns the memory that ReadHost gives, and keeps it alive.
   std::shared_ptr<void> ShareHost() const {
     return lender_.get() == blob_->data().ReadHost() ? lender_ : blob_->data().ShareHost();
   }

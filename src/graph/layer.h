@@ -24,29 +24,31 @@ class DataSource;
 
 using StoredBlobs = google::protobuf::RepeatedPtrField<proto::BlobProto>;
 
+// Describes one of a layer's weight blobs. The model allocates and fills it.
 struct WeightSpec {
   Shape shape;
   Filler filler;
   bool learned = true;         // False for statistics, which the solver never touches.
-  std::vector<double> values;  // If there are any, they take the filler's place.
-  std::optional<float> lr_mult, decay_mult;  // If given, they take the place of the prototxt's.
+  std::vector<double> values;  // First values, which override the filler unless there are none.
+  std::optional<float> lr_mult, decay_mult;  // These override the prototxt's multipliers.
 };
 
+// What a layer produces and needs, given the shapes of its bottoms.
 struct Signature {
   std::vector<Shape> tops;
   std::vector<WeightSpec> weights;
-  int64_t multiply_adds = 0;  // Of its matrix products and convolutions, by the direct method.
-  // State that lasts from one batch to the next. It starts as zeros, and again if its shape
-  // changes. The model owns it, and snapshots hold it.
+  int64_t multiply_adds = 0;  // Counts convolutions by the direct method, and matrix products.
+  // The shapes of state that lasts from one batch to the next, such as an LSTM's. The model owns
+  // that state, snapshots save it, and it is zeroed at the start and whenever its shape changes.
   std::vector<Shape> carried;
 };
 
 // What a layer is for, where a report or a warning needs to know.
 enum class Purpose {
   kOther,
-  kShiftsOrScales,  // It brings its bottom to another range.
+  kShiftsOrScales,  // The layer maps its bottom to another range of values.
   kGivesProbabilities,
-  kEnlarges,  // Its weights may only interpolate.
+  kEnlarges,  // The layer upsamples, so its weights may be a fixed interpolation.
 };
 
 // How a layer compares the scores in its first bottom with the labels in its second.
@@ -55,50 +57,52 @@ struct Judging {
   std::optional<int> ignored_label;
 };
 
-// A layer is its settings, and never changes. It is written once, for every device and type. Its
-// constructor takes a LayerConfig and checks the settings. Whatever it throws gets the file, line
-// and layer put before it.
+// A layer holds its settings and nothing else, and never changes once it is made. One class serves
+// every device and type. Its constructor takes a LayerConfig and checks the settings. A layer's
+// errors say only what is wrong, because the caller adds the file, the line and the layer's name.
 class Layer : public OperationDescriptor {
  public:
-  // Checks the bottoms' shapes, and gives those of the tops and the weights.
+  // Checks the bottoms' shapes, and returns the shapes of the tops and the weights.
   virtual Signature Infer(std::span<const Shape> bottoms) const = 0;
 
-  // They may depend on how many axes the bottoms have, but not on their sizes.
+  // What the planner may assume about this layer. The traits may depend on how many axes the
+  // bottoms have, but not on their sizes.
   virtual Traits traits(std::span<const Shape> /*bottoms*/) const { return {}; }
 
-  // If so, the RUN phase leaves it out.
+  // The RUN phase leaves out every layer that needs labels.
   virtual bool needs_labels() const { return false; }
 
   virtual Purpose purpose() const { return Purpose::kOther; }
   virtual std::optional<Judging> judging() const { return {}; }
 
-  // The message for a fault that one of its kernels reported.
+  // Returns the error message for a fault that one of this layer's kernels reported.
   virtual std::string Explain(const Frame& /*frame*/, const Fault& fault) const {
     return Text("cannot use the value ", fault.value, " at index ", fault.index);
   }
 
-  // Brings the blobs of a weights file into the layer's own form, before they are loaded. `shapes`
-  // are those of its weights.
+  // Rewrites the blobs of a weights file before they are loaded, for forks that store them in
+  // another order or form. `shapes` are the shapes of this layer's weights.
   virtual void Reinterpret(StoredBlobs& /*stored*/, std::span<const Shape> /*shapes*/) const {}
 
-  // Whether files of an earlier release give it one factor, though it has no weights. That is
-  // applied and saved again, but never learned.
+  // Whether a weights file of an earlier release may hold a factor for this layer, which has no
+  // weights today. Such a factor is applied and saved again, but never learned.
   virtual bool takes_stored_factor() const { return false; }
 
-  // Gives an input's top its first values, when the model is built.
+  // Writes the first values of an input layer's top, when the model is built.
   virtual void InitializeTop(Device& /*device*/, size_t /*index*/, const Tensor& /*top*/) const {}
 
-  // Where a data layer's batches come from.
+  // Returns the source of a data layer's batches, and null for any other layer.
   virtual DataSource* source() const { return nullptr; }
 
-  // For a layer that keeps running statistics: a copy that overrides use_global_stats. nullopt
-  // restores the prototxt's value.
+  // Returns a copy of this layer that overrides use_global_stats, or null if the layer keeps no
+  // running statistics. nullopt restores the prototxt's value.
   virtual std::shared_ptr<const Layer> WithGlobalStatistics(std::optional<bool> /*global*/) const {
     return nullptr;
   }
 };
 
-// A layer that has nothing to prepare, as most have. These are the calls of Operation.
+// The base of layers that prepare nothing ahead of a run, which is most of them. Its functions
+// mean what those of Operation do.
 class SimpleLayer : public Layer {
  public:
   virtual std::vector<Workspace> Workspaces(const Frame& /*frame*/) const { return {}; }

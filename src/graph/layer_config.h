@@ -17,17 +17,19 @@ class LayerParameter;
 struct Context;
 struct Origin;
 
-// A layer's entry in a prototxt. It spares each layer the headers of the whole schema.
+// A layer's entry in a prototxt. A layer reads its settings through this class, so that it need not
+// include the headers of the whole schema.
 class LayerConfig {
  public:
   static constexpr int kAny = INT_MAX;
 
-  // What it refers to must outlive it.
+  // `layer`, `origin` and `context` must outlive this object.
   LayerConfig(const proto::LayerParameter& layer, bool training, const Origin& origin,
               bool warns = true, const Context* context = nullptr)
       : layer_(layer), training_(training), warns_(warns), origin_(origin), context_(context) {}
 
-  // The block of settings with this type, or its defaults: Get<proto::ReLUParameter>().
+  // Returns the block of settings that has this type, as in Get<proto::ReLUParameter>(). A block
+  // that the prototxt leaves out has its defaults.
   template <class Settings>
   const Settings& Get() const {
     return static_cast<const Settings&>(Find(Settings::descriptor()));
@@ -39,27 +41,28 @@ class LayerConfig {
   int bottoms() const;
   int tops() const;
   std::vector<std::string> top_names() const;
-  // The net's, for a user's layer, which is written for one type and device. Null outside a net.
+  // The net's context, or null outside a net. Only users' layers need it, because each of them is
+  // written for one type and device.
   const Context* context() const { return context_; }
 
   void RequireBottoms(int least, int most) const;
   void RequireTops(int least, int most) const;
   void RequireOneToOne() const;
 
-  // Where a path that the settings name is found.
+  // Returns where the file that the settings call `path` is found.
   std::string Resolve(const std::string& path) const;
-  // Says, as Resolve does, that the layer goes on to need more than its prototxt. An outline
-  // forgives a failure from then on.
+  // Records that the layer is about to need a file or a module. Resolve records that too. If the
+  // layer fails after this call, Model::Outline leaves its shapes unknown and does not throw.
   void NoteOutsideNeed() const { has_outside_need_ = true; }
   bool has_outside_need() const { return has_outside_need_; }
 
-  // The message begins with the field, as for FailField.
+  // Logs a warning at the field's line. The field's name is put before the message.
   void Warn(std::string_view field, std::string_view message) const;
   // Warns that a field, which Caffe too accepts and ignores, has no effect here.
   void WarnIgnored(std::string_view field) const;
-  // Does that for each block of settings that is given, and that Get was never asked for.
+  // Warns of each block of settings that the prototxt gives and the layer never read with Get.
   void WarnOfUnreadSettings() const;
-  // Says that the layer reads its blocks from message(), so none is known to be unread.
+  // Records that the layer reads message() itself, which turns off WarnOfUnreadSettings.
   void NoteReadsMessage() const { reads_message_ = true; }
 
  private:

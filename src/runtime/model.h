@@ -1,5 +1,7 @@
-// The net as the user declared it. Plans are made from it, and never change it. Its shapes follow
-// those of its inputs.
+// The net as the user declared it. Plans are made from a copy of its graph, so no pass changes its
+// layers or their connections. Running a net does change the model in three ways: its shapes follow
+// those of the inputs, a value gains a blob once it is exposed, and plans fill each layer's
+// WeightCache. In int8, rounded filters may also replace the float weights.
 #pragma once
 
 #include <memory>
@@ -25,18 +27,18 @@ struct NetOptions {
   // Blobs to keep readable, beside the inputs, outputs and losses.
   std::vector<std::string> keep;
   // Keeps every value, even those that a later layer replaces in place. Nothing is fused then,
-  // and Backward uses nothing up.
+  // and Backward overwrites no value.
   bool keep_all = false;
   // False if all the weights are about to be loaded. Until then they take no memory.
   bool fills = true;
-  // A model of the same definition, whose weights to read in place of having any.
+  // A model of the same definition. The new model reads its weights, and allocates none.
   const Model* lender = nullptr;
   // For Caffe's APIs: a batch may be empty, a loss's weight is whatever its diff holds, and the
   // plans are for inference until Net::SetMode says otherwise.
   bool follows_caffe = false;
   // Whether to warn of settings that have no effect.
   bool warns = true;
-  // Is asked for each layer before the registry is, and returns null to decline.
+  // This function is asked for each layer before the registry is. It returns null to decline.
   std::unique_ptr<Layer> (*make_layer)(const LayerConfig&) = nullptr;
 };
 
@@ -86,9 +88,10 @@ struct Model {
   static Model Build(const NetDefinition& definition, const Context& context,
                      const NetOptions& options);
 
-  // The same, but nothing is allocated, and missing files or modules only leave shapes unknown.
+  // Builds as Build does, but allocates nothing. A missing file or module leaves shapes unknown.
   static Model Outline(const NetDefinition& definition, const NetOptions& options);
-  // And so do the layers and fields that crema lacks. The caller goes on to RequireNoGaps.
+  // An Outline that also tolerates layers and fields that crema lacks. The caller must go on to
+  // call RequireNoGaps.
   static Model OutlineAroundGaps(const NetDefinition& definition, const NetOptions& options);
 
   // Infers those layers' shapes again, from the blobs that enter them and those of reshapable
@@ -114,7 +117,7 @@ struct Model {
 
   std::string name;
   bool keeps_all = false, follows_caffe = false;
-  bool infers = false;       // If so, its plans leave out the gradients that its graph asks for.
+  bool infers = false;       // Makes the plans leave out the gradients that the graph asks for.
   bool is_observed = false;  // For calibration. See Int8Use.
   std::vector<ModelLayer> layers;  // One for each of the graph's nodes.
   Graph graph;
