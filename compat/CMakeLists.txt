@@ -18,7 +18,8 @@ add_custom_command(OUTPUT ${schema}.proto ${schema}.pb.cc ${schema}.pb.h ${schem
 # A plugin has the headers' inline code and the layouts of their classes compiled in. So it fits only
 # a library with the same headers and schema, which this id stands for.
 set(interface_id ${generated}/caffe/detail/interface_id.hpp)
-file(GLOB_RECURSE interface CONFIGURE_DEPENDS include/*.hpp ${PROJECT_SOURCE_DIR}/proto/*.proto)
+file(GLOB_RECURSE interface CONFIGURE_DEPENDS include/*.hpp)
+list(APPEND interface ${schema}.proto)
 add_custom_command(OUTPUT ${interface_id}
   COMMAND ${CMAKE_COMMAND} "-DFILES=${interface}" -DVERSION=${PROJECT_VERSION} -DOUTPUT=${interface_id}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/write_interface_id.cmake
