@@ -44,6 +44,8 @@ crema::NetDefinition LoneDefinition(const google::protobuf::Message& settings, c
   // them.
   if (type.find("Loss") == string::npos) layer.clear_loss_param();
   if (!bottom.empty()) layer.clear_transform_param();
+  crema::Require(layer.transform_param().mixup_alpha() == 0 || layer.phase() != crema::proto::TRAIN,
+                 "mixup_alpha is not implemented for an inner layer");
   net.mutable_state()->set_phase(layer.phase());
   layer.set_type(type);
   for (const char* name :

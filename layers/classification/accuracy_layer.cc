@@ -7,6 +7,7 @@ namespace crema {
 namespace {
 
 // The share of labels that are among the top_k best scores. A second top has it for each class.
+// An image that mixup has mixed is judged by its own label, which has the larger share.
 class AccuracyLayer final : public SimpleLayer {
  public:
   explicit AccuracyLayer(const LayerConfig& config)

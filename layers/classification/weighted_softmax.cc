@@ -16,6 +16,8 @@ class WeightedSoftmaxLayer final : public SoftmaxLossBase {
         shows_terms_(config.tops() == 3) {
     config.RequireBottoms(2, 2);
     const auto& settings = config.Get<proto::LossParameter>();
+    RequireField(settings.label_smoothing() == 0, "label_smoothing",
+                 "is not implemented for a loss with class weights or a third top");
     if (!settings.weight_by_label_freqs()) return;
     RequireField(!settings.class_weighting().empty(), "weight_by_label_freqs",
                  "needs a class_weighting for each class");
@@ -24,6 +26,9 @@ class WeightedSoftmaxLayer final : public SoftmaxLossBase {
   }
 
   Signature Infer(std::span<const Shape> bottoms) const override {
+    Require(bottoms.size() == 2,
+            "its labels are of images that mixup_alpha mixes, which is not implemented for "
+            "FocalLoss, class weights or a third top");
     Signature signature = SoftmaxLossBase::Infer(bottoms);
     const int64_t classes = bottoms[0][bottoms[0].Axis(axis())];
     RequireField(weights_.empty() || std::ssize(weights_) == classes, "class_weighting",

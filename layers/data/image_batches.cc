@@ -29,7 +29,8 @@ void ImageBatches::ReadFrom(std::unique_ptr<ImageSource> source, const LayerConf
 
 std::vector<Shape> ImageBatches::shapes() const {
   std::vector<Shape> shapes{transformer_->batch_shape()};
-  if (has_labels_) shapes.push_back(transformer_->label_shape());
+  // Mixup adds the other images' labels, and their shares.
+  if (has_labels_) shapes.resize(transformer_->mixes() ? 4 : 2, transformer_->label_shape());
   return shapes;
 }
 

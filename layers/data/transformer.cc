@@ -17,10 +17,9 @@ Transformer::Transformer(const LayerConfig& config, const proto::TransformationP
       crop_(settings),
       labels_(std::ssize(first.labels)),
       scale_(settings.scale()),
-      mean_(config, settings, first.shape[0]) {
-  const Shape image = Cropped(first.shape);
-  batch_shape_ = {batch_size, image[0], image[1], image[2]};
-}
+      mean_(config, settings, first.shape[0]),
+      batch_shape_(Shape{batch_size}.Append(Cropped(first.shape))),
+      augmenter_(config, settings, batch_shape_) {}
 
 Shape Transformer::Cropped(const Shape& image) const {
   RequireField(mean_.file.empty() || image == mean_.shape, "mean_file", mean_.file, " has shape ",
@@ -46,11 +45,24 @@ void Transformer::Pack(const Record& image, const Random& random, int64_t index,
           " labels, but the first image has ", labels_);
   Require(image.are_bytes == are_bytes_,
           "one of it and the first image holds bytes, and the other floats");
+  // The window lies in the image padded by max_shift. The nearest crop that is inside the image has
+  // all of the window's pixels, so that is packed, and the device shifts it.
+  const auto slack = [&](int axis) { return static_cast<int>(image.shape[axis] - shape[axis]); };
   const auto offset = [&](int axis) {
-    const int64_t slack = image.shape[axis] - shape[axis];
-    return static_cast<int>(training_ ? random.Bits(axis) % (slack + 1) : slack / 2);
+    const int padding = augmenter_.max_shift();
+    const int64_t places = int64_t{slack(axis)} + 2 * padding + 1;
+    return training_ ? static_cast<int>(random.Bits(axis) % places) - padding : slack(axis) / 2;
   };
-  const Sample sample{offset(1), offset(2), mirrors_ && random.Bits(0) % 2 == 1};
+  const int top = offset(1), left = offset(2);
+  const Sample sample{std::clamp(top, 0, slack(1)), std::clamp(left, 0, slack(2)),
+                      mirrors_ && random.Bits(0) % 2 == 1};
+  if (augmenter_.is_on()) {
+    Variation variation = augmenter_.Choose(batch_shape_, index, random.Fork(3));
+    variation.shift_y = top - sample.top;
+    variation.shift_x = left - sample.left;
+    std::memcpy(batch + variations_offset() + index * sizeof variation, &variation,
+                sizeof variation);
+  }
   std::ranges::copy(image.labels, reinterpret_cast<double*>(batch) + index * labels_);
   std::memcpy(batch + label_bytes() + index * sizeof sample, &sample, sizeof sample);
 
@@ -70,16 +82,34 @@ void Transformer::Prepare(Device& device) {
 }
 
 void Transformer::Unpack(const std::byte* batch, const Frame& f) const {
+  const auto* labels = reinterpret_cast<const double*>(batch);
   const auto* samples = reinterpret_cast<const Sample*>(batch + label_bytes());
+  const auto* variations = reinterpret_cast<const Variation*>(batch + variations_offset());
   const Shape& shape = f.tops[0].shape;
   VisitReal(f.tops[0].dtype, [&]<class T>() {
-    ForEachRow(f.device, shape.count(0, 3), shape[3],
-               TransformRows<T>{shape[1], shape[2], shape[3], samples, batch + header_bytes(),
-                                are_bytes_, device_mean_.as<float>(), mean_.shape[1],
-                                mean_.shape[2], scale_, f.tops[0].as<T>()});
+    const TransformRows<T> plain{shape[1],
+                                 shape[2],
+                                 shape[3],
+                                 samples,
+                                 batch + header_bytes(),
+                                 are_bytes_,
+                                 device_mean_.as<float>(),
+                                 mean_.shape[1],
+                                 mean_.shape[2],
+                                 scale_,
+                                 f.tops[0].as<T>()};
+    if (augmenter_.is_on()) {
+      ForEachRow(f.device, shape.count(0, 3), shape[3], AugmentRows<T>{plain, variations});
+    } else {
+      ForEachRow(f.device, shape.count(0, 3), shape[3], plain);
+    }
     if (f.tops.size() > 1)
-      ForEach(f.device, f.tops[1].count(),
-              CopyLabels<T>{reinterpret_cast<const double*>(batch), f.tops[1].as<T>()});
+      ForEach(f.device, f.tops[1].count(), CopyLabels<T>{labels, f.tops[1].as<T>()});
+    if (f.tops.size() > 2) {
+      ForEach(
+          f.device, f.tops[2].count(),
+          CopyMixedLabels<T>{labels, labels_, variations, f.tops[2].as<T>(), f.tops[3].as<T>()});
+    }
   });
 }
 

@@ -6,13 +6,14 @@
 #include "graph/layer_config.h"
 #include "graph/operation.h"
 #include "io/db/record.h"
+#include "layers/augmentation/augmenter.h"
 #include "layers/data/mean.h"
 #include "layers/data/transformer_kernel.h"
 
 namespace crema {
 
 // Applies transform_param. The host only crops, so that a batch travels as bytes; the device
-// subtracts the mean, scales and mirrors.
+// subtracts the mean, scales, mirrors and augments.
 class Transformer {
  public:
   // `first` fixes the shape and type that every image must have once it is cropped.
@@ -24,6 +25,7 @@ class Transformer {
     return labels_ > 1 ? Shape{batch_shape_[0], labels_} : Shape{batch_shape_[0]};
   }
   size_t batch_bytes() const;
+  bool mixes() const { return augmenter_.mixes(); }
 
   // Whether each batch may have a size of its own, as in Caffe one of a single, whole image does.
   bool follows_images() const {
@@ -36,17 +38,20 @@ class Transformer {
   // On the host: puts an image in its place in a batch. `random` is that image's own.
   void Pack(const Record& image, const Random& random, int64_t index, std::byte* batch) const;
 
-  // On the device: fills the frame's tops, the second with the labels, from a packed batch. They
-  // may have fewer rows.
+  // On the device: fills the frame's tops from a packed batch. They may have fewer rows. The second
+  // has the labels, and two more are for mixup (graph/passes/mixed_labels.h).
   void Prepare(Device& device);
   void Unpack(const std::byte* batch, const Frame& frame) const;
 
  private:
   Shape Cropped(const Shape& image) const;
   size_t pixel_bytes() const { return are_bytes_ ? 1 : sizeof(float); }
-  // A batch is its labels, then its samples, and then its pixels.
+  // A batch is its labels, its samples, its variations if it is augmented, and then its pixels.
   size_t label_bytes() const { return batch_shape_[0] * labels_ * sizeof(double); }
-  size_t header_bytes() const { return label_bytes() + batch_shape_[0] * sizeof(Sample); }
+  size_t variations_offset() const { return label_bytes() + batch_shape_[0] * sizeof(Sample); }
+  size_t header_bytes() const {
+    return variations_offset() + (augmenter_.is_on() ? batch_shape_[0] * sizeof(Variation) : 0);
+  }
 
   bool training_, mirrors_, are_bytes_;
   CropSize crop_;
@@ -55,6 +60,7 @@ class Transformer {
   Mean mean_;
   Buffer device_mean_;
   Shape batch_shape_;
+  Augmenter augmenter_;
 };
 
 }  // namespace crema

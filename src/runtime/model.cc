@@ -8,6 +8,7 @@
 
 #include "core/suggest.h"
 #include "graph/layer_registry.h"
+#include "graph/passes/mixed_labels.h"
 #include "graph/passes/passes.h"
 #include "io/proto/definitions.h"
 #include "runtime/reports/gaps.h"
@@ -103,6 +104,7 @@ class ModelBuilder {
       value.is_output = false;
       value.last_reader = node.layer;
     }
+    if (layer) mixed_labels_.AddBottoms(*layer, node, model_.graph);
     bool is_known = layer && std::ranges::all_of(node.bottoms, [&](const Operand& bottom) {
                       return model_.graph.values[bottom.id].is_known;
                     });
@@ -123,6 +125,7 @@ class ModelBuilder {
     }
     AddTops(settings, signature.tops, node);
     for (const int top : node.tops) model_.graph.values[top].is_known = is_known;
+    if (is_known) mixed_labels_.Follow(*layer, node, model_.graph);
     model_.graph.nodes.push_back(std::move(node));
 
     auto kept = std::make_shared<proto::LayerParameter>(settings);
@@ -240,7 +243,7 @@ class ModelBuilder {
       bool is_of_use = false;
       for (int i = 0; i < std::ssize(node.bottoms); ++i) {
         const bool wanted =
-            propagate_down.empty() ? reaches_weights[node.bottoms[i].id] : propagate_down[i];
+            i < propagate_down.size() ? propagate_down[i] : reaches_weights[node.bottoms[i].id];
         const bool is_forced = forced && std::ranges::count(node.traits.unforced_bottoms, i) == 0;
         node.bottoms[i].gradient = i < node.traits.differentiable_bottoms && (is_forced || wanted);
         is_of_use |= node.bottoms[i].gradient && wanted;
@@ -282,6 +285,7 @@ class ModelBuilder {
   bool outline_, may_be_empty_ = false;
   Model model_;
   WeightTable weights_;
+  MixedLabels mixed_labels_;
   std::map<std::string, int> latest_;  // The value that each name stands for so far.
   std::set<std::string> left_out_;
 };

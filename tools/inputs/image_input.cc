@@ -162,6 +162,9 @@ void ImageInput::ReplaceDataLayer(proto::LayerParameter& layer, const Origin& or
   transform.clear_mirror();
   transform.clear_distort_param();
   transform.clear_expand_param();
+  transform.clear_max_shift();
+  transform.clear_random_erasing();
+  transform.clear_mixup_alpha();
   transform.MergeFrom(preprocessing_.transform);
   preprocessing_.transform = transform;
 

@@ -122,14 +122,21 @@ struct OwnedFields {
 constexpr auto kOwnedFields = std::to_array<OwnedFields>({
     {"image_data_param", " ignore_label label_type ", " ImageSegData "},
     {"image_data_param", " new_length use_image sampling_rate use_temporal_jitter ", " VideoData "},
-    {"loss_param", " weight_by_label_freqs class_weighting ",
+    {"loss_param", " weight_by_label_freqs class_weighting label_smoothing ",
      " SoftmaxWithLoss SoftmaxWithLossOHEM "},
     {"transform_param", " resize_param noise_param emit_constraint distort_param expand_param ",
      " AnnotatedData "},
+    {"transform_param", " max_shift random_erasing mixup_alpha ", " Data ImageData "},
     {"transform_param", " scale_factors ", " ImageSegData "},
     {"transform_param", " fix_crop more_fix_crop multi_scale scale_ratios max_distort is_flow ",
      " VideoData "},
 });
+
+std::string JoinedWithAnd(std::string_view types) {
+  std::string text;
+  for (const char c : types.substr(1, types.size() - 2)) text += c == ' ' ? " and " : Text(c);
+  return text;
+}
 
 }  // namespace
 
@@ -158,8 +165,8 @@ void RequireOwnFields(const proto::LayerParameter& layer) {
     std::vector<const pb::FieldDescriptor*> given;
     block.GetReflection()->ListFields(block, &given);
     for (const pb::FieldDescriptor* field : given) {
-      RequireField(!lists(row.fields, field->name()), field->name(), "is only for ",
-                   row.types.substr(1, row.types.find(' ', 1) - 1));
+      if (lists(row.fields, field->name()))
+        FailField(field->name(), "is only for ", JoinedWithAnd(row.types));
     }
   }
 }
