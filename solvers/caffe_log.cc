@@ -58,4 +58,8 @@ void CaffeLog::OnSnapshot(const std::string& weights_path, const std::string& st
   LOG(INFO) << "Snapshotting solver state to " << format << " file " << state_path;
 }
 
+void CaffeLog::OnWeightsSaved(const std::string& what, const std::string& path) {
+  LOG(INFO) << "Saved " << what << " to " << path;
+}
+
 }  // namespace crema

@@ -18,6 +18,7 @@ class CaffeLog : public SolverObserver {
   void OnTestBegin(int iteration, int net) override;
   void OnTestEnd(int iteration, const Evaluation& result) override;
   void OnSnapshot(const std::string& weights_path, const std::string& state_path) override;
+  void OnWeightsSaved(const std::string& what, const std::string& path) override;
 
  protected:
   using Clock = std::chrono::steady_clock;

@@ -31,14 +31,16 @@ bool IsAllZeros(const Weight& weight) {
 
 void RequireSnapshotsFit(const SolverDefinition& solver, const Model& model, int histories) {
   const proto::SolverParameter& settings = solver.message;
-  if (settings.snapshot() == 0 && !settings.snapshot_after_train()) return;
+  const bool saves_states = settings.snapshot() > 0 || settings.snapshot_after_train();
+  if (!saves_states && !settings.has_snapshot_highest() && !settings.has_snapshot_lowest()) return;
   if (settings.snapshot_format() == proto::SolverParameter::HDF5) return RequireHdf5Names(model);
   constexpr size_t kRoomForSettings = 16 << 20;
   const auto bytes = [&](int id) {
     return model.weights[id].blob->count() * SizeOf(model.weights[id].blob->dtype());
   };
+  const int copies = saves_states ? histories + (settings.ema_decay() > 0) : 0;
   size_t in_state = 0, in_weights = 0;
-  for (int id = 0; id < std::ssize(model.weights); ++id) in_state += histories * bytes(id);
+  for (int id = 0; id < std::ssize(model.weights); ++id) in_state += copies * bytes(id);
   for (const Node& node : model.graph.nodes) {
     for (const Operand& weight : node.weights)
       in_weights += (settings.snapshot_diff() ? 2 : 1) * bytes(weight.id);

@@ -6,7 +6,8 @@
 
 namespace crema {
 
-// Throws if the snapshots' format cannot hold the weights, or `histories` times as much.
+// Throws if the snapshots' format cannot hold the weights, or the state: `histories` times as
+// much, and the moving average.
 void RequireSnapshotsFit(const SolverDefinition& solver, const Model& model, int histories);
 
 // Warns of hidden layers that have no weight_filler, and whose weights nothing has loaded. A last

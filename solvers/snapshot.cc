@@ -20,11 +20,14 @@ namespace fs = std::filesystem;
 
 constexpr uint32_t kFormatVersion = 1;
 
-// In HDF5, crema's own fields are one string, in protobuf's text format.
+// In HDF5, crema's own fields are one string, in protobuf's text format. The averaged weights are
+// too large for that, and have a group like the history's.
 constexpr const char* kOwnFields = "crema";
 
 void WriteHdf5(const std::string& path, proto::SolverState progress,
                const SolverState::History& history) {
+  StoredBlobs averaged;
+  averaged.Swap(progress.mutable_averaged());
   ReplaceFileByPath(path, [&](const std::string& temporary) {
     Hdf5File file = Hdf5File::Create(temporary, path);
     file.WriteInteger("iter", progress.iter());
@@ -34,6 +37,14 @@ void WriteHdf5(const std::string& path, proto::SolverState progress,
     file.AddGroup("history");
     for (size_t i = 0; i < history.size(); ++i)
       file.Write(Text("history/", i), history[i]->HostView(history[i]->data()));
+    for (int i = 0; i < averaged.size(); ++i) {
+      proto::BlobProto& blob = averaged[i];
+      file.Write(
+          Text("averaged/", i),
+          blob.double_data().empty()
+              ? Tensor{blob.mutable_data()->mutable_data(), ShapeOf(blob), DType::kFloat32}
+              : Tensor{blob.mutable_double_data()->mutable_data(), ShapeOf(blob), DType::kFloat64});
+    }
     file.Flush();
   });
 }
@@ -46,6 +57,8 @@ proto::SolverState ReadHdf5(const std::string& path) {
   state.set_learned_net(file.ReadText("learned_net"));
   for (int i = 0; file.Has(Text("history/", i)); ++i)
     file.Read(Text("history/", i), *state.add_history());
+  for (int i = 0; file.Has(Text("averaged/", i)); ++i)
+    file.Read(Text("averaged/", i), *state.add_averaged());
   return state;
 }
 

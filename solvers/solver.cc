@@ -24,13 +24,21 @@ void CheckSettings(const proto::SolverParameter& s) {
                                      {"test_interval", s.test_interval()}}) {
     RequireField(value >= 0, field, "must not be negative, but is ", value);
   }
+  RequireField(s.ema_decay() >= 0 && s.ema_decay() < 1, "ema_decay",
+               "must be at least 0 and below 1, not ", s.ema_decay());
+}
+
+// Whether a test net's weight is in the same memory as one of the training net's.
+bool IsShared(const Weight& weight, const Model& training) {
+  const auto memory_of = [](const Weight& each) { return each.blob->data().ReadDevice(); };
+  return std::ranges::count(training.weights, memory_of(weight), memory_of) > 0;
 }
 
 // The layers of a test net with weights that the training net does not share.
 std::vector<const ModelLayer*> UntrainedLayers(const Model& test, const Model& training) {
   std::vector<const ModelLayer*> layers;
   for (const Weight& weight : test.weights) {
-    if (std::ranges::count(training.weights, weight.blob, &Weight::blob) > 0) continue;
+    if (IsShared(weight, training)) continue;
     const ModelLayer* owner = &test.layers[weight.owner];
     if (layers.empty() || layers.back() != owner) layers.push_back(owner);
   }
@@ -52,6 +60,7 @@ Solver::Solver(SolverDefinition definition, SolverNets nets, const SolverState* 
   definition_.origin.WithErrorContext("", [&] {
     CheckSettings(settings());
     schedule_.emplace(settings());
+    best_ = BestScore::From(settings(), test_nets_);
   });
 
   LOG_IF(WARNING, std::ranges::none_of(net_->model().graph.values, &Value::loss_weight))
@@ -61,9 +70,10 @@ Solver::Solver(SolverDefinition definition, SolverNets nets, const SolverState* 
   }));
   definition_.origin.WithErrorContext("", [&] { updater_.emplace(settings(), *net_); });
   if (group()) all_reduce_.emplace(*net_);
+  if (settings().ema_decay() > 0) average_.emplace(settings().ema_decay(), *net_);
   for (int i = 0; i < std::ssize(test_nets_); ++i) {
     Net& test = *test_nets_[i];
-    test.ShareWeightsWith(*net_);
+    average_ ? average_->ShareWith(test) : test.ShareWeightsWith(*net_);
     CheckEvalType(definition_, test);
     WarnUnlessWholeEpochs(test, settings().test_iter(i),
                           definition_.origin.Where("test_iter") + ": test_iter");
@@ -152,8 +162,13 @@ void Solver::ApplyUpdate() {
   updater_->Finish();
 }
 
+void Solver::UpdateAverage() {
+  if (average_) average_->Update(iteration_ + 1);
+}
+
 bool Solver::Solve(SolverObserver& observer) {
-  if (is_first_rank() && (settings().snapshot() > 0 || settings().snapshot_after_train())) {
+  if (is_first_rank() &&
+      (settings().snapshot() > 0 || settings().snapshot_after_train() || best_)) {
     WithErrorContext(definition_.origin.Where("snapshot_prefix"),
                      [&] { PrepareToWrite(snapshot_prefix_); });
   }
@@ -184,6 +199,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
       observer.OnRuns();
       TrainOnce(displays && settings().debug_info());
     }
+    if (average_) average_->Update(iteration_);
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
     if (displays && !overrides_) Display(observer, current, SmoothedLoss());
@@ -311,6 +327,10 @@ bool Solver::Test(int net, SolverObserver& observer) {
   const int64_t batches = settings().test_iter(net), first = batches * ranks.own / ranks.count;
   const int own = static_cast<int>(batches * (ranks.own + 1) / ranks.count - first);
   Net& test = *test_nets_[net];
+  const auto is_live = [&](const Weight& weight) { return IsShared(weight, net_->model()); };
+  LOG_IF(WARNING, has_average() && std::ranges::any_of(test.model().weights, is_live))
+      << "test net #" << net
+      << " was made to share the training net's weights, so it does not judge their average";
   test.set_run(earlier_tests * batches + first);
   observer.OnTestBegin(iteration_, net);
   EvaluationSum sum;
@@ -324,6 +344,7 @@ bool Solver::Test(int net, SolverObserver& observer) {
   Evaluation result = MeanOverRanks(group(), sum.Mean(), own);
   detections.Summarize(result, group());
   observer.OnTestEnd(iteration_, result);
+  SaveIfBest(net, result, observer);
   return true;
 }
 

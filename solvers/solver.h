@@ -16,6 +16,8 @@
 #include "solvers/solver_observer.h"
 #include "solvers/solver_overrides.h"
 #include "solvers/updater.h"
+#include "solvers/weights/best_score.h"
+#include "solvers/weights/weight_average.h"
 
 namespace crema {
 
@@ -27,7 +29,8 @@ class Solver {
   // `weights` files and the fillers.
   Solver(const SolverDefinition& definition, const Context& context,
          const SolverState* resumed = nullptr);
-  // The same, with nets that are built. The test nets then share the training net's weights.
+  // The same, with nets that are built. The test nets then share the training net's weights, or
+  // their moving average.
   Solver(SolverDefinition definition, SolverNets nets, const SolverState* resumed = nullptr);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
@@ -62,6 +65,8 @@ class Solver {
   void TakeOver(const Solver& other);
   // One step's update, from the diffs that the caller has left in the weights. It counts no step.
   void ApplyUpdate();
+  // Follows an update that Step has not made, and adds the new weights to their moving average.
+  void UpdateAverage();
 
   const std::vector<std::shared_ptr<Blob>>& history() const { return updater_->history(); }
   const Plateau& plateau() const { return schedule_->plateau; }
@@ -94,6 +99,10 @@ class Solver {
   void CheckHealth();
   bool Obey(SolverObserver& observer);
   void SnapshotUnlessTaken(SolverObserver& observer);
+  void SaveIfBest(int net, const Evaluation& result, SolverObserver& observer);
+  void ResumeAverageAndBest(const SolverState& state);
+  std::string BestPath() const;
+  bool has_average() const { return average_ && average_->has_begun(); }
   std::vector<double> RecentLosses() const;  // Oldest first.
   double MeanOfRecentLosses(std::optional<double> one_more) const;
   bool IsDue(int interval) const { return interval > 0 && iteration_ % interval == 0; }
@@ -106,6 +115,8 @@ class Solver {
   std::optional<RateSchedule> schedule_;
   std::optional<Updater> updater_;
   std::optional<GradientAllReduce> all_reduce_;
+  std::optional<WeightAverage> average_;
+  std::optional<BestScore> best_;
   SolverOverrides* overrides_ = nullptr;
   bool has_begun_ = false, is_alone_ = false;
   // For a run that is the first of its step or not, and the last or not.

@@ -35,6 +35,8 @@ class SolverObserver {
   virtual void OnTestBegin(int /*iteration*/, int /*net*/) {}
   virtual void OnTestEnd(int /*iteration*/, const Evaluation& /*result*/) {}
   virtual void OnSnapshot(const std::string& /*weights_path*/, const std::string& /*state_path*/) {}
+  // For a weights file that has no state: `what` is a phrase, such as "the averaged weights".
+  virtual void OnWeightsSaved(const std::string& /*what*/, const std::string& /*path*/) {}
 };
 
 }  // namespace crema

@@ -2,12 +2,20 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "io/files.h"
 #include "runtime/weights/weights_file.h"
 #include "solvers/solver.h"
 
 namespace crema {
+namespace {
+
+const char* EndingOf(const proto::SolverParameter& settings) {
+  return settings.snapshot_format() == proto::SolverParameter::HDF5 ? ".h5" : "";
+}
+
+}  // namespace
 
 void Solver::Resume(const SolverState& state, const SolverState::History& history) {
   LOG(INFO) << "Resuming from " << state.path();
@@ -23,6 +31,7 @@ void Solver::Resume(const SolverState& state, const SolverState::History& histor
   const std::vector<std::string> unloaded = LoadWeights(state.weights_path(), *net_);
   if (!unloaded.empty()) Fail(state.weights_path(), ": has no layer ", Quoted(unloaded.front()));
   state.LoadCarried(*net_);
+  ResumeAverageAndBest(state);
   last_snapshot_ = iteration_ = state.iteration();
 
   const int known = std::min({stored.recent_losses_size(), settings().average_loss(), iteration_});
@@ -34,7 +43,29 @@ void Solver::Resume(const SolverState& state, const SolverState::History& histor
   updater_->WriteRecentLosses(losses);
 }
 
+void Solver::ResumeAverageAndBest(const SolverState& state) {
+  const proto::SolverState& stored = state.message();
+  WithErrorContext(state.path(), [&] {
+    if (average_) average_->Load(stored);
+    if (best_) best_->Load(stored);
+  });
+  LOG_IF(WARNING, average_ && !has_average() && state.iteration() > 0)
+      << state.path() << ": has no average of the weights, so ema_decay begins a new one";
+  LOG_IF(WARNING, !average_ && !stored.averaged().empty())
+      << state.path() << ": its average of the weights is dropped, since ema_decay is not set";
+  if (!best_ || !best_->record || !is_first_rank()) return;
+  LOG(INFO) << "The best " << best_->output() << " so far is " << best_->record->score
+            << ", from iteration " << best_->record->iteration;
+  std::error_code ignored;
+  LOG_IF(WARNING, !std::filesystem::exists(BestPath(), ignored))
+      << BestPath() << ": is missing, and is written again only if a test beats "
+      << best_->record->score;
+}
+
 void Solver::TakeOver(const Solver& other) {
+  if (average_ && other.average_) average_->TakeOver(*other.average_);
+  if (best_ && other.best_ && best_->output() == other.best_->output())
+    best_->record = other.best_->record;
   first_iteration_ = iteration_ = other.iteration_;
   schedule_->plateau = other.plateau();
   const auto fits = [](const auto& own, const auto& others) {
@@ -58,11 +89,19 @@ void Solver::Snapshot(SolverObserver& observer) {
     return;
   }
   const std::string stem = SnapshotPath("");
-  const char* ending = settings().snapshot_format() == proto::SolverParameter::HDF5 ? ".h5" : "";
+  const char* ending = EndingOf(settings());
   const std::string weights_path = stem + ".caffemodel" + ending,
                     state_path = stem + ".solverstate" + ending;
   PrepareToWrite(stem);
   SaveWeights(*net_, weights_path, settings().snapshot_diff());
+  if (has_average()) {
+    const std::string path =
+        Text(snapshot_prefix_, "_ema_iter_", iteration_, ".caffemodel", ending);
+    average_->Save(path);
+    average_->Store(progress);
+    observer.OnWeightsSaved("the averaged weights", path);
+  }
+  if (best_) best_->Store(progress);
   progress.set_iter(iteration_);
   progress.set_learned_net(weights_path);
   progress.set_current_step(schedule_->Steps(iteration_ - 1));
@@ -75,6 +114,23 @@ void Solver::Snapshot(SolverObserver& observer) {
              : SolverState::Write(state_path, std::move(progress), updater_->history());
   last_snapshot_ = iteration_;
   observer.OnSnapshot(weights_path, state_path);
+}
+
+std::string Solver::BestPath() const {
+  return snapshot_prefix_ + "_best.caffemodel" + EndingOf(settings());
+}
+
+// It is a single file, so that one rename replaces it.
+void Solver::SaveIfBest(int net, const Evaluation& result, SolverObserver& observer) {
+  const std::optional<double> score = best_ ? best_->FindBetter(net, result) : std::nullopt;
+  if (!score) return;
+  if (is_first_rank()) {
+    const std::string path = BestPath();
+    PrepareToWrite(path);
+    has_average() ? average_->Save(path) : SaveWeights(*net_, path);
+    observer.OnWeightsSaved("the best weights so far", path);
+  }
+  best_->record = {*score, iteration_};
 }
 
 }  // namespace crema

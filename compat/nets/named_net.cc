@@ -140,6 +140,7 @@ void NamedNet::NoticeWeights() {
     }
     weights_[id]->NoticeWrites();
   }
+  for (const std::shared_ptr<BlobState>& weight : averaged_weights_) weight->NoticeWrites();
 }
 
 void NamedNet::BeforeForward(LayerRange layers, bool is_a_step) {
@@ -163,6 +164,7 @@ void NamedNet::BeforeForward(LayerRange layers, bool is_a_step) {
   for (const auto& [from, to] : entering) exposure_.Expose(from);
   exposure_.BeforeForward(layers, is_a_step);
   for (const auto& [from, to] : entering) Bring(from, to);
+  if (!averaged_weights_.empty()) BeforeWritingWeights();
 
   for (const crema::Node& node : model().graph.nodes) {
     if (!is_a_step && !(node.traits.updates_weights && layers.contains(node.layer))) continue;

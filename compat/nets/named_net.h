@@ -58,6 +58,9 @@ class NamedNet {
   void BeforeWritingWeights();
   void PublishWeights();
   void ShareWeightsWith(NamedNet& other);
+  // For a test net whose blobs a solver gives the memory of the weights' moving average, or that of
+  // the training net's weights until the first step. Either may then change unannounced.
+  void FollowAverageOf(const NamedNet& training) { averaged_weights_ = training.weights_; }
 
  private:
   crema::Blob& BlobOf(int value) const { return *model().blobs[value]; }
@@ -76,6 +79,7 @@ class NamedNet {
   std::shared_ptr<crema::Net> net_;
   BlobNames names_;
   std::vector<std::shared_ptr<BlobState>> weights_;
+  std::vector<std::shared_ptr<BlobState>> averaged_weights_;  // See FollowAverageOf.
   std::vector<crema::Shape> weight_shapes_;
   Exposure exposure_;
 };

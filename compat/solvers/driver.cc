@@ -150,7 +150,8 @@ void SolverDriver<Dtype>::Rebuild() {
   NamedNet& training = *outer_.net_->named();
   crema::SolverNets nets{training.definition(), training.net()};
   for (const auto& test : outer_.test_nets_) {
-    test->ShareTrainedLayersWith(outer_.net_.get());
+    outer_.param_.ema_decay() > 0 ? test->named()->FollowAverageOf(training)
+                                  : test->ShareTrainedLayersWith(outer_.net_.get());
     nets.tests.push_back(test->named()->net());
   }
   crema::SolverDefinition definition = Definition();

@@ -55,6 +55,9 @@ class SolverDriver<Dtype>::Observer final : public crema::SolverObserver {
   void OnSnapshot(const string& weights_path, const string& state_path) override {
     log_->OnSnapshot(weights_path, state_path);
   }
+  void OnWeightsSaved(const string& what, const string& path) override {
+    log_->OnWeightsSaved(what, path);
+  }
 
  private:
   void Enter(Net<Dtype>& net, bool is_a_step) const {
@@ -162,7 +165,9 @@ double SolverDriver<Dtype>::Forward(crema::Net& net) {
 template <typename Dtype>
 void SolverDriver<Dtype>::EndUpdate() {
   outer_.net_->named()->PublishWeights();
-  if (!is_training_) outer_.updated_iter_ = outer_.iter_;
+  if (is_training_) return;
+  inner_->UpdateAverage();
+  outer_.updated_iter_ = outer_.iter_;
 }
 
 template <typename Dtype>

@@ -124,6 +124,11 @@ class MeanAveragePrecisionTest(AnnotatedTest):
             means.add(got[2])
         self.assertEqual(len(means), 5)
 
+    def test_it_can_choose_the_best_snapshot(self):
+        self.write_test_net()
+        self.write_solver(**TESTS, test_net='"test.prototxt"', snapshot_highest='"detection_eval"')
+        self.assert_lines(self.train(), "Saved the best weights so far to snap_best.caffemodel")
+
     def test_mistaken_solvers(self):
         self.write_test_net()
         tests = TESTS | {"test_net": '"test.prototxt"'}

@@ -54,6 +54,11 @@ class TerminalDisplay : public CaffeLog {
     bar_.Print("saved " + weights_path);
   }
 
+  void OnWeightsSaved(const std::string& what, const std::string& path) override {
+    CaffeLog::OnWeightsSaved(what, path);
+    bar_.Print("saved " + path);
+  }
+
  private:
   ProgressBar bar_;
 };
