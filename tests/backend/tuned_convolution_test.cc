@@ -285,6 +285,19 @@ TEST_P(TunedConvolution, ChoosesByShape) {
   EXPECT_EQ(chosen(planar), "plain");
 }
 
+TEST_P(TunedConvolution, KeepsNaNThroughAClip) {
+  const ConvolutionSpec spec{
+      .in_channels = 1, .out_channels = 19, .window = Square(1, 1, 1, 1), .format = kChannelsLast};
+  CpuDevice device(1, true);
+  WeightCache cache;
+  const Values weights = Random(19);
+  const StageList clip = {{.activation = &kClip}};
+  Values y(19);
+  PrepareConvolution(device, spec)
+      ->Forward(&kPoison, {weights.data(), 1, cache}, {}, StagesOf(clip), y.data());
+  for (const float value : y) EXPECT_TRUE(std::isnan(value));
+}
+
 CREMA_TEST_ON_EVERY_TARGET(TunedConvolution);
 
 }  // namespace

@@ -106,6 +106,18 @@ TEST_P(TunedNormalization, StaysAccurateWhenTheMeanDwarfsTheSpread) {
         1e4f, 1e-5);
 }
 
+TEST_P(TunedNormalization, KeepsNaNBelowACeiling) {
+  CpuDevice device(1, true);
+  const auto tuned = device.TunedNormalization({.maps = {1, 19, 1, Layout::kChannelsLast},
+                                                .statistics = Statistics::kNone,
+                                                .relu_slope = 0.0f,
+                                                .ceiling = 6});
+  const Values x(19, kPoison);
+  Values y(19);
+  tuned->Forward(x.data(), {}, nullptr, y.data());
+  for (const float value : y) EXPECT_TRUE(std::isnan(value));
+}
+
 CREMA_TEST_ON_EVERY_TARGET(TunedNormalization);
 
 }  // namespace

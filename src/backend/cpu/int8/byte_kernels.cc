@@ -101,7 +101,7 @@ HWY_NOINLINE HWY_FLATTEN bool RequantizeAs(const Requantization job) {
         CREMA_UNROLL for (Vector& value : values) value = Rectify(value, slope);
       }
       CREMA_UNROLL for (int i = 0; i < height.value; ++i) {
-        const Vector value = hn::Min(ceiling, hn::Max(floor, values[i]));
+        const Vector value = AtMost(AtLeast(values[i], floor), ceiling);
         if constexpr (kRounds) {
           WriteBytes(hn::Add(value, rounder), lanes, y + i * job.y.stride + c);
         } else {

@@ -144,7 +144,7 @@ HWY_FLATTEN void Normalize(Range rows, const ChannelMap& channel_map, const floa
       PrefetchAhead(to, strides.y);
       Vector value = map.Apply(map.Center(Stream(lanes, x, row, strides.x, c)));
       if (residual) value = hn::Add(value, Stream(lanes, residual, row, strides.residual, c));
-      lanes.Store(hn::Min(map.ceiling, Rectify(value, map.slope)), to);
+      lanes.Store(AtMost(Rectify(value, map.slope), map.ceiling), to);
     });
   });
 }

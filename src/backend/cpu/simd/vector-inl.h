@@ -104,8 +104,21 @@ HWY_INLINE Vector Rectify(Vector x, Vector slope) {
   return hn::IfNegativeThenElse(x, hn::Mul(x, slope), x);
 }
 
-// The epilogue's rectifier, on an array of vectors of the same channels. Of two operands, x86's Min
-// and Max return the second if either is NaN.
+// A NaN in x stays one. On x86, Min and Max return their second operand if either is NaN. On other
+// targets they return the number.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+HWY_INLINE Vector AtLeast(Vector x, Vector floor) { return hn::Max(floor, x); }
+HWY_INLINE Vector AtMost(Vector x, Vector ceiling) { return hn::Min(ceiling, x); }
+#else
+HWY_INLINE Vector AtLeast(Vector x, Vector floor) {
+  return hn::IfThenElse(hn::Lt(x, floor), floor, x);
+}
+HWY_INLINE Vector AtMost(Vector x, Vector ceiling) {
+  return hn::IfThenElse(hn::Gt(x, ceiling), ceiling, x);
+}
+#endif
+
+// The epilogue's rectifier, on an array of vectors of the same channels.
 template <class Values, class Lanes>
 HWY_INLINE void RectifyAll(Values& values, const Epilogue& epilogue, int64_t channel, Lanes lanes) {
   const Rectifier& rectifier = epilogue.rectifier;
@@ -116,7 +129,7 @@ HWY_INLINE void RectifyAll(Values& values, const Epilogue& epilogue, int64_t cha
   }
   if (HWY_UNLIKELY(rectifier.clamps())) {
     const Vector floor = Splat(rectifier.floor), ceiling = Splat(rectifier.ceiling);
-    CREMA_UNROLL for (Vector& value : values) value = hn::Min(ceiling, hn::Max(floor, value));
+    CREMA_UNROLL for (Vector& value : values) value = AtMost(AtLeast(value, floor), ceiling);
   }
 }
 
