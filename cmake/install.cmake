@@ -1,4 +1,4 @@
-# The installed tree has no absolute paths of its own, so it can be moved.
+# The installed tree refers to its own parts by relative paths, so it can be moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -8,11 +8,15 @@ foreach(module crema_cuda crema_mpi)
     list(APPEND modules ${module})
   endif()
 endforeach()
-set_target_properties(crema_library crema_caffe ${modules} PROPERTIES INSTALL_RPATH "$ORIGIN")
-if(TARGET crema_cuda)
-  # NVIDIA's libraries are often not where the system looks.
-  set_target_properties(crema_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-endif()
+
+# Gives a target one run path for the build and the installed tree. CMake would otherwise pad the
+# build's with an empty entry, which stands for the working folder. The folders of other projects'
+# libraries are added, since NVIDIA's are often not where the system looks.
+function(crema_run_path path)
+  set_target_properties(${ARGN} PROPERTIES
+    INSTALL_RPATH "${path}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+crema_run_path($ORIGIN crema_library crema_caffe ${modules})
 
 # The wheel's libraries have the same names as the tree's. So a program that imports the Python
 # package, for its Python layers, still has only one copy of each.
@@ -20,7 +24,12 @@ set_target_properties(crema_library crema_caffe PROPERTIES SOVERSION 0)
 crema_glob(caffe_scripts python/scripts/*.py)
 
 if(SKBUILD)
-  set_target_properties(crema_python crema_python_commands PROPERTIES INSTALL_RPATH "$ORIGIN")
+  crema_run_path($ORIGIN crema_python crema_python_commands)
+  if(TARGET crema_cuda)
+    # Where pip puts the packages of the `cuda` extra.
+    set_property(TARGET crema_cuda APPEND PROPERTY INSTALL_RPATH
+      $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/cudnn/lib $ORIGIN/../nvidia/nccl/lib)
+  endif()
   install(TARGETS crema_python crema_python_commands crema_library crema_caffe ${modules}
     LIBRARY DESTINATION crema COMPONENT python NAMELINK_SKIP)
   install(PROGRAMS ${caffe_scripts} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
@@ -34,7 +43,7 @@ set(caffe_headers ${CMAKE_INSTALL_INCLUDEDIR}/crema/compat)
 set(package_files ${CMAKE_INSTALL_LIBDIR}/cmake/crema)
 
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(crema PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_programs}")
+crema_run_path("$ORIGIN;$ORIGIN/${libraries_from_programs}" crema)
 install(TARGETS crema)
 install(TARGETS crema_library EXPORT crema INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS crema_caffe EXPORT crema INCLUDES DESTINATION ${caffe_headers})

@@ -171,6 +171,14 @@ class InstalledTest(ProjectTest):
         for path in [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]:
             self.assertNotIn(str(BUILD.parent), path.read_text(), path)
 
+    def test_no_binary_looks_for_libraries_in_the_working_folder(self):
+        binaries = [self.prefix / "bin/crema", *self.prefix.rglob("libcrema*.so*")]
+        binaries += [BUILD / "crema", *BUILD.glob("libcrema*.so*"), *BUILD.glob("python/*/*.so")]
+        for binary in binaries:
+            (run_path,) = re.findall(r"PATH\).*\[(.*)\]", output_of(["readelf", "-d", binary]))
+            for folder in run_path.split(":"):
+                self.assertRegex(folder, r"^(/|\$ORIGIN)", binary)
+
 
 if __name__ == "__main__":
     unittest.main()
