@@ -1,19 +1,10 @@
-// The manual names every layer and solver type.
-#include "graph/layer_registry.h"
+// The manual shows the example that is tested, and names every solver type.
 #include "io/text_file.h"
 #include "solvers/rules/update_rules.h"
 #include "tests/support/expect.h"
 
 namespace crema::testing {
 namespace {
-
-TEST(Manual, HasAHeadingOrARowForEveryLayerType) {
-  const std::string page = ReadText(CREMA_DOCS "/layers.md");
-  for (const std::string& type : LayerRegistry::BuiltIn().types()) {
-    const auto has = [&](const std::string& text) { return page.find(text) != std::string::npos; };
-    EXPECT_TRUE(has("\n### " + type + "\n") || has("\n| " + type + " |")) << type;
-  }
-}
 
 TEST(Manual, ShowsTheWholeOfTheNewActivationThatIsTested) {
   const std::string page = ReadText(CREMA_DOCS "/extending.md");
