@@ -45,7 +45,7 @@ install(DIRECTORY ${CREMA_CAFFE_GENERATED}/caffe DESTINATION ${caffe_headers}
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/crema
   USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE PATTERN *.caffemodel EXCLUDE)
 install(DIRECTORY docs examples TYPE DOC)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
 
 # Each module is a package of its own, since each needs large libraries that the rest does not.
 foreach(module ${modules})
