@@ -60,6 +60,17 @@ class Net:
             self.read("Data", phase, ["data", "label"], transform_param=own, data_param=database)
         return "data"
 
+    def read_shuffled(
+        self, dataset: str, batches: tuple[int, int], transform: Fields, augmentation: Fields
+    ) -> None:
+        """From the same databases. Training takes a new order in each epoch, and is augmented."""
+        for phase, batch in zip(("TRAIN", "TEST"), batches, strict=True):
+            source = f"data/{dataset}/{phase.lower()}_lmdb"
+            own = transform | augmentation if phase == "TRAIN" else transform
+            database: Fields = {"source": source, "batch_size": batch}
+            database |= {"shuffle": True} if phase == "TRAIN" else {}
+            self.read("Data", phase, ["data", "label"], transform_param=own, data_param=database)
+
     def read_arrays(self, batch: int) -> str:
         """From the HDF5 files that data/NAME/train.txt and test.txt list."""
         for phase in ("TRAIN", "TEST"):
@@ -112,13 +123,14 @@ class Net:
     def dropout(self, x: str, ratio: float) -> str:
         return self.in_place(f"{x}/drop", "Dropout", x, dropout_param={"dropout_ratio": ratio})
 
-    def classify(self, scores: str, axis: int = 1) -> "Net":
+    def classify(self, scores: str, axis: int = 1, **loss_param: Value) -> "Net":
         softmax: Fields = {} if axis == 1 else {"softmax_param": {"axis": axis}}
         accuracy: Fields = {} if axis == 1 else {"accuracy_param": {"axis": axis}}
         accuracy["include"] = {"phase": "TEST"}
+        loss: Fields = {**softmax, "loss_param": loss_param} if loss_param else softmax
         self.losses += [
             layer("accuracy", "Accuracy", [scores, "label"], ["accuracy"], **accuracy),
-            layer("loss", "SoftmaxWithLoss", [scores, "label"], ["loss"], **softmax),
+            layer("loss", "SoftmaxWithLoss", [scores, "label"], ["loss"], **loss),
         ]
         self.predictions.append(layer("prob", "Softmax", [scores], ["prob"], **softmax))
         return self

@@ -4,7 +4,10 @@
 import argparse
 from pathlib import Path
 
-from nets import ZOO
+from nets import NETS
+from recipes import RECIPES, resnet18_finetune
+
+ZOO = [*NETS, *RECIPES, resnet18_finetune]
 
 
 def main() -> None:

@@ -1,9 +1,8 @@
-"""The zoo's nets. Each one's docstring heads its files."""
+"""The nets of well-known papers. Each one's docstring heads its files."""
 
 from collections.abc import Callable
 
 from builder import MSRA, Fields, Net, layer
-from detectors import fashion_ssd
 
 # ImageNet's mean in blue, green and red, and about 1 / its deviation.
 IMAGENET_MEAN = [103.53, 116.28, 123.675]
@@ -53,26 +52,8 @@ def lenet() -> Net:
     return net.classify(net.dense("scores", x, 10))
 
 
-def fashion_mnist() -> Net:
-    """The net of scripts/demo: two 3x3 convolutions with BatchNorm, then 128 hidden units."""
-    solver = schedule(5000, 0.02, 0.0005, (1000, 100), random_seed=1)
-    net = Net("fashion_mnist", str(fashion_mnist.__doc__), {"data": [1, 1, 28, 28]}, solver, 0.99)
-    x = net.read_images("fashion_mnist", (64, 100), mean_value=73, scale=0.0111)
-    for stage, width in enumerate((32, 64), 1):
-        x = net.pool(f"pool{stage}", net.relu(net.conv_norm(f"conv{stage}", x, width, 3)), 2, 2)
-    x = net.dropout(net.relu(net.dense("hidden", x, 128)), 0.25)
-    return net.classify(net.dense("scores", x, 10))
-
-
-def resnet20() -> Net:
-    """ResNet-20 for CIFAR-10 (He et al., 2016). Its shortcuts have no weights: they skip every
-    other pixel, and add channels of zeros."""
-    solver = schedule(64000, 0.1, 0.0001, (1000, 100), lr_policy="multistep", gamma=0.1)
-    del solver["power"]
-    solver["stepvalue"] = [32000, 48000]
-    net = Net("resnet20", str(resnet20.__doc__), {"data": [1, 3, 32, 32]}, solver)
-    x = net.read_images("cifar10", (128, 100), mirror=True, mean_value=[114, 123, 125], scale=0.016)
-    x = net.relu(net.conv_norm("conv1", x, 16, 3))
+def resnet20_features(net: Net) -> str:
+    x = net.relu(net.conv_norm("conv1", "data", 16, 3))
     for stage, width in enumerate((16, 32, 64), 1):
         for block in range(3):
             name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
@@ -83,7 +64,18 @@ def resnet20() -> Net:
                 zeros = net.add(f"{name}.zeros", "Power", x, power_param={"scale": 0})
                 x = net.add(f"{name}.widened", "Concat", x, zeros)
             x = net.relu(net.add(name, "Eltwise", x, y))
-    return net.classify(net.dense("fc", net.mean(x), 10))
+    return net.mean(x)
+
+
+def resnet20() -> Net:
+    """ResNet-20 for CIFAR-10 (He et al., 2016). Its shortcuts have no weights: they skip every
+    other pixel, and add channels of zeros."""
+    solver = schedule(64000, 0.1, 0.0001, (1000, 100), lr_policy="multistep", gamma=0.1)
+    del solver["power"]
+    solver["stepvalue"] = [32000, 48000]
+    net = Net("resnet20", str(resnet20.__doc__), {"data": [1, 3, 32, 32]}, solver)
+    net.read_images("cifar10", (128, 100), mirror=True, mean_value=[114, 123, 125], scale=0.016)
+    return net.classify(net.dense("fc", resnet20_features(net), 10))
 
 
 def dense_head(net: Net, x: str) -> Net:
@@ -163,7 +155,7 @@ def googlenet() -> Net:
     return net.classify(net.dense("fc", net.dropout(net.mean(x), 0.4), 1000))
 
 
-def resnet(net: Net, depths: list[int], kernels: list[int], growth: int) -> Net:
+def resnet_features(net: Net, depths: list[int], kernels: list[int], growth: int) -> str:
     """The layers have timm's names. A block's first 3x3 convolution has its stride."""
     x = net.relu(net.conv_norm("conv1", "data", 64, 7, stride=2))
     x = net.pool("pool1", x, 3, 2, pad=1, round_mode="FLOOR")
@@ -180,17 +172,19 @@ def resnet(net: Net, depths: list[int], kernels: list[int], growth: int) -> Net:
             if block == 0 and (stride > 1 or growth > 1):
                 x = net.conv_norm(f"{name}.downsample", x, growth * width, 1, stride=stride)
             x = net.relu(net.add(name, "Eltwise", x, y))
-    return net.classify(net.dense("fc", net.mean(x), 1000))
+    return net.mean(x)
 
 
 def resnet18() -> Net:
     """ResNet-18 (He et al., 2016)."""
-    return resnet(imagenet(resnet18, 0.1, 0.0001), [2, 2, 2, 2], [3, 3], 1)
+    net = imagenet(resnet18, 0.1, 0.0001)
+    return net.classify(net.dense("fc", resnet_features(net, [2, 2, 2, 2], [3, 3], 1), 1000))
 
 
 def resnet50() -> Net:
     """ResNet-50 (He et al., 2016), with the strides in the 3x3 convolutions, as is now usual."""
-    return resnet(imagenet(resnet50, 0.1, 0.0001), [3, 4, 6, 3], [1, 3, 1], 4)
+    net = imagenet(resnet50, 0.1, 0.0001)
+    return net.classify(net.dense("fc", resnet_features(net, [3, 4, 6, 3], [1, 3, 1], 4), 1000))
 
 
 def mobilenet_v1() -> Net:
@@ -204,11 +198,12 @@ def mobilenet_v1() -> Net:
     return net.classify(net.dense("fc", net.mean(x), 1000))
 
 
-def mobilenet_v2() -> Net:
-    """MobileNetV2 (Sandler et al., 2018), at full width."""
-    net, channels = imagenet(mobilenet_v2, 0.05, 0.00004), 32
-    x = net.relu(net.conv_norm("conv0", "data", channels, 3, stride=2), "ReLU6")
-    stages = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+def mobilenet_v2_features(
+    net: Net, stem: tuple[int, int], stages: list[tuple[int, int, int]]
+) -> str:
+    """The stem has a width and a stride. Each stage has a width, a depth and a stride."""
+    channels, stride = stem
+    x = net.relu(net.conv_norm("conv0", "data", channels, 3, stride=stride), "ReLU6")
     for stage, (width, depth, first_stride) in enumerate(stages, 1):
         for block in range(depth):
             name, y, wide = f"block{stage}.{block}", x, channels
@@ -220,7 +215,14 @@ def mobilenet_v2() -> Net:
             y = net.conv_norm(f"{name}/project", net.relu(y, "ReLU6"), width, 1)
             x, channels = net.add(name, "Eltwise", x, y) if block else y, width
     x = net.relu(net.conv_norm("conv8", x, 1280, 1), "ReLU6")
-    return net.classify(net.dense("fc", net.dropout(net.mean(x), 0.2), 1000))
+    return net.dropout(net.mean(x), 0.2)
+
+
+def mobilenet_v2() -> Net:
+    """MobileNetV2 (Sandler et al., 2018), at full width."""
+    net = imagenet(mobilenet_v2, 0.05, 0.00004)
+    stages = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+    return net.classify(net.dense("fc", mobilenet_v2_features(net, (32, 2), stages), 1000))
 
 
 def squeezenet() -> Net:
@@ -278,5 +280,5 @@ def char_lstm() -> Net:
     return net.classify(net.dense("scores", x, 49, axis=2), axis=2)
 
 
-ZOO = [lenet, fashion_mnist, resnet20, alexnet, vgg16, googlenet, resnet18, resnet50]
-ZOO += [mobilenet_v1, mobilenet_v2, squeezenet, unet3d, char_lstm, fashion_ssd]
+NETS = [lenet, resnet20, alexnet, vgg16, googlenet, resnet18, resnet50, mobilenet_v1, mobilenet_v2]
+NETS += [squeezenet, unet3d, char_lstm]
