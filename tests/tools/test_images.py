@@ -153,7 +153,8 @@ class Manual(ImagesTest):
             for part, count in (("train", 8), ("val", 3)):
                 for i in range(count):
                     self.write_image(f"{folder.format(part)}/{i}.png", colour, 9 + i, 12, noise=99)
-        page = (REPOSITORY / "docs/training.md").read_text()
+        # test_zoo_weights.py runs the rest, with a stand-in for the download.
+        page = (REPOSITORY / "docs/training.md").read_text().partition("## 6.")[0]
         done = subprocess.run(
             ["bash", "-euc", "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))],
             cwd=self.root,

@@ -29,6 +29,11 @@ PARAMETERS = {
     "unet3d": 19_069_955,
     "char_lstm": 4_251_450,
     "fashion_ssd": 536_432,
+    "fashion_resnet20": 269_434,
+    "fashion_mobilenet_v2": 700_202,
+    "fashion_unet": 482_795,
+    "kjv_lstm": 332_928,
+    "resnet18_finetune": 11_177_538,
 }
 
 
@@ -53,6 +58,17 @@ class ZooTest(ProjectTest):
             )
             self.assertEqual(json.loads(stdout)["parameters"], count, name)
             self.assertRegex(readme, rf"\| `{name}` \|.*\| {count:,} \|")
+
+    def test_the_list_has_every_net_and_agrees_with_the_readme(self):
+        listed = subprocess.check_output([sys.executable, "-B", ZOO / "zoo.py", "list"], text=True)
+        weights = dict(line.split(maxsplit=1) for line in listed.splitlines())
+        self.assertEqual(weights.keys(), PARAMETERS.keys())
+        readme = (ZOO / "README.md").read_text()
+        for name, text in weights.items():
+            cell = re.search(rf"(?m)^\| `{name}` \|.*\| (.*) \|$", readme)[1]
+            self.assertEqual(cell == "Neither", text.startswith("no "), name)
+            self.assertEqual("#imagenet-weights" in cell, "fetch" in text, name)
+            self.assertEqual("#recipes" in cell, "scripts/recipe" in text, name)
 
     def write_data(self):
         random = np.random.default_rng(0)
@@ -91,7 +107,8 @@ class ZooTest(ProjectTest):
 
     def test_each_takes_a_training_step(self):
         self.write_data()
-        for name in PARAMETERS:
+        # test_zoo_recipes.py and test_zoo_weights.py train these, on their own data.
+        for name in sorted(PARAMETERS.keys() - {"fashion_unet", "kjv_lstm", "resnet18_finetune"}):
             with self.subTest(name):
                 (self.root / "models" / name).mkdir(parents=True)
                 net = (ZOO / name / "train_val.prototxt").read_text()
