@@ -86,6 +86,11 @@ def translate(layer: Message, xs: list[Tensor], before: str, after: str) -> Step
         )
         return lambda a, _: a[cuts]
 
+    def power() -> Step:
+        assert not p.all("power") and not p.all("shift"), "only a Power's scale is translated"
+        scale = float(p.one("scale", 1))
+        return lambda a: a * scale
+
     def reshape() -> Step:
         dims = [
             x.shape[index] if size == 0 else size
@@ -126,6 +131,7 @@ def translate(layer: Message, xs: list[Tensor], before: str, after: str) -> Step
         "ReLU": lambda: nn.LeakyReLU(slope, in_place) if slope else nn.ReLU(in_place),
         "ReLU6": lambda: nn.ReLU6(in_place),
         "PReLU": lambda: nn.PReLU(x.shape[1]),
+        "Power": power,
         "Sigmoid": nn.Sigmoid,
         "TanH": nn.Tanh,
         "LRN": lambda: nn.LocalResponseNorm(int(p.one("local_size", 5))),
