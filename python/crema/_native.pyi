@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -55,7 +56,7 @@ class Trainer:
     def restore(self, path: bytes) -> None: ...
     def snapshot(self) -> None: ...
 
-# The rest is for the `caffe` package.
+# These are for the `caffe` package.
 
 def set_mode(gpu: bool) -> None: ...
 def set_device(device: int) -> None: ...
@@ -134,3 +135,52 @@ class NCCL:
     @staticmethod
     def new_uid() -> bytes: ...
     def broadcast(self) -> None: ...
+
+# The rest is for `crema.dnn`.
+
+# Each field's name, line and value: a message, a quoted string or a bare word.
+Fields: TypeAlias = list[tuple[str, int, Fields | bytes | str]]
+
+def read_prototxt(file: bytes, contents: bytes | None) -> bytes: ...
+def parse_fields(text: bytes, file: bytes) -> Fields: ...
+def upgrade_layers(text: bytes, file: bytes) -> tuple[bytes, list[int]]: ...
+def read_weights(
+    file: bytes, contents: bytes | None
+) -> list[tuple[bytes, list[NDArray[np.float32]]]]: ...
+def why_missing(type: bytes) -> bytes: ...
+
+class LayerParts:
+    def __init__(
+        self, weights: Sequence[NDArray[np.float32]], are_as_stored: bool, script: object
+    ) -> None: ...
+
+class Engine:
+    def __init__(
+        self,
+        prototxt: str,
+        file: bytes,
+        parts: Sequence[LayerParts],
+        outputs: Sequence[bytes],
+        gpu: int | None,
+        threads: int,
+        keep_ties: bool,
+    ) -> None: ...
+    def run(self, inputs: Sequence[NDArray[np.float32]]) -> list[NDArray[np.float32]]: ...
+    def nanoseconds(self) -> list[int]: ...
+
+class Sampling:
+    def __init__(self, step: float, skipped: int) -> None: ...
+
+class Plane:
+    def __init__(self, source: int, mean: float, scale: float) -> None: ...
+
+def write_planes(
+    image: NDArray[np.uint8] | NDArray[np.float32],
+    blob: NDArray[np.float32],
+    down: Sampling,
+    across: Sampling,
+    planes: Sequence[Plane],
+) -> None: ...
+def suppress(
+    boxes: NDArray[np.float32], threshold: float, pixel: float, most: int
+) -> list[int]: ...

@@ -3,6 +3,7 @@
 #include "crema/error.h"
 #include "graph/python/interpreter.h"
 #include "python/native/bindings.h"
+#include "python/native/dnn/bindings.h"
 #include "tools/command.h"
 
 namespace crema::python {
@@ -31,5 +32,8 @@ PYBIND11_MODULE(_native, module) {
   module.attr("version") = CREMA_VERSION;
   BindCrema(module);
   BindCaffe(module);
+  BindDnnEngine(module);
+  BindDnnFiles(module);
+  BindDnnImages(module);
   RegisterPythonLayer();
 }

@@ -1,0 +1,120 @@
+"""A prototxt as a tree of fields, with no schema, since OpenCV takes fields that Caffe lacks."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from crema import _native
+
+_TRUTHS = {"true": 1, "True": 1, "false": 0, "False": 0}
+
+
+class Field(NamedTuple):
+    name: str
+    value: "Message | bytes | str"  # The bytes of a quoted string, or a bare word.
+    line: int = 0
+
+
+Scalar: TypeAlias = int | float | str
+
+
+def decoded(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def scalar(value: bytes | str) -> Scalar:
+    """A truth value becomes 0 or 1, and the name of an enumeration's value stays text."""
+    if isinstance(value, bytes):
+        return decoded(value)
+    with contextlib.suppress(ValueError):
+        return int(value, 0)
+    with contextlib.suppress(ValueError):
+        return float(value.removesuffix("f") if value[-2:-1].isdigit() else value)
+    return _TRUTHS.get(value, value)
+
+
+@dataclass(frozen=True)
+class Message:
+    fields: tuple[Field, ...] = ()
+
+    @classmethod
+    def of(cls, **values: "Message | bytes | Scalar") -> "Message":
+        return cls(
+            tuple(
+                Field(name, value if isinstance(value, Message | bytes) else str(value))
+                for name, value in values.items()
+            )
+        )
+
+    def __contains__(self, name: str) -> bool:
+        return any(field.name == name for field in self.fields)
+
+    def __add__(self, other: "Message") -> "Message":
+        return Message(self.fields + other.fields)
+
+    def all(self, name: str) -> list[Any]:
+        """The values of a field that is no message."""
+        values = (field.value for field in self.fields if field.name == name)
+        return [scalar(value) for value in values if not isinstance(value, Message)]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return next(iter(self.all(name)), default)
+
+    def child(self, name: str) -> "Message":
+        """An empty message stands for one that is not given."""
+        values = (field.value for field in self.fields if field.name == name)
+        return next((value for value in values if isinstance(value, Message)), Message())
+
+    def without(self, *names: str) -> "Message":
+        return Message(tuple(field for field in self.fields if field.name not in names))
+
+    def overriding(self, **values: "Message | bytes | Scalar") -> "Message":
+        return self.without(*values) + Message.of(**values)
+
+    def leaves(self) -> Iterator[Field]:
+        """The fields at any depth that are no messages."""
+        for field in self.fields:
+            if isinstance(field.value, Message):
+                yield from field.value.leaves()
+            else:
+                yield field
+
+    def __str__(self) -> str:
+        """One line of ASCII."""
+        return " ".join(f"{name}: {_written(value)}" for name, value, _ in self.fields)
+
+
+def _written(value: Message | bytes | str) -> str:
+    if isinstance(value, bytes):
+        plain = (chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:03o}" for c in value)
+        return '"' + "".join(plain) + '"'
+    return f"{{ {value} }}" if isinstance(value, Message) else value
+
+
+def _message(fields: "_native.Fields") -> Message:
+    return Message(
+        tuple(
+            Field(name, _message(value) if isinstance(value, list) else value, line)
+            for name, line, value in fields
+        )
+    )
+
+
+def read_net(file: str, contents: bytes | None) -> Message:
+    """The older `layers` entries become `layer` entries, which keep their lines."""
+    path = os.fsencode(file)
+    text = _native.read_prototxt(path, contents)
+    net = _message(_native.parse_fields(text, path))
+    if "layers" not in net:
+        return net
+    text, lines = _native.upgrade_layers(text, path)
+    upgraded = _message(_native.parse_fields(text, path))
+    layers = (field for field in upgraded.fields if field.name == "layer")
+    placed = (field._replace(line=line) for field, line in zip(layers, lines, strict=True))
+    return net.without("layers") + Message(tuple(placed))
