@@ -30,8 +30,8 @@ target_link_libraries(crema_io
 
 # libcrema.so, which the command, the Caffe library, Python and plugins all share: a process may
 # have only one copy of the schema and of the layer types. layers/ and solvers/ add their files.
-crema_glob(sources api/*.cc graph/*.cc graph/*/*.cc onnx/*.cc onnx/*/*.cc runtime/*.cc
-  runtime/*/*.cc)
+crema_glob(sources api/*.cc graph/*.cc graph/*/*.cc onnx/*.cc onnx/*/*.cc onnx/*/*/*.cc
+  runtime/*.cc runtime/*/*.cc)
 add_library(crema_library SHARED ${sources})
 set_target_properties(crema_library PROPERTIES
   OUTPUT_NAME crema EXPORT_NAME crema LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

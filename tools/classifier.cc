@@ -10,22 +10,6 @@
 namespace crema::tools {
 namespace {
 
-// Of a net with several outputs, such as boxes and scores, the last that a Softmax gives.
-int ScoresOf(const Model& model) {
-  const std::vector<Value>& values = model.graph.values;
-  int scores = -1;
-  for (const Node& node : model.graph.nodes) {
-    if (model.layers[node.layer].layer->purpose() == Purpose::kGivesProbabilities &&
-        !node.tops.empty() && values[node.tops[0]].is_output)
-      scores = node.tops[0];
-  }
-  if (scores >= 0) return scores;
-  LOG_IF(WARNING, std::ranges::count_if(values, &Value::is_output) > 1)
-      << "the net has several outputs and none is a Softmax, so the last, "
-      << Quoted(values.back().name) << ", is taken as the scores";
-  return static_cast<int>(values.size()) - 1;
-}
-
 // A detector's rows and a segmenter's maps are not a score for each class.
 void RequireClassScores(const Model& model, const std::string& scores, const Shape& shape) {
   constexpr std::string_view kAdvice = "; `crema run` stores the outputs of any net";
@@ -45,6 +29,31 @@ void RequireClassScores(const Model& model, const std::string& scores, const Sha
 
 }  // namespace
 
+const proto::LayerParameter* LastSoftmaxLoss(const NetDefinition& definition) {
+  const proto::LayerParameter* last = nullptr;
+  for (const proto::LayerParameter& layer : definition.message.layer()) {
+    if (layer.type() == "SoftmaxWithLoss" && !layer.bottom().empty() &&
+        IsSelected(layer, definition.message.state()))
+      last = &layer;
+  }
+  return last;
+}
+
+int ScoresOf(const Model& model) {
+  const std::vector<Value>& values = model.graph.values;
+  int scores = -1;
+  for (const Node& node : model.graph.nodes) {
+    if (model.layers[node.layer].layer->purpose() == Purpose::kGivesProbabilities &&
+        !node.tops.empty() && values[node.tops[0]].is_output)
+      scores = node.tops[0];
+  }
+  if (scores >= 0) return scores;
+  LOG_IF(WARNING, std::ranges::count_if(values, &Value::is_output) > 1)
+      << "the net has several outputs and none is a Softmax, so the last, "
+      << Quoted(values.back().name) << ", is taken as the scores";
+  return static_cast<int>(values.size()) - 1;
+}
+
 Classifier::Classifier(NetDefinition definition, const std::string& weights, const Context& context,
                        ImageInput::Preprocessing given)
     : input_(definition, std::move(given)) {
@@ -56,14 +65,11 @@ Classifier::Classifier(NetDefinition definition, const std::string& weights, con
 
 // What the last softmax loss reads or, if there is none, an output.
 void Classifier::ChooseScores(const NetDefinition& definition) {
-  for (const proto::LayerParameter& layer : definition.message.layer()) {
-    if (layer.type() != "SoftmaxWithLoss" || layer.bottom().empty() ||
-        !IsSelected(layer, definition.message.state()))
-      continue;
-    scores_ = layer.bottom(0);
+  if (const proto::LayerParameter* loss = LastSoftmaxLoss(definition)) {
+    scores_ = loss->bottom(0);
     adds_softmax_ = true;
+    return;
   }
-  if (adds_softmax_) return;
   const Model outline = Model::Outline(definition, {.backward = false});
   Require(!outline.graph.values.empty(), definition.origin.file, ": has no blobs");
   scores_ = outline.graph.values[ScoresOf(outline)].name;

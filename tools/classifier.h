@@ -8,6 +8,12 @@
 
 namespace crema::tools {
 
+// The last SoftmaxWithLoss of the definition's state, or null. It reads a training net's scores.
+const proto::LayerParameter* LastSoftmaxLoss(const NetDefinition& definition);
+
+// The value that has a net's scores: the last output that a Softmax gives, or else the last output.
+int ScoresOf(const Model& model);
+
 // A net that gives each class of an image a score.
 class Classifier {
  public:

@@ -6,11 +6,11 @@ from pathlib import Path
 import caffe
 import cv2
 import numpy as np
-import onnxruntime
 
 import onnx
 
-from single_layers import LayersTest, layer
+from exported_nets import ExportTest
+from single_layers import layer
 
 ZOO = Path(__file__).resolve().parents[2] / "models"
 IMAGE = (2, 4, 6, 8)
@@ -89,22 +89,7 @@ ON_ONE_IMAGE = [
 ]
 
 
-class OnnxTest(LayersTest):
-    def exported(self, *flags):
-        done = self.export(*flags)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        model = onnx.load(self.root / "net.onnx")
-        onnx.checker.check_model(model, full_check=True)
-        return onnxruntime.InferenceSession(self.root / "net.onnx")
-
-    def assert_runs_alike(self, session, inputs, tolerance=1e-5):
-        names = [output.name for output in session.get_outputs()]
-        want = self.in_crema(inputs)
-        self.assertEqual(sorted(names), sorted(want))
-        for name, got in zip(names, session.run(names, inputs), strict=True):
-            self.assertEqual(got.shape, want[name].shape)
-            np.testing.assert_allclose(got, want[name], rtol=10 * tolerance, atol=tolerance)
-
+class OnnxTest(ExportTest):
     def in_opencv(self, inputs, names):
         net = cv2.dnn.readNetFromONNX(str(self.root / "net.onnx"))
         for name, array in inputs.items():
@@ -267,17 +252,6 @@ class OnnxTest(LayersTest):
         )
         written = [node.output[0] for node in onnx.load(self.root / "net.onnx").graph.node]
         self.assertEqual(written[:2], ["conv/conv", "conv"])
-
-    def test_a_layer_with_no_form_is_named_and_nothing_is_written(self):
-        for layers in (
-            layer("SPP", "spp_param { pyramid_height: 1 }"),
-            layer("Dropout", "phase: TRAIN"),
-        ):
-            self.write(layers, [self.noise(*IMAGE)])
-            done = self.export()
-            self.assertEqual(done.returncode, 1)
-            self.assertRegex(done.stderr, r'net.prototxt:2: layer "y": .* has no ONNX form')
-            self.assertFalse((self.root / "net.onnx").exists())
 
     def test_the_convolutional_zoo(self):
         for self.model in sorted(ZOO.glob("*/deploy.prototxt")):

@@ -5,14 +5,12 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "io/annotations/label_map.h"
-#include "io/class_names.h"
 #include "io/files.h"
-#include "io/text_file.h"
 #include "layers/detection/detections.h"
 #include "runtime/weights/weights_file.h"
 #include "tools/class_folders.h"
 #include "tools/detection/box_drawing.h"
+#include "tools/detection/detector_classes.h"
 #include "tools/inputs/image_input.h"
 #include "tools/net_flags.h"
 
@@ -24,7 +22,6 @@ namespace crema::tools {
 namespace {
 
 namespace fs = std::filesystem;
-using ClassNames = std::map<int, std::string>;
 
 // The top of the last layer that is some kind of DetectionOutput.
 std::string FindDetections(const NetDefinition& definition) {
@@ -37,21 +34,6 @@ std::string FindDetections(const NetDefinition& definition) {
   Require(!top.empty(), definition.origin.file,
           ": has no DetectionOutput layer; give a detector's deploy or test net");
   return top;
-}
-
-// From a label map, or from a name on each line. Those count from 1, unless the first is the
-// background.
-ClassNames ReadNames(const std::string& path) {
-  if (path.empty()) return {};
-  const std::string text = ReadText(path);
-  if (text.find("item") != text.npos && text.find_first_of("{<") != text.npos)
-    return LabelMap::Read(path).display_names();
-  const std::vector<std::string> lines = ReadClassNames(path, [](const auto&) { return false; });
-  int label =
-      lines[0].find("background") != lines[0].npos || lines[0] == "none_of_the_above" ? 0 : 1;
-  ClassNames names;
-  for (const std::string& line : lines) names[label++] = line;
-  return names;
 }
 
 // In the image's pixels, cut to its edges, and by falling score.
@@ -127,7 +109,8 @@ void Detect(const Arguments& arguments) {
   input.Attach(*net, definition.origin);
   Require(!input.crops(*net), definition.origin.file,
           ": would get only the middle of each image; give a net that takes the whole");
-  const ClassNames names = ReadNames(FLAGS_labels.empty() ? input.labels_file() : FLAGS_labels);
+  const ClassNames names =
+      ReadDetectorClasses(FLAGS_labels.empty() ? input.labels_file() : FLAGS_labels);
   const std::vector<std::string> drawings = DrawingPaths(FLAGS_draw.empty() ? Arguments() : images);
 
   // Nothing is printed until all is known, so that what is printed is always whole.

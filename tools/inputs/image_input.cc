@@ -106,7 +106,13 @@ ImageInput::ImageInput(NetDefinition& definition, Preprocessing given)
 }
 
 void ImageInput::Attach(Net& net, const Origin& origin) {
-  const std::vector<std::string> inputs = net.model().input_names();
+  Fit(net.model(), origin);
+  net.input(input_).Reshape(net.input(input_).shape().With(0, 1));
+  net.FollowShapes();
+}
+
+void ImageInput::Fit(const Model& model, const Origin& origin) {
+  const std::vector<std::string> inputs = model.input_names();
   Require(!inputs.empty(), origin.file, ": has no Input, Data or ImageData layer");
   if (input_.empty()) {
     Require(inputs.size() == 1, origin.file, ": has ", inputs.size(),
@@ -115,16 +121,14 @@ void ImageInput::Attach(Net& net, const Origin& origin) {
     // A deploy net does not say how its images were prepared in training.
     const proto::TransformationParameter& flags = preprocessing_.transform;
     LOG_IF(WARNING, !flags.has_mean_file() && flags.mean_value().empty() && !flags.has_scale() &&
-                        !NormalizesItsInput(net.model(), input_))
+                        !NormalizesItsInput(model, input_))
         << origin.file
         << ": gets raw pixels from 0 to 255, which few nets are trained on; give --mean_file, "
            "--mean_value or --scale, or --scale=1 if that is right";
   }
-  const Shape shape = net.input(input_).shape();
+  const Shape shape = std::ranges::find(model.graph.values, input_, &Value::name)->shape;
   Require(shape.num_axes() == 4 && (shape[1] == 1 || shape[1] == 3 || shape[1] == 4), origin.file,
           ": its input is ", shape, ", and not a batch of grey or colour images");
-  net.input(input_).Reshape(shape.With(0, 1));
-  net.FollowShapes();
 
   const proto::LayerParameter none;
   Mean& mean = mean_.emplace(LayerConfig(none, false, origin), preprocessing_.transform, shape[1]);

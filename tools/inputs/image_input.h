@@ -25,7 +25,9 @@ class ImageInput {
 
   // A training net's data layer gives the preprocessing, and becomes an Input layer.
   ImageInput(NetDefinition& definition, Preprocessing given);
-  // Checks the net that was built from that definition, and gives it a batch of one.
+  // Checks the model that was built from that definition, and settles the mean and the size.
+  void Fit(const Model& model, const Origin& origin);
+  // Does that for a net, and gives it a batch of one.
   void Attach(Net& net, const Origin& origin);
   void Set(Net& net, const std::string& image_path) const;
   // Whether the net gets only the middle of an image.
@@ -34,6 +36,10 @@ class ImageInput {
   // What convert_imageset wrote beside the training net's database, or the label map that the net
   // names, if it is there.
   const std::string& labels_file() const { return labels_file_; }
+  // The blob that gets the image. Before Fit, only a training net has one.
+  const std::string& input() const { return input_; }
+  const Preprocessing& preprocessing() const { return preprocessing_; }
+  const Mean& mean() const { return mean_.value(); }  // Only after Fit.
 
  private:
   void ReplaceDataLayer(proto::LayerParameter& layer, const Origin& origin);

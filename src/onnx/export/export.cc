@@ -6,20 +6,24 @@
 #include "io/proto/binary_proto.h"
 #include "io/proto/definitions.h"
 #include "onnx/export/exporters.h"
+#include "onnx/export/interface.h"
+#include "onnx/export/preparation.h"
+#include "onnx/export/quantization.h"
 
 namespace crema::onnx {
 namespace {
-
-// The oldest versions that have Softmax along one axis, so that older runtimes read the file.
-constexpr int kIrVersion = 7, kOpset = 13;
 
 const Exporters& AllExporters() {
   static const Exporters exporters = [] {
     Exporters all;
     AddActivationExporters(all);
+    AddDetectionExporters(all);
     AddLinearExporters(all);
     AddNormalizationExporters(all);
+    AddRegionExporters(all);
     AddResizingExporters(all);
+    AddSamplingExporters(all);
+    AddSequenceExporters(all);
     AddShapeExporters(all);
     AddWindowExporters(all);
     return all;
@@ -27,22 +31,38 @@ const Exporters& AllExporters() {
   return exporters;
 }
 
-std::vector<int> InputsOf(const Model& model) {
-  std::vector<int> inputs;
-  for (const Node& node : model.graph.nodes) {
-    if (node.traits.is_reshapable) std::ranges::copy(node.tops, std::back_inserter(inputs));
+// The version of the file format that came with an operator set.
+int IrVersionOf(int opset) {
+  return opset < 12 ? 6 : opset < 15 ? 7 : opset < 19 ? 8 : opset < 21 ? 9 : 10;
+}
+
+bool IsWanted(const Value& value, const ExportOptions& options) {
+  return options.outputs.empty() ? value.is_output
+                                 : std::ranges::count(options.outputs, value.source) > 0;
+}
+
+// The layers to write, in order.
+std::vector<const Node*> NeededNodes(const Graph& graph, const ExportOptions& options) {
+  std::vector<bool> is_read(graph.values.size());
+  const auto is_needed = [&](int id) { return is_read[id] || IsWanted(graph.values[id], options); };
+  std::vector<const Node*> nodes;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!options.outputs.empty() && std::ranges::none_of(node->tops, is_needed)) continue;
+    for (const Operand& bottom : node->bottoms) is_read[bottom.id] = true;
+    nodes.push_back(&*node);
   }
-  return inputs;
+  std::ranges::reverse(nodes);
+  return nodes;
 }
 
 // Of the values that share a name, an input keeps it, and failing that the last.
-std::vector<std::string> NameValues(const Model& model, GraphWriter& graph) {
+Names NameValues(const Model& model, const std::vector<int>& inputs, GraphWriter& graph) {
   const std::vector<Value>& values = model.graph.values;
-  std::vector<std::string> names(values.size());
+  Names names(values.size());
   const auto offer = [&](int id) {
     if (names[id].empty() && graph.Claim(values[id].name)) names[id] = values[id].name;
   };
-  for (const int id : InputsOf(model)) offer(id);
+  for (const int id : inputs) offer(id);
   for (int id = static_cast<int>(values.size()) - 1; id >= 0; --id) offer(id);
   for (const Node& node : model.graph.nodes) {
     for (const int top : node.tops) {
@@ -52,150 +72,140 @@ std::vector<std::string> NameValues(const Model& model, GraphWriter& graph) {
   return names;
 }
 
-// Every value's shape once the inputs' are changed, or nothing if the net does not allow that.
-std::vector<Shape> Probe(Model& model, const std::function<Shape(const Shape&)>& change) {
-  std::vector<std::pair<Blob*, Shape>> declared;
-  std::vector<Shape> shapes;
-  try {
-    for (const int id : InputsOf(model)) {
-      Blob& blob = *model.blobs[id];
-      blob.Reshape(change(declared.emplace_back(&blob, blob.shape()).second));
-    }
-    model.Reshape({});
-    for (const Value& value : model.graph.values) shapes.push_back(value.shape);
-  } catch (const Error&) {
-    shapes.clear();
-  }
-  for (const auto& [blob, shape] : declared) blob->Reshape(shape);
-  model.Reshape({});
-  return shapes;
+// Throws if a layer of an outline has no ONNX form.
+void Rehearse(const Model& outline, const Node& node, const Names& names, int opset) {
+  const ModelLayer& declared = outline.layers[node.layer];
+  const std::string& type = declared.settings->type();
+  if (type == "Input") return;
+  RequireField(AllExporters().contains(type), "type", Quoted(type), " has no ONNX form",
+               node.bottoms.empty() ? "; export a deploy net, which has an Input layer" : "");
+  if (!declared.is_known) return;
+  GraphProto scratch;
+  GraphWriter graph(scratch, opset);
+  LayerWriter layer(graph, outline, node, names, /*is_rehearsal=*/true);
+  AllExporters().at(type)(layer);
 }
 
-// Sides grow by a multiple of 64, so that a net's strides divide them as they did.
-Shape WithLargerImages(const Shape& shape) {
-  Shape larger = shape;
-  for (int axis = 2; axis < shape.num_axes() && shape.count(2) > 1; ++axis)
-    larger = larger.With(axis, shape[axis] + RoundUp(shape[axis], 64));
-  return larger;
-}
-
-Shape WithLargerBatch(const Shape& shape) {
-  return shape.num_axes() > 0 ? shape.With(0, 2 * shape[0]) : shape;
-}
-
-// Describes the inputs and outputs. An axis is free if it is the first, or if a probe changed it.
-class Interface {
+class ModelWriter {
  public:
-  Interface(Model& model, bool has_fixed_shapes)
-      : values_(model.graph.values), inputs_(InputsOf(model)), has_fixed_shapes_(has_fixed_shapes) {
-    if (has_fixed_shapes) return;
-    by_batch_ = Probe(model, WithLargerBatch);
-    by_size_ = Probe(model, WithLargerImages);
-  }
+  ModelWriter(const Model& model, const ExportOptions& options, GraphProto& message)
+      : model_(model),
+        options_(options),
+        nodes_(NeededNodes(model.graph, options)),
+        interface_(model, nodes_, options),
+        graph_(message, options.opset),
+        names_(NameValues(model, interface_.inputs(), graph_)) {}
 
-  void FixImageSize() { by_size_.clear(); }
-  bool has_free_size() const {
-    return std::ranges::any_of(
-        inputs_, [&](int id) { return !by_size_.empty() && by_size_[id] != values_[id].shape; });
-  }
-
-  // The value's sizes, with kFree for those that may change.
-  Integers FixedSizes(int id) const {
-    Integers sizes = values_[id].shape.sizes();
-    // With no probe of the batch, any axis may follow it.
-    const bool is_known = has_fixed_shapes_ || !by_batch_.empty();
-    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-      if (!is_known || IsFree(id, axis)) sizes[axis] = GraphWriter::kFree;
+  FreeAxes Write() {
+    if (options_.preparation) interface_.FixImageSize();
+    for (int id = 0; id < std::ssize(names_); ++id)
+      graph_.fixed_sizes[names_[id]] = interface_.FixedSizes(id);
+    if (options_.preparation) WritePreparation(*options_.preparation);
+    for (const Node* node : nodes_) {
+      if (node->traits.is_reshapable) continue;
+      model_.layers[node->layer].WithErrorContext([&] { WriteLayer(*node); });
     }
-    return sizes;
-  }
-
-  void Describe(int id, const std::string& name, ValueInfoProto& info) const {
-    info.set_name(name);
-    TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
-    tensor.set_elem_type(TensorProto::FLOAT);
-    TensorShapeProto& dims = *tensor.mutable_shape();
-    const Shape& shape = values_[id].shape;
-    for (int axis = 0; axis < shape.num_axes(); ++axis) {
-      if (!IsFree(id, axis)) {
-        dims.add_dim()->set_dim_value(shape[axis]);
-      } else {
-        dims.add_dim()->set_dim_param(axis == 0 && IsBatch(id) ? "batch" : Text(name, '_', axis));
-      }
-    }
+    DescribeInputsAndOutputs();
+    FreeAxes free = interface_.free_axes();
+    free.image_size |= options_.preparation && !options_.has_fixed_shapes;
+    return free;
   }
 
  private:
-  bool IsFree(int id, int axis) const {
-    const auto changes = [&](const std::vector<Shape>& probed) {
-      return !probed.empty() && probed[id][axis] != values_[id].shape[axis];
-    };
-    return changes(by_batch_) || changes(by_size_) ||
-           (axis == 0 && by_batch_.empty() && !has_fixed_shapes_);
+  void WritePreparation(const ImagePreparation& preparation) {
+    prepared_ = static_cast<int>(std::ranges::find(names_, preparation.input) - names_.begin());
+    images_ = graph_.Fresh("image");
+    OperatorWriter w(graph_, images_);
+    w.Rename({PrepareImages(w, images_, preparation, model_.graph.values[prepared_].shape,
+                            /*resizes=*/!options_.has_fixed_shapes)},
+             {preparation.input});
   }
 
-  // With several inputs, such as images and their regions, only the first's first axis is sure to
-  // be.
-  bool IsBatch(int id) const {
-    if (inputs_.empty() || id == inputs_[0]) return true;
-    const auto agree = [&](const std::vector<Shape>& probed) {
-      return probed[id][0] == probed[inputs_[0]][0];
-    };
-    return inputs_.size() == 1 && values_[inputs_[0]].shape.num_axes() > 0 && !by_batch_.empty() &&
-           agree(by_batch_) && (by_size_.empty() || agree(by_size_));
+  void WriteLayer(const Node& node) {
+    LayerWriter layer(graph_, model_, node, names_, /*is_rehearsal=*/false);
+    Names results = AllExporters().at(layer.settings().type())(layer), tops;
+    for (int i = 0; i < layer.tops(); ++i) {
+      results[i] = AsStored(layer, results[i], model_.graph.values[node.tops[i]]);
+      tops.push_back(names_[node.tops[i]]);
+    }
+    layer.Rename(results, tops);
+    if (layer.needs_fixed_batch) interface_.FixBatch();
+    if (layer.needs_fixed_size) interface_.FixImageSize();
   }
 
-  const std::vector<Value>& values_;
-  std::vector<int> inputs_;
-  bool has_fixed_shapes_;
-  std::vector<Shape> by_batch_, by_size_;
+  void DescribeImages(const ImagePreparation& preparation, ValueInfoProto& info) const {
+    const Shape& input = model_.graph.values[prepared_].shape;
+    std::vector<Dimension> sizes = {input[0], preparation.height, preparation.width, input[1]};
+    if (interface_.free_axes().batch) sizes[0] = "batch";
+    if (!options_.has_fixed_shapes) sizes = {sizes[0], "height", "width", sizes[3]};
+    DescribeArray(images_, TensorProto::UINT8, sizes, info);
+  }
+
+  void DescribeInputsAndOutputs() {
+    GraphProto& message = graph_.message();
+    for (const int id : interface_.inputs()) {
+      if (id == prepared_) {
+        DescribeImages(options_.preparation.value(), *message.add_input());
+      } else {
+        interface_.Describe(id, names_[id], *message.add_input());
+      }
+    }
+    for (const Value& value : model_.graph.values) {
+      if (IsWanted(value, options_))
+        interface_.Describe(value.source, names_[value.source], *message.add_output());
+    }
+    for (const GraphWriter::State& state : graph_.states) {
+      const auto describe = [&](const Name& name, ValueInfoProto& info) {
+        DescribeArray(name, TensorProto::FLOAT, {1, name + "_1", state.size}, info);
+      };
+      describe(state.input, *message.add_input());
+      describe(state.output, *message.add_output());
+    }
+  }
+
+  const Model& model_;
+  const ExportOptions& options_;
+  std::vector<const Node*> nodes_;
+  Interface interface_;
+  GraphWriter graph_;
+  Names names_;
+  int prepared_ = -1;  // The input that the file makes of `images_`.
+  Name images_;
 };
 
 }  // namespace
 
-void RequireExporters(const NetDefinition& definition) {
-  for (const ModelLayer& layer : Model::Outline(definition, {.backward = false}).layers) {
-    const std::string& type = layer.settings->type();
-    layer.WithErrorContext([&] {
-      RequireField(type == "Input" || AllExporters().contains(type), "type", Quoted(type),
-                   " has no ONNX form",
-                   layer.settings->bottom().empty()
-                       ? "; export a deploy net, which has an Input layer"
-                       : "");
-    });
+void RequireExporters(const NetDefinition& definition, const ExportOptions& options) {
+  const Model outline = Model::Outline(definition, {.backward = false, .warns = false});
+  const Names names(outline.graph.values.size(), "blob");
+  std::string refusals;
+  for (const Node* node : NeededNodes(outline.graph, options)) {
+    try {
+      outline.layers[node->layer].WithErrorContext(
+          [&] { Rehearse(outline, *node, names, options.opset); });
+    } catch (const Error& error) {
+      refusals += Text(refusals.empty() ? "" : "\n", error.what());
+    }
   }
+  Require(refusals.empty(), refusals);
 }
 
-bool Export(Model& model, const std::string& path, bool has_fixed_shapes) {
+FreeAxes Export(Model& model, const std::string& path, const ExportOptions& options) {
+  if (options.calibration) MarkForInt8(model, *options.calibration);
   ModelProto file;
-  file.set_ir_version(kIrVersion);
+  file.set_ir_version(IrVersionOf(options.opset));
   file.set_producer_name("crema");
-  file.add_opset_import()->set_version(kOpset);
-  GraphProto& message = *file.mutable_graph();
-  message.set_name(model.name.empty() ? "net" : model.name);
-
-  GraphWriter graph(message);
-  const std::vector<std::string> names = NameValues(model, graph);
-  Interface interface(model, has_fixed_shapes);
-  for (int id = 0; id < std::ssize(names); ++id)
-    graph.fixed_sizes[names[id]] = interface.FixedSizes(id);
-  for (const Node& node : model.graph.nodes) {
-    if (node.traits.is_reshapable) continue;
-    model.layers[node.layer].WithErrorContext([&] {
-      LayerWriter layer(graph, model, node, names);
-      layer.Finish(AllExporters().at(layer.settings().type())(layer));
-      if (layer.needs_fixed_size) interface.FixImageSize();
-    });
+  file.add_opset_import()->set_version(options.opset);
+  for (const auto& [key, value] : options.metadata) {
+    auto& entry = *file.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
   }
-
-  for (const int id : InputsOf(model)) interface.Describe(id, names[id], *message.add_input());
-  for (const Value& value : model.graph.values) {
-    if (value.is_output)
-      interface.Describe(value.source, names[value.source], *message.add_output());
-  }
+  file.mutable_graph()->set_name(model.name.empty() ? "net" : model.name);
+  const FreeAxes free = ModelWriter(model, options, *file.mutable_graph()).Write();
   PrepareToWrite(path);
   WriteBinaryProto(path, file);
-  return interface.has_free_size();
+  return free;
 }
 
 }  // namespace crema::onnx

@@ -13,9 +13,13 @@ namespace crema::onnx {
 using Exporters = std::map<std::string, std::function<Names(LayerWriter&)>>;
 
 void AddActivationExporters(Exporters& exporters);
+void AddDetectionExporters(Exporters& exporters);
 void AddLinearExporters(Exporters& exporters);
 void AddNormalizationExporters(Exporters& exporters);
+void AddRegionExporters(Exporters& exporters);
 void AddResizingExporters(Exporters& exporters);
+void AddSamplingExporters(Exporters& exporters);
+void AddSequenceExporters(Exporters& exporters);
 void AddShapeExporters(Exporters& exporters);
 void AddWindowExporters(Exporters& exporters);
 

@@ -1,111 +1,64 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <variant>
-#include <vector>
-
-#include "onnx/schema.h"
+#include "onnx/export/operator_writer.h"
 #include "proto/layer.pb.h"
 #include "runtime/model.h"
 
 namespace crema::onnx {
 
-using Name = std::string;
-using Names = std::vector<Name>;
-using Integers = std::vector<int64_t>;
-
-struct Attribute {
-  const char* name;
-  std::variant<int64_t, float, std::string, Integers> value;
-};
-
-// first, first + 1, and so on up to but not including `last`.
-Integers Range(int64_t first, int64_t last);
-
-// An ONNX graph, and the names that are taken in it.
-class GraphWriter {
- public:
-  explicit GraphWriter(GraphProto& message) : message_(message) {}
-
-  GraphProto& message() { return message_; }
-  bool Claim(const Name& name) { return !name.empty() && taken_.insert(name).second; }
-  Name Fresh(const std::string& stem);
-
-  // For each of the model's values, the sizes that are the same in every run. Others are kFree.
-  static constexpr int64_t kFree = -1;
-  std::map<Name, Integers> fixed_sizes;
-
- private:
-  GraphProto& message_;
-  std::set<Name> taken_;
-};
-
 // One layer of a model, and the means to write its operators.
-class LayerWriter {
+class LayerWriter : public OperatorWriter {
  public:
-  // `names` has one for each of the model's values.
-  LayerWriter(GraphWriter& graph, const Model& model, const Node& node, const Names& names);
+  // `names` has one for each of the model's values. A rehearsal only finds out whether the layer
+  // has an ONNX form: its model may be an outline, and it takes all weights to be zeros.
+  LayerWriter(GraphWriter& graph, const Model& model, const Node& node, const Names& names,
+              bool is_rehearsal);
 
+  const Model& model() const { return model_; }
+  const Node& node() const { return node_; }
   const proto::LayerParameter& settings() const { return *model_.layers[node_.layer].settings; }
   int bottoms() const { return static_cast<int>(node_.bottoms.size()); }
   int tops() const { return static_cast<int>(node_.tops.size()); }
   int weights() const { return static_cast<int>(node_.weights.size()); }
   Name bottom(int i = 0) const { return names_[node_.bottoms[i].id]; }
   Names all_bottoms() const;
+  // The type of the layer that writes a bottom.
+  std::string source_type(int i) const;
   const Shape& shape(int i = 0) const { return model_.graph.values[node_.bottoms[i].id].shape; }
   const Shape& top_shape(int i = 0) const { return model_.graph.values[node_.tops[i]].shape; }
   int num_axes() const { return shape().num_axes(); }
   const Shape& weight_shape(int i) const { return model_.layers[node_.layer].weight_shapes[i]; }
-  std::vector<float> weight_values(int i) const;
+  std::vector<float> weight_values(int i) const {
+    return ValuesOf(weight_blob(i), weight_shape(i));
+  }
+  // What an input layer has written to a top.
+  std::vector<float> top_values(int i) const {
+    return ValuesOf(model_.blobs[node_.tops[i]].get(), top_shape(i));
+  }
   std::optional<double> stored_factor() const { return model_.layers[node_.layer].factor(); }
   // Whether it works as in training, which its own `phase` can ask for.
   bool training() const { return settings().has_phase() && settings().phase() == proto::TRAIN; }
 
-  Name Op(const char* type, const Names& inputs, const std::vector<Attribute>& attributes = {}) {
-    return Ops(type, inputs, 1, attributes)[0];
-  }
-  Names Ops(const char* type, const Names& inputs, int outputs,
-            const std::vector<Attribute>& attributes = {});
-
-  // Constants.
-  Name Floats(const Shape& shape, const std::vector<float>& values);
-  Name Float(double value) { return Floats({}, {static_cast<float>(value)}); }
-  Name Ints(const Integers& values);
   Name Weight(int i) { return Weight(i, weight_shape(i)); }
   Name Weight(int i, const Shape& shape) { return Floats(shape, weight_values(i)); }
 
-  // The sizes of the axes [first, last), if x is a bottom and they are the same in every run.
-  std::optional<Integers> FixedSizes(const Name& x, int first, int last) const;
-  // The sizes that those axes have when the model runs. OpenCV can only use fixed ones.
-  Name Sizes(const Name& x, int first, int last);
-  // The sizes, one after another.
-  Name Joined(const Names& sizes) { return Op("Concat", sizes, {{"axis", 0}}); }
-  // x, which has `rank` axes, with those in [first, last) replaced. A size of 0 is copied.
-  Name Reshaped(const Name& x, int rank, int first, int last, const Integers& sizes);
-  Name Sliced(const Name& x, const Integers& axes, const Integers& begins, const Integers& ends);
-  // x with its entries along `axis` in the opposite order. `size` is their number, if it is fixed.
-  Name Reversed(const Name& x, int axis, std::optional<int64_t> size);
-  // ReduceSum or ReduceMean, over one axis at a time, since OpenCV gets some sets of axes wrong.
-  Name Reduced(std::string_view type, Name x, const Integers& axes, bool keeps_axes = true);
-  // scale·x + shift
-  Name Affine(const Name& x, double scale, double shift);
+  // Adds a GraphWriter::State, which is zeros for one stream unless the caller gives it.
+  GraphWriter::State AddState(const std::string& stem, int64_t size);
 
-  // Gives the results the names of the layer's tops.
-  void Finish(const Names& results);
+  // Throws if the file is for an older operator set.
+  void RequireOpset(int least) const;
 
-  bool needs_fixed_size = false;
+  // An exporter sets these if its operators are right only for the declared batch or image size.
+  bool needs_fixed_batch = false, needs_fixed_size = false;
 
  private:
-  Name AddConstant(const Shape& shape, TensorProto::DataType type, const void* data, size_t bytes);
+  const Blob* weight_blob(int i) const { return model_.weights[node_.weights[i].id].blob.get(); }
+  std::vector<float> ValuesOf(const Blob* blob, const Shape& shape) const;
 
-  GraphWriter& graph_;
   const Model& model_;
   const Node& node_;
   const Names& names_;
-  int first_operator_;
+  bool is_rehearsal_;
 };
 
 // Throws unless it holds: `what` is a part of the layer's settings.

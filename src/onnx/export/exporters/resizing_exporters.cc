@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "layers/detection/prior_boxes.h"
 #include "onnx/export/exporters.h"
 
 namespace crema::onnx {
@@ -50,8 +49,8 @@ Names Interp(LayerWriter& w) {
                    w.Op("Div", {w.Op("Sub", {w.Sizes(x, 2, 4), one}), w.Ints({s.shrink_factor()})});
     size = w.Op("Add", {w.Op("Mul", {steps, w.Ints({s.zoom_factor()})}), one});
   }
-  return {w.Op("Resize", {x, "", "", w.Joined({w.Sizes(x, 0, 2), size})},
-               {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}})};
+  return {w.Resized(x, "", w.Joined({w.Sizes(x, 0, 2), size}),
+                    {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}})};
 }
 
 Names Unpool(LayerWriter& w) {
@@ -67,7 +66,7 @@ Names Unpool(LayerWriter& w) {
   const Name size = s.has_upsample_h() ? w.Ints({s.upsample_h(), s.upsample_w()}) : scaled();
   const auto planes = [&](const Name& x) { return w.Reshaped(x, 4, 2, 4, {-1}); };
   const Name shape = w.Joined({w.Sizes(w.bottom(), 0, 2), size});
-  const Name places = w.Op("Cast", {planes(w.bottom(1))}, {{"to", int64_t{TensorProto::INT64}}});
+  const Name places = w.AsInts(planes(w.bottom(1)));
   const Name y =
       w.Op("ScatterElements",
            {planes(w.Op("ConstantOfShape", {shape})), places, planes(w.bottom())}, {{"axis", 2}});
@@ -81,24 +80,10 @@ Names Upsample(LayerWriter& w) {
     const int64_t scale = w.top_shape().sizes()[axis] / w.shape().sizes()[axis];
     scales.push_back(static_cast<float>(scale));
   }
-  return {w.Op("Resize", {w.bottom(), "", w.Floats({w.num_axes()}, scales)},
-               {{"mode", "nearest"},
-                {"coordinate_transformation_mode", "asymmetric"},
-                {"nearest_mode", "floor"}})};
-}
-
-Names RoiPooling(LayerWriter& w) {
-  const proto::ROIPoolingParameter& s = w.settings().roi_pooling_param();
-  RequireForm(w.shape(1).count(1) == 5, "a region of other than five values");
-  return {w.Op("MaxRoiPool", {w.bottom(0), w.Op("Flatten", {w.bottom(1)})},
-               {{"pooled_shape", Integers{s.pooled_h(), s.pooled_w()}},
-                {"spatial_scale", s.spatial_scale()}})};
-}
-
-Names PriorBox(LayerWriter& w) {
-  w.needs_fixed_size = true;
-  return {w.Floats(w.top_shape(),
-                   PriorBoxes(w.settings().prior_box_param()).ValuesFor(w.shape(0), w.shape(1)))};
+  return {w.Resized(w.bottom(), w.Floats({w.num_axes()}, scales), "",
+                    {{"mode", "nearest"},
+                     {"coordinate_transformation_mode", "asymmetric"},
+                     {"nearest_mode", "floor"}})};
 }
 
 }  // namespace
@@ -107,8 +92,6 @@ void AddResizingExporters(Exporters& exporters) {
   exporters["Crop"] = Crop;
   exporters["CropCenter"] = CropCenter;
   exporters["Interp"] = Interp;
-  exporters["PriorBox"] = PriorBox;
-  exporters["ROIPooling"] = RoiPooling;
   exporters["Upsample"] = Upsample;
 }
 

@@ -15,7 +15,7 @@ Names Concat(LayerWriter& w) {
 Names Slice(LayerWriter& w) {
   const proto::SliceParameter& s = w.settings().slice_param();
   const int axis = w.shape().Axis(s.has_slice_dim() ? int64_t{s.slice_dim()} : s.axis());
-  if (s.slice_point().empty()) return w.Ops("Split", {w.bottom()}, w.tops(), {{"axis", axis}});
+  if (s.slice_point().empty()) return w.EqualParts(w.bottom(), axis, w.tops());
   Names parts;
   for (int i = 0; i < w.tops(); ++i) {
     parts.push_back(w.Sliced(w.bottom(), {axis}, {i == 0 ? 0 : s.slice_point(i - 1)},
@@ -94,27 +94,21 @@ Names Reorg(LayerWriter& w) {
                                         w.Op(reverses ? "Mul" : "Div", {size, w.Ints({s})})})})};
 }
 
-Name AsFloats(LayerWriter& w, const Name& x) {
-  return w.Op("Cast", {x}, {{"to", int64_t{TensorProto::FLOAT}}});
-}
-
 // The k largest values along an axis of x, which stands for the bottom's axes [first, last), or
 // else their indices. The later of two equal values comes first, as in Caffe.
 Name Largest(LayerWriter& w, const Name& x, int axis, int first, int last, bool gives_indices) {
   const int64_t k = w.settings().argmax_param().top_k();
-  if (k == 1) {
-    return gives_indices
-               ? AsFloats(w, w.Op("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}}))
-               : w.Op("ReduceMax", {x}, {{"axes", Integers{axis}}});
-  }
+  if (k == 1 && !gives_indices) return w.Reduced("ReduceMax", x, {axis});
+  if (k == 1 && w.opset() >= 12)
+    return w.AsFloats(w.Op("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}}));
   if (!gives_indices) return w.Ops("TopK", {x, w.Ints({k})}, 2, {{"axis", axis}})[0];
   // TopK puts the earlier first, so it gets the values backward.
   const std::optional<int64_t> count = FixedCount(w, first, last);
   const Name from_end =
       w.Ops("TopK", {w.Reversed(x, axis, count), w.Ints({k})}, 2, {{"axis", axis}})[1];
-  if (count) return w.Affine(AsFloats(w, from_end), -1, static_cast<double>(*count - 1));
-  return AsFloats(w,
-                  w.Op("Sub", {w.Op("Sub", {w.Sizes(x, axis, axis + 1), w.Ints({1})}), from_end}));
+  if (count) return w.Affine(w.AsFloats(from_end), -1, static_cast<double>(*count - 1));
+  return w.AsFloats(
+      w.Op("Sub", {w.Op("Sub", {w.Sizes(x, axis, axis + 1), w.Ints({1})}), from_end}));
 }
 
 Names ArgMax(LayerWriter& w) {

@@ -49,8 +49,7 @@ void AddActivationExporters(Exporters& exporters) {
     return w.Op("Clip", {w.bottom(), w.Float(s.clip_param().min()), w.Float(s.clip_param().max())});
   });
   add("Threshold", [](LayerWriter& w, Settings s) {
-    return w.Op("Cast", {w.Op("Greater", {w.bottom(), w.Float(s.threshold_param().threshold())})},
-                {{"to", int64_t{TensorProto::FLOAT}}});
+    return w.AsFloats(w.Op("Greater", {w.bottom(), w.Float(s.threshold_param().threshold())}));
   });
   add("Power", [](LayerWriter& w, Settings s) {
     const proto::PowerParameter& p = s.power_param();

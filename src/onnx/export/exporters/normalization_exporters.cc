@@ -132,8 +132,8 @@ void AddNormalizationExporters(Exporters& exporters) {
   exporters["MVN"] = Mvn;
   exporters["Normalize"] = Normalize;
   exporters["Softmax"] = [](LayerWriter& w) {
-    return Names{w.Op("Softmax", {w.bottom()},
-                      {{"axis", w.shape().Axis(w.settings().softmax_param().axis())}})};
+    const int axis = w.shape().Axis(w.settings().softmax_param().axis());
+    return Names{w.Softmax(w.bottom(), w.num_axes(), axis)};
   };
 }
 

@@ -1,18 +1,15 @@
 #include "onnx/export/exporters.h"
+#include "onnx/export/quantization.h"
 
 namespace crema::onnx {
 namespace {
-
-Name Indices(LayerWriter& w, const Name& x) {
-  return w.Op("Cast", {x}, {{"to", int64_t{TensorProto::INT64}}});
-}
 
 // Gives an array that spans some axes from `axis` the ones that let it repeat along the later axes.
 Name Spanning(LayerWriter& w, Name array, int rank, int axis) {
   const int later = rank == 0 ? 0 : w.num_axes() - w.shape().Axis(axis) - rank;
   // OpenCV adds one axis at a time.
   for (const int64_t added : Range(rank, rank + later))
-    array = w.Op("Unsqueeze", {array, w.Ints({added})});
+    array = w.Unsqueezed(array, static_cast<int>(added));
   return array;
 }
 
@@ -22,35 +19,35 @@ Name Operand(LayerWriter& w, int axis) {
                           : Spanning(w, w.Weight(0), w.weight_shape(0).num_axes(), axis);
 }
 
-// InnerProduct's weights, as it applies them.
-Name Matrix(LayerWriter& w) {
+// InnerProduct's matrix as it applies it, and its bias if it has one.
+Names MatrixAndBias(LayerWriter& w) {
   const proto::InnerProductParameter& s = w.settings().inner_product_param();
-  if (!s.normalize()) return w.Weight(0);
+  if (!s.normalize()) return ProductWeights(w);
   std::vector<float> values = w.weight_values(0);
   const size_t columns = w.weight_shape(0)[1];
   const auto output = [&](size_t i) { return s.transpose() ? i % columns : i / columns; };
   std::vector<double> squares(s.num_output(), 1e-6);
   for (size_t i = 0; i < values.size(); ++i) squares[output(i)] += values[i] * values[i];
   for (size_t i = 0; i < values.size(); ++i) values[i] /= std::sqrt(squares[output(i)]);
-  return w.Floats(w.weight_shape(0), values);
+  const Name matrix = w.Floats(w.weight_shape(0), values);
+  return s.bias_term() ? Names{matrix, w.Weight(1)} : Names{matrix};
 }
 
 Names InnerProduct(LayerWriter& w) {
   const proto::InnerProductParameter& s = w.settings().inner_product_param();
   const int axis = w.shape().Axis(s.axis());
   const int64_t count = w.shape().count(axis);
-  const Name rows = w.Reshaped(w.bottom(), w.num_axes(), axis, w.num_axes(),
+  const Name rows = w.Reshaped(ProductInput(w), w.num_axes(), axis, w.num_axes(),
                                axis == 0 ? Integers{1, count} : Integers{count});
+  Names weights = MatrixAndBias(w);
   if (axis <= 1) {
-    Names inputs = {rows, Matrix(w)};
-    if (s.bias_term()) inputs.push_back(w.Weight(1));
-    const Name y = w.Op("Gemm", inputs, {{"transB", s.transpose() ? 0 : 1}});
-    return {axis == 1 ? y : w.Op("Reshape", {y, w.Ints({s.num_output()})})};
+    weights.insert(weights.begin(), rows);
+    const Name y = w.Op("Gemm", weights, {{"transB", s.transpose() ? 0 : 1}});
+    return {axis == 1 ? y : w.Reshaped(y, {s.num_output()})};
   }
-  const Name weights =
-      s.transpose() ? Matrix(w) : w.Op("Transpose", {Matrix(w)}, {{"perm", Integers{1, 0}}});
-  const Name y = w.Op("MatMul", {rows, weights});
-  return {s.bias_term() ? w.Op("Add", {y, w.Weight(1)}) : y};
+  const Name y =
+      w.Op("MatMul", {rows, s.transpose() ? weights[0] : w.Transposed(weights[0], {1, 0})});
+  return {s.bias_term() ? w.Add(y, weights[1]) : y};
 }
 
 Names Scale(LayerWriter& w) {
@@ -90,30 +87,24 @@ Names Reduction(LayerWriter& w) {
 }
 
 Names Embed(LayerWriter& w) {
-  const Name rows = w.Op("Gather", {w.Weight(0), Indices(w, w.bottom())});
+  const Name rows = w.Op("Gather", {w.Weight(0), w.AsInts(w.bottom())});
   return {w.weights() == 2 ? w.Op("Add", {rows, w.Weight(1)}) : rows};
 }
 
-// The forks' Lstm, which starts afresh in each batch.
-Names Lstm(LayerWriter& w) {
-  RequireForm(w.bottoms() == 1, "a state that passes between batches");
-  const int64_t size = w.top_shape()[2];
-  // ONNX has the output gate before the forget gate.
-  const auto gates = [&](int i) {
-    std::vector<float> values = w.weight_values(i);
-    const auto gate = std::ssize(values) / 4;
-    std::swap_ranges(values.begin() + gate, values.begin() + 2 * gate, values.begin() + 2 * gate);
-    return values;
-  };
-  std::vector<float> biases = gates(2);
-  biases.resize(8 * size);
-  const Name y = w.Op(
-      "LSTM",
-      {w.Reshaped(w.bottom(), w.num_axes(), 2, w.num_axes(), {w.shape().count(2)}),
-       w.Floats(Shape{1}.Append(w.weight_shape(0)), gates(0)),
-       w.Floats(Shape{1}.Append(w.weight_shape(1)), gates(1)), w.Floats({1, 8 * size}, biases)},
-      {{"hidden_size", size}});
-  return {w.Op("Squeeze", {y, w.Ints({1})})};
+Names SelectSamples(LayerWriter& w) {
+  const Name selected = w.AsBools(w.Reshaped(w.bottom(w.tops()), {-1}));
+  Names tops(w.tops());
+  for (int i = 0; i < w.tops(); ++i)
+    tops[i] = w.Op("Compress", {w.bottom(i), selected}, {{"axis", 0}});
+  return tops;
+}
+
+Names DummyData(LayerWriter& w) {
+  for (const proto::FillerParameter& filler : w.settings().dummy_data_param().data_filler())
+    RequireForm(Filler(filler, "data_filler").is_constant(), "drawing values at random");
+  Names tops(w.tops());
+  for (int i = 0; i < w.tops(); ++i) tops[i] = w.Floats(w.top_shape(i), w.top_values(i));
+  return tops;
 }
 
 }  // namespace
@@ -121,15 +112,16 @@ Names Lstm(LayerWriter& w) {
 void AddLinearExporters(Exporters& exporters) {
   exporters["Axpy"] = Axpy;
   exporters["BatchReindex"] = [](LayerWriter& w) {
-    return Names{w.Op("Gather", {w.bottom(0), Indices(w, w.bottom(1))})};
+    return Names{w.Op("Gather", {w.bottom(0), w.AsInts(w.bottom(1))})};
   };
   exporters["Bias"] = [](LayerWriter& w) {
     return Names{w.Op("Add", {w.bottom(), Operand(w, w.settings().bias_param().axis())})};
   };
+  exporters["DummyData"] = DummyData;
   exporters["Eltwise"] = Eltwise;
   exporters["Embed"] = Embed;
+  exporters["Filter"] = SelectSamples;
   exporters["InnerProduct"] = InnerProduct;
-  exporters["Lstm"] = Lstm;
   exporters["Parameter"] = [](LayerWriter& w) { return Names{w.Weight(0)}; };
   exporters["Reduction"] = Reduction;
   exporters["Scale"] = Scale;

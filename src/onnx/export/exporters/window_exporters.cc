@@ -4,6 +4,7 @@
 #include "layers/vision/images.h"
 #include "layers/vision/window_settings.h"
 #include "onnx/export/exporters.h"
+#include "onnx/export/quantization.h"
 
 namespace crema::onnx {
 namespace {
@@ -54,10 +55,8 @@ class Sliding {
   bool is_dilated() const { return Of(&WindowAxis::dilation) != Integers(axes(), 1); }
 
   // To and from ONNX's order of axes.
-  Name Bottom(int i = 0) const {
-    return is_nhwc_ ? w_.Op("Transpose", {w_.bottom(i)},
-                            {{"perm", Concatenated({0, axes() + 1}, Range(1, axes() + 1))}})
-                    : w_.bottom(i);
+  Name Bottom(const Name& x) const {
+    return is_nhwc_ ? w_.Transposed(x, Concatenated({0, axes() + 1}, Range(1, axes() + 1))) : x;
   }
   Name Top(const Name& y) const {
     return is_nhwc_ ? w_.Op("Transpose", {y},
@@ -91,8 +90,8 @@ Names Convolution(LayerWriter& w) {
   const Sliding window = ConvolutionWindow(w, transposes);
   const int64_t groups = transposes ? w.settings().convolution_param().group()
                                     : window.channels() / w.weight_shape(0)[1];
-  Names inputs = {"", w.Weight(0)}, tops;
-  if (w.weights() == 2) inputs.push_back(w.Weight(1));
+  Names inputs = ProductWeights(w), tops;
+  inputs.insert(inputs.begin(), "");
   std::vector<Attribute> more = {{"group", groups}};
   if (transposes) {
     // Under SAME, a stride may reach past the kernel.
@@ -104,7 +103,7 @@ Names Convolution(LayerWriter& w) {
     more.push_back({"output_padding", beyond});
   }
   for (int i = 0; i < w.bottoms(); ++i) {
-    inputs[0] = window.Bottom(i);
+    inputs[0] = window.Bottom(ProductInput(w, i));
     tops.push_back(window.Top(w.Op(transposes ? "ConvTranspose" : "Conv", inputs,
                                    window.Attributes(window.pads(), more))));
   }
@@ -113,7 +112,7 @@ Names Convolution(LayerWriter& w) {
 
 Names SeparableConvolution(LayerWriter& w) {
   const Sliding window = ConvolutionWindow(w);
-  Names inputs = {w.Op("Conv", {window.Bottom(), w.Weight(0)},
+  Names inputs = {w.Op("Conv", {window.Bottom(w.bottom()), w.Weight(0)},
                        window.Attributes(window.pads(), {{"group", window.channels()}})),
                   w.Weight(1)};
   if (w.weights() == 3) inputs.push_back(w.Weight(2));
@@ -128,7 +127,7 @@ Names Im2col(LayerWriter& w) {
   for (int64_t filter = 0; filter < filters; ++filter) picks[filter * taps + filter % taps] = 1;
   const Name weights =
       w.Floats(Shape(Concatenated({filters, 1}, window.Of(&WindowAxis::kernel))), picks);
-  return {window.Top(w.Op("Conv", {window.Bottom(), weights},
+  return {window.Top(w.Op("Conv", {window.Bottom(w.bottom()), weights},
                           window.Attributes(window.pads(), {{"group", window.channels()}})))};
 }
 
@@ -137,9 +136,9 @@ Names Im2col(LayerWriter& w) {
 // that leaves no window beginning past the image, which Caffe drops if there is padding.
 class PoolingWriter {
  public:
-  explicit PoolingWriter(LayerWriter& w)
+  PoolingWriter(LayerWriter& w, const proto::PoolingParameter& settings)
       : w_(w),
-        s_(w.settings().pooling_param()),
+        s_(settings),
         rounds_up_(s_.round_mode() == s_.CEIL && s_.ceil_mode() &&
                    s_.pad_mode() == proto::EXPLICIT),
         window_(w, s_, rounds_up_ ? Rounding::kUp : Rounding::kDown),
@@ -154,7 +153,7 @@ class PoolingWriter {
   }
 
   Names Write() {
-    const Name x = window_.Bottom();
+    const Name x = window_.Bottom(w_.bottom());
     if (s_.pool() == s_.MAX) return Maximum(x);
     if (s_.pool() == s_.AVE) return {window_.Top(Average(x))};
     if (s_.pool() == s_.PNORM) {
@@ -194,8 +193,7 @@ class PoolingWriter {
       const Name plane = w_.FixedSizes(w_.bottom(), 1, w_.num_axes())
                              ? w_.Ints({w_.shape().count(1) / window_.channels()})
                              : w_.Op("ReduceProd", {w_.Sizes(x, 2, w_.num_axes())});
-      const Name place = w_.Op("Mod", {tops[1], plane});
-      tops[1] = w_.Op("Cast", {place}, {{"to", int64_t{TensorProto::FLOAT}}});
+      tops[1] = w_.AsFloats(w_.Op("Mod", {tops[1], plane}));
     }
     for (Name& top : tops) top = window_.Top(top);
     return tops;
@@ -251,6 +249,29 @@ class PoolingWriter {
   Integers pads_, overhangs_;
 };
 
+// Each level is a pooling, whose window depends on the image's size.
+Names Pyramid(LayerWriter& w) {
+  const proto::SPPParameter& s = w.settings().spp_param();
+  proto::PoolingParameter whole;
+  whole.set_pool(static_cast<proto::PoolingParameter::PoolMethod>(s.pool()));
+  whole.set_global_pooling(true);
+  if (s.pyramid_height() == 1) return PoolingWriter(w, whole).Write();
+  w.needs_fixed_size = true;
+  Names levels;
+  for (int64_t bins = 1; levels.size() < s.pyramid_height(); bins *= 2) {
+    proto::PoolingParameter level;
+    level.set_pool(whole.pool());
+    for (const int64_t side : w.shape().Slice(2, 4)) {
+      const int64_t kernel = DivideUp(side, bins);
+      level.add_kernel_size(kernel);
+      level.add_stride(kernel);
+      level.add_pad((kernel * bins - side + 1) / 2);
+    }
+    levels.push_back(w.Op("Flatten", PoolingWriter(w, level).Write()));
+  }
+  return {w.Joined(levels, 1)};
+}
+
 }  // namespace
 
 void AddWindowExporters(Exporters& exporters) {
@@ -258,8 +279,11 @@ void AddWindowExporters(Exporters& exporters) {
        {"Convolution", "ConvolutionDepthwise", "Deconvolution", "DepthwiseConvolution"})
     exporters[type] = Convolution;
   exporters["Im2col"] = Im2col;
-  exporters["Pooling"] = [](LayerWriter& w) { return PoolingWriter(w).Write(); };
+  exporters["Pooling"] = [](LayerWriter& w) {
+    return PoolingWriter(w, w.settings().pooling_param()).Write();
+  };
   exporters["SeparableConvolution"] = SeparableConvolution;
+  exporters["SPP"] = Pyramid;
 }
 
 }  // namespace crema::onnx
