@@ -49,10 +49,15 @@ class OpsetTest(ExportTest):
         self.write(layer("ReLU"), [self.noise(2, 3)])
         self.assert_refused("--opset must be from 11 to 21, not 10", "--opset=10")
         self.assert_refused("--opset must be from 11 to 21, not 22", "--opset=22")
-        self.assert_refused("must be fp32 or int8", "--precision=fp16")
-        self.assert_refused("int8 needs --calibration", "--precision=int8")
         self.assert_refused("int8 needs --opset=13", "--calibration=any", "--opset=12")
         self.assert_refused("not a batch of grey or colour images", "--preprocess", "--scale=1")
+
+    def test_a_precision_that_it_cannot_write_is_only_a_warning(self):
+        self.write(layer("ReLU"), [self.noise(2, 3)])
+        for flag in "--precision=fp16", "--precision=int8":
+            done = self.export(flag)
+            self.assertEqual(done.returncode, 0)
+            self.assertIn("--precision has no effect", done.stderr)
 
     def test_all_layers_with_no_form_are_named_at_once(self):
         noise = 'dummy_data_param { shape { dim: 1 } data_filler { type: "uniform" } }'

@@ -28,12 +28,11 @@ onnx::ExportOptions ExportOptionsFromFlags() {
       .opset =
           FieldInRange("--opset", FLAGS_opset, onnx::kOldestExportOpset, onnx::kNewestExportOpset),
       .has_fixed_shapes = FLAGS_fixed_shapes};
-  Require(FLAGS_precision == "fp32" || FLAGS_precision == "int8",
-          "--precision must be fp32 or int8 for an ONNX file, not ", Quoted(FLAGS_precision));
-  if (FLAGS_calibration.empty()) {
-    Require(FLAGS_precision != "int8", "int8 needs --calibration, which `crema calibrate` writes");
-    return options;
-  }
+  const bool is_int8 = !FLAGS_calibration.empty();
+  LOG_IF(WARNING, FLAGS_precision != "fp32" && !(FLAGS_precision == "int8" && is_int8))
+      << "--precision has no effect on export_onnx, which writes int8 with --calibration, and "
+         "float32 without";
+  if (!is_int8) return options;
   constexpr int kFirstWithChannelScales = 13;
   Require(options.opset >= kFirstWithChannelScales, "int8 needs --opset=", kFirstWithChannelScales,
           " or later, which has a scale for each channel");
