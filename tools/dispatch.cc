@@ -79,6 +79,8 @@ int Run(const std::string& program, Arguments words) {
                                          DescribeCommand(),
                                          DrawCommand(),
                                          ExportOnnxCommand(),
+                                         ImportOnnxCommand(),
+                                         SimplifyCommand(),
                                          PlotCommand(),
                                          ExtractFeaturesCommand(),
                                          DeviceQueryCommand(),

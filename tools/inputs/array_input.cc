@@ -5,7 +5,8 @@
 #include "core/suggest.h"
 #include "io/lists.h"
 
-DEFINE_string(input, "", "NAME=FILE.npy for each of the net's inputs, with commas between");
+DEFINE_string(input, "",
+              "NAME=FILE.npy for each input, with commas between; for import_onnx, the model");
 
 namespace crema::tools {
 

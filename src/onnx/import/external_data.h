@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace crema::onnx_import {
+
+// The `bytes` bytes of a tensor that is stored beside the model. `entries` has its location, offset
+// and length. Throws unless they all lie in a regular file inside the model's folder.
+std::string ReadExternalData(const std::string& model_path,
+                             const std::map<std::string, std::string>& entries, int64_t bytes);
+
+}  // namespace crema::onnx_import
