@@ -19,6 +19,7 @@
 #include "io/lists.h"
 #include "io/proto/definitions.h"
 #include "io/text_file.h"
+#include "onnx/import.h"
 #include "runtime/weights/weights_file.h"
 #include "solvers/solver.h"
 #include "tests/fuzz/described_hdf5.h"
@@ -68,6 +69,13 @@ void ReadAsList(std::string_view bytes) {
 void ReadAsLog(std::string_view bytes) {
   const std::vector<Curve> curves = ParseTrainingLog(bytes);
   if (!curves.empty()) DrawChart(curves, std::string(bytes.substr(0, 16)));
+}
+
+void ReadAsOnnx(std::string_view bytes) {
+  Try({[&] {
+    simplify::Draft draft = onnx_import::Import(AsFile(bytes), {});
+    LowerToBvlc(draft);
+  }});
 }
 
 void ReadAsPrototxt(std::string_view bytes) {
@@ -130,6 +138,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       {"image", ReadAsImage},
       {"list", ReadAsList},
       {"log", ReadAsLog},
+      {"onnx", ReadAsOnnx},
       {"prototxt", ReadAsPrototxt},
       {"state", [](std::string_view bytes) { ResumeFrom(AsFile(bytes)); }},
       {"weights", [](std::string_view bytes) { LoadWeightsFrom(AsFile(bytes)); }}};

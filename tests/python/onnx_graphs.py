@@ -16,12 +16,10 @@ from onnx import helper, numpy_helper
 from project import CREMA, TIMEOUT_SECONDS
 
 FILES = ["--model=net.prototxt", "--weights=net.caffemodel"]
-# What Caffe 1.0 has, of the types and fields that the converters write.
-BVLC_TYPES = set(
-    """AbsVal ArgMax BatchNorm Bias BNLL Concat Convolution Crop Deconvolution Dropout Eltwise ELU
-    Embed Exp Flatten InnerProduct Input Log LRN Parameter Pooling Power PReLU Reduction ReLU
-    Reshape Scale Sigmoid Silence Slice Softmax Split TanH Tile""".split()
-)
+# Of what the converters write: the types that Caffe 1.0 has, and the fields that it lacks.
+BVLC_TYPES = """AbsVal ArgMax BatchNorm Bias BNLL Concat Convolution Crop Deconvolution Dropout
+    Eltwise ELU Embed Exp Flatten InnerProduct Input Log LRN Parameter Pooling Power PReLU Reduction
+    ReLU Reshape Scale Sigmoid Silence Slice Softmax Split TanH Tile"""
 OTHER_FIELDS = r"round_mode|ceil_mode|pad_end|pad_mode|avg_include_pad|scale_bias|depth_multiplier"
 
 
@@ -127,7 +125,7 @@ class ConversionTest(unittest.TestCase):
         return [layer.type for layer in self.layers()]
 
     def assert_only_bvlc(self):
-        self.assertLessEqual(set(self.types()), BVLC_TYPES)
+        self.assertLessEqual(set(self.types()), set(BVLC_TYPES.split()))
         self.assertNotRegex(self.prototxt(), OTHER_FIELDS)
 
     def in_crema(self, inputs, stem="net"):

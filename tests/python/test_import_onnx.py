@@ -42,7 +42,11 @@ def convolved(kind, **settings):
 WINDOWS = [
     *(
         pooled(kind, kernel_shape=[3, 3], strides=[2, 2], pads=pads, ceil_mode=up, **more)
-        for kind, more in (("MaxPool", {}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1}))
+        for kind, more in (
+            ("MaxPool", {}),
+            ("AveragePool", {}),
+            ("AveragePool", {"count_include_pad": 1}),
+        )
         for pads in ([0, 0, 0, 0], [1, 1, 1, 1], [0, 0, 1, 2])
         for up in (0, 1)
     ),
@@ -53,6 +57,9 @@ WINDOWS = [
     convolved("Conv", pads=[0, 2, 3, 0], strides=[2, 1], dilations=[1, 2]),
     convolved("Conv", auto_pad="SAME_UPPER", strides=[2, 3]),
     convolved("Conv", auto_pad="SAME_LOWER"),
+    lambda g, x: convolved("Conv", pads=[1, 0, 0, 1])(g, g.Pad(x, [0, 0, 0, 1, 0, 0, 3, 2])),
+    lambda g, x: convolved("Conv")(g, g.Pad(x, [0, 0, 1, 1, 0, 0, 1, 1], 0.5)),
+    lambda g, x: convolved("Conv")(g, g.Pad(x, [0, 0, 1, 1, 0, 0, 1, 1], mode="edge")),
     convolved("ConvTranspose", strides=[2, 2], pads=[1, 0, 1, 1], output_padding=[1, 0]),
     convolved("ConvTranspose", strides=[3, 2], output_padding=[2, 1]),
     convolved("ConvTranspose", strides=[2, 2], auto_pad="SAME_UPPER"),
@@ -61,7 +68,12 @@ RESIZINGS = [
     *(
         resized(mode, coordinates, scale)
         for mode in ("nearest", "linear", "cubic")
-        for coordinates, scale in (("half_pixel", 2), ("asymmetric", 1.5), ("align_corners", 3), ("pytorch_half_pixel", 0.6))
+        for coordinates, scale in (
+            ("half_pixel", 2),
+            ("asymmetric", 1.5),
+            ("align_corners", 3),
+            ("pytorch_half_pixel", 0.6),
+        )
     ),
     resized("nearest", "asymmetric", 2, nearest_mode="floor"),
 ]
@@ -102,7 +114,9 @@ class ImportTest(ConversionTest):
         self.assert_alike(self.in_crema(inputs), in_onnx_runtime(model, inputs))
 
     def test_operators_match_for_any_batch_and_in_bvlcs_layers_too(self):
-        for (index, build), flags in itertools.product(enumerate(WINDOWS + RESIZINGS + OTHERS), ([], ["--strict"])):
+        for (index, build), flags in itertools.product(
+            enumerate(WINDOWS + RESIZINGS + OTHERS), ([], ["--strict"])
+        ):
             with self.subTest(index, flags=flags):
                 g = Graph()
                 model = g.model(build(g, g.input("n", *IMAGE)))
@@ -162,9 +176,21 @@ class ImportTest(ConversionTest):
         model = g.model(g.Fancy(g.MatMul(y, y), domain="my"), g.Relu(x, novel=1))
         complaint = self.refusal(model)
         self.assertIn('Sin (node "first", and 1 more)', complaint)
-        self.assertEqual(re.findall(r"([\w.]+) \(node", complaint), ["Sin", "Floor", "MatMul", "my.Fancy", "Relu"])
+        self.assertEqual(
+            re.findall(r"([\w.]+) \(node", complaint),
+            ["Sin", "Floor", "MatMul", "my.Fancy", "Relu"],
+        )
         self.imported(model, f"--outputs={good}")
         self.assertEqual(self.types(), ["Input", "ReLU"])
+
+    def test_what_runtimes_disagree_on_is_refused(self):
+        window = {"kernel_shape": [3, 3], "strides": [2, 2], "dilations": [2, 2]}
+        for build in (
+            pooled("AveragePool", **window, ceil_mode=1, count_include_pad=1),
+            resized("linear", "align_corners", 0.6),
+        ):
+            g = Graph()
+            self.assertIn("runtimes disagree", self.refusal(g.model(build(g, g.input(1, *IMAGE)))))
 
     def test_strict_names_what_bvlc_lacks(self):
         g = Graph()
@@ -173,11 +199,13 @@ class ImportTest(ConversionTest):
 
     def test_the_usual_blocks_become_the_layers_that_fuse(self):
         g = Graph()
-        x = g.Clip(g.Conv(g.input(1, *IMAGE), g.noise(4, 4, 1, 1)), 0.0, 6.0)
+        x = g.Pad(g.input(1, *IMAGE), [0, 0, 0, 0, 0, 0, 1, 1])
+        x = g.Clip(g.Conv(x, g.noise(4, 4, 2, 2)), 0.0, 6.0)
         self.imported(g.model(shuffle(g, squeeze_and_excite(g, g.Mul(g.Sigmoid(x), x)))))
         self.assertEqual(
             " ".join(self.types()),
-            "Input Convolution ReLU6 Swish Pooling Convolution Power Clip Flatten Scale ShuffleChannel",
+            "Input Convolution ReLU6 Swish Pooling Convolution Power Clip Flatten Scale "
+            "ShuffleChannel",
         )
 
     def test_names_stay_text(self):
@@ -201,7 +229,8 @@ class ImportTest(ConversionTest):
         self.imported(g.model(scores))
         (self.root / "train.prototxt").write_text(
             self.prototxt().replace("dim: 1\n", "dim: 8\n", 1)
-            + f"""layer {{ name: "label" type: "Input" top: "label" input_param {{ shape {{ dim: 8 }} }} }}
+            + f"""layer {{ name: "label" type: "Input" top: "label"
+                           input_param {{ shape {{ dim: 8 }} }} }}
             layer {{ name: "loss" type: "SoftmaxWithLoss" bottom: "{scores}" bottom: "label" }}"""
         )
         (self.root / "solver.prototxt").write_text(
@@ -215,7 +244,10 @@ class ImportTest(ConversionTest):
         before = {name: [blob.data.copy() for blob in blobs] for name, blobs in net.params.items()}
         solver.step(1)
         changed = {
-            name: [not np.array_equal(blob.data, old) for blob, old in zip(blobs, before[name], strict=True)]
+            name: [
+                not np.array_equal(blob.data, old)
+                for blob, old in zip(blobs, before[name], strict=True)
+            ]
             for name, blobs in net.params.items()
         }
         self.assertEqual(
@@ -231,17 +263,28 @@ class ImportTest(ConversionTest):
 
     def test_the_zoo_survives_a_round_trip(self):
         # The other nets are larger, and have no other layers.
-        for name in ("lenet", "fashion_mnist", "resnet20", "googlenet", "mobilenet_v2", "squeezenet"):
+        for name in (
+            "lenet",
+            "fashion_mnist",
+            "resnet20",
+            "googlenet",
+            "mobilenet_v2",
+            "squeezenet",
+        ):
             with self.subTest(name):
                 text = (ZOO / name / "deploy.prototxt").read_text()
-                (self.root / "zoo.prototxt").write_text(text[: text.rindex("layer {")])  # No Softmax.
+                (self.root / "zoo.prototxt").write_text(
+                    text[: text.rindex("layer {")]
+                )  # No Softmax.
                 net = caffe.Net(str(self.root / "zoo.prototxt"), caffe.TEST)
                 for layer, blobs in net.params.items():
                     if net.layer_dict[layer].type in ("BatchNorm", "Scale"):
                         for blob in blobs:
                             blob.data[...] = 0.8 + self.noise(*blob.shape) / 4
                 net.save(str(self.root / "zoo.caffemodel"))
-                self.succeed("export_onnx", "zoo.prototxt", "--weights=zoo.caffemodel", "--output=net.onnx")
+                self.succeed(
+                    "export_onnx", "zoo.prototxt", "--weights=zoo.caffemodel", "--output=net.onnx"
+                )
                 shape = (2, *net.blobs["data"].shape[1:])
                 self.imported(None, "--input_shape=" + "x".join(map(str, shape)))
                 inputs = {"data": self.noise(*shape)}

@@ -24,14 +24,19 @@ class DamageTest(ConversionTest):
         whole = model.SerializeToString()
         model.ClearField("opset_import")  # It is last, so the rest is a message in itself.
         for size in (*range(0, len(whole), 37), model.ByteSize(), len(whole) - 1):
-            self.assertEqual(self.refusal(whole[:size]), "net.onnx: is not an ONNX model, or is damaged or cut short")
+            self.assertEqual(
+                self.refusal(whole[:size]),
+                "net.onnx: is not an ONNX model, or is damaged or cut short",
+            )
 
     def test_changed_bytes_never_crash_it(self):
         rng, whole, statuses = random.Random(0), small_net().SerializeToString(), set()
         for _ in range(int(os.environ.get("CREMA_MUTATIONS", 100))):
             damaged = bytearray(whole)
             for _ in range(rng.choice((1, 1, 2))):
-                damaged[rng.randrange(len(whole))] = rng.choice((0, 1, 2, 3, 127, 255, rng.randrange(256)))
+                damaged[rng.randrange(len(whole))] = rng.choice(
+                    (0, 1, 2, 3, 127, 255, rng.randrange(256))
+                )
             done = self.try_import(bytes(damaged), *rng.choice(([], ["--strict"])))
             self.assertIn(done.returncode, (0, 1), damaged.hex())
             self.assertEqual((self.root / "net.prototxt").exists(), done.returncode == 0)

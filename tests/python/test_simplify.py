@@ -11,7 +11,9 @@ from single_layers import layer
 
 IMAGE = (4, 7, 10)
 WINDOW = "num_output: 4 kernel_size: 3"
-NORMALIZED = layer("BatchNorm", bottoms="a", tops="b") + layer("Scale", "scale_param { bias_term: true }", "b", "c")
+NORMALIZED = layer("BatchNorm", bottoms="a", tops="b") + layer(
+    "Scale", "scale_param { bias_term: true }", "b", "c"
+)
 
 # A type, its block and some settings for it, each on one image.
 NOT_BVLCS = [
@@ -34,8 +36,19 @@ NOT_BVLCS = [
     ("Convolution", "convolution", [f"{WINDOW} stride: 2 pad_mode: SAME", f"{WINDOW} pad_end: 1"]),
     ("Deconvolution", "convolution", [f"{WINDOW} stride: 2 pad_mode: SAME"]),
     ("ConvolutionDepthwise", "convolution", ["kernel_size: 3"]),
-    ("SeparableConvolution", "convolution", [f"{WINDOW} depth_multiplier: 2 stride: 2 pad_mode: SAME"]),
-    ("Pooling", "pooling", ["kernel_size: 2 stride: 2 ceil_mode: false", "pool: AVE kernel_size: 3 stride: 2 pad_mode: SAME"]),
+    (
+        "SeparableConvolution",
+        "convolution",
+        [f"{WINDOW} depth_multiplier: 2 stride: 2 pad_mode: SAME"],
+    ),
+    (
+        "Pooling",
+        "pooling",
+        [
+            "kernel_size: 2 stride: 2 ceil_mode: false",
+            "pool: AVE kernel_size: 3 stride: 2 pad_mode: SAME",
+        ],
+    ),
 ]
 
 
@@ -70,7 +83,9 @@ class SimplifyTest(ConversionTest):
             ("InnerProduct", "inner_product_param { num_output: 3 transpose: true }"),
         ):
             with self.subTest(settings):
-                rest = layer("Dropout", "", "c", "d") + layer("Power", "power_param { shift: 2 }", "d")
+                rest = layer("Dropout", "", "c", "d") + layer(
+                    "Power", "power_param { shift: 2 }", "d"
+                )
                 self.assert_simplifies(layer(kind, settings, tops="a") + NORMALIZED + rest)
                 self.assertEqual(self.types(), ["Input", kind])
 
@@ -81,10 +96,16 @@ class SimplifyTest(ConversionTest):
 
     def test_layers_that_share_weights_part_when_one_is_folded(self):
         shared = f'param {{ name: "w" }} convolution_param {{ {WINDOW} bias_term: false }}'
-        self.assert_simplifies(layer("Convolution", shared, tops="a") + NORMALIZED + layer("Convolution", shared))
+        self.assert_simplifies(
+            layer("Convolution", shared, tops="a") + NORMALIZED + layer("Convolution", shared)
+        )
 
     def test_strict_leaves_only_bvlcs_layers(self):
-        cases = [layer(kind, f"{block}_param {{ {each} }}") for kind, block, all_settings in NOT_BVLCS for each in all_settings]
+        cases = [
+            layer(kind, f"{block}_param {{ {each} }}")
+            for kind, block, all_settings in NOT_BVLCS
+            for each in all_settings
+        ]
         gate = layer("Pooling", "pooling_param { global_pooling: true }", tops="a")
         for text in [*cases, gate + layer("Axpy", bottoms="a x0 x0")]:
             with self.subTest(text):
@@ -99,7 +120,9 @@ class SimplifyTest(ConversionTest):
         )
         done = self.try_simplify("--strict")
         self.assertEqual(done.returncode, 1)
-        self.assertRegex(done.stderr, r'Pooling \(layer "a": .*; Reorg \(layer "b"\); InnerProduct .*normalize')
+        self.assertRegex(
+            done.stderr, r'Pooling \(layer "a": .*; Reorg \(layer "b"\); InnerProduct .*normalize'
+        )
         self.assertEqual(list(self.root.glob("net.*")), [])
 
     def test_a_training_net_becomes_a_deploy_net(self):
@@ -108,9 +131,13 @@ class SimplifyTest(ConversionTest):
         self.succeed("convert_mnist_data", "images", "labels", "db")
         self.write(NET, inputs="")
         self.assertIn("must do what the data layer did: scale: 0.01", self.try_simplify().stderr)
-        self.assertEqual([each.name for each in self.layers()], ["data", "conv", "relu", "fc", "prob"])
+        self.assertEqual(
+            [each.name for each in self.layers()], ["data", "conv", "relu", "fc", "prob"]
+        )
         self.assertEqual(self.layers()[0].input_param.shape[0].dim, [1, 1, 4, 4])
-        old = caffe.Net(str(self.root / "old.prototxt"), str(self.root / "old.caffemodel"), caffe.TEST)
+        old = caffe.Net(
+            str(self.root / "old.prototxt"), str(self.root / "old.caffemodel"), caffe.TEST
+        )
         old.forward()
         powers = np.exp(old.blobs["fc"].data)
         want = {"prob": powers / powers.sum(1, keepdims=True)}

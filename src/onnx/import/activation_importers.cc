@@ -35,10 +35,10 @@ int TanhOfOddPolynomial(Draft& draft, int x, std::span<const double> c) {
   return draft.Add("TanH", {Times(draft, sum, x)});
 }
 
-// No layer gives erf. These coefficients are a minimax fit, within 3e-6 of it everywhere.
+// No layer gives erf. These coefficients are a minimax fit, within 6e-8 of it everywhere.
 int Erf(Draft& draft, int x) {
-  constexpr std::array kFit = {1.1283581682, 0.1029329292, -4.968216573e-4, -4.151390951e-4,
-                               3.224421764e-5};
+  constexpr std::array kFit = {1.1283797,     0.102765478,    -1.84382909e-4, -6.25720306e-4,
+                               8.97128994e-5, -5.98574707e-6, 1.58963758e-7};
   return TanhOfOddPolynomial(draft, x, kFit);
 }
 

@@ -55,6 +55,14 @@ Values CastTo(NodeReader& n, Type type) {
   return n.Give(x.blob, x.type == Type::kReal ? Type::kIndex : type);
 }
 
+Values Cast(NodeReader& n) {
+  constexpr int64_t kInt32 = 6, kInt64 = 7;
+  const int64_t to = n.Int("to", 0);
+  Require(TypeOf(to) != Type::kInteger || to == kInt32 || to == kInt64,
+          "the integers that it gives may wrap around");
+  return CastTo(n, TypeOf(to));
+}
+
 Values Mod(NodeReader& n) {
   const bool follows_dividend = n.Int("fmod", 0) != 0;
   return {n.Fold(n.input(0), n.input(1), n.input(0).type, [&](double a, double b) {
@@ -111,7 +119,7 @@ void AddConstantImporters(Importers& importers) {
   add_test("LessOrEqual", std::less_equal<>());
   add_test("Or", std::logical_or<>());
 
-  importers["Cast"] = {1, [](NodeReader& n) { return CastTo(n, TypeOf(n.Int("to", 0))); }};
+  importers["Cast"] = {1, Cast};
   importers["CastLike"] = {
       2, [](NodeReader& n) {
         return CastTo(n, n.input(1).type == Type::kIndex ? Type::kInteger : n.input(1).type);

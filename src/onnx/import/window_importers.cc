@@ -91,13 +91,36 @@ int AddConvolution(NodeReader& n, const char* type, int x, const Sliding& window
   return n.draft.Add(type, {x}, fields, weights, Learning::kLearned);
 }
 
+// Models from TensorFlow pad in a node of their own. This makes such zeros part of the window, and
+// returns the blob without them.
+std::optional<int> TakePadding(NodeReader& n, Sliding& window) {
+  const Operator* pad = n.source(0, "Pad");
+  if (!pad || pad->inputs.size() < 2 || pad->inputs.size() > 3) return {};
+  const auto mode = pad->attributes.find("mode");
+  if (mode != pad->attributes.end() && std::get<std::string>(mode->second) != "constant") return {};
+  if (pad->attributes.contains("value") || pad->inputs[1].empty()) return {};
+  if (pad->inputs.size() == 3 && !pad->inputs[2].empty() && n.Find(pad->inputs[2])[0] != 0)
+    return {};
+  const Value& x = n.Find(pad->inputs[0]);
+  const Integers pads = IntegersOf(n.Find(pad->inputs[1]));
+  if (x.is_constant() || std::ranges::min(pads) < 0 ||
+      x.shape.Slice(0, 2) != n.input().shape.Slice(0, 2))
+    return {};
+  for (int i = 0; i < window.axes; ++i) {
+    window.before[i] += pads[2 + i];
+    window.after[i] += pads[window.axes + 4 + i];
+  }
+  return x.blob;
+}
+
 Values Conv(NodeReader& n) {
-  const int x = n.images();
+  int x = n.images();
   const Array filter = n.array(1);
   Sliding window(n, n.draft.shape(x), KernelOf(filter, n.draft.shape(x)));
   window.PadToSame();
   for (int i = 0; i < window.axes; ++i)
     Require(window.slack(i) >= 0, "its kernel is larger than its input");
+  x = TakePadding(n, window).value_or(x);
   return n.Give(AddConvolution(n, "Convolution", x, window, filter.shape[0], n.has_input(2)));
 }
 
@@ -153,6 +176,11 @@ Values Pool(NodeReader& n) {
     Require(reach >= 0, "its kernel is larger than its input");
     const bool drops =
         !rounds_down && reach / stride * stride >= window.sides[i] + window.before[i];
+    // ONNX's reference counts a last window's overhang as padding. ONNX Runtime and PyTorch, whose
+    // files these are, do not. PyTorch has no dilated average, so nothing decides that case.
+    const bool overhangs = !rounds_down && !drops && window.slack(i) % stride != 0;
+    Require(!overhangs || !counts_pads || window.dilation[i] == 1,
+            "runtimes disagree on the divisor of a dilated window that passes the padding");
     wanted = wanted.With(2 + i, reach / stride + (drops ? 0 : 1));
   }
   Require(!rounds_up || window.auto_pad != "VALID",

@@ -199,7 +199,7 @@ Draft DeployDraft(NetDefinition definition, const std::string& weights_path, con
   std::optional<StoredWeights> weights;
   if (!weights_path.empty()) weights.emplace(StoredWeights::Read(weights_path)).Fit(definition);
   definition.message.mutable_state()->set_phase(proto::RUN);
-  PredictInPlaceOfLosses(definition.message);
+  definition.origin.WithErrorContext("", [&] { PredictInPlaceOfLosses(definition.message); });
   const Deployment deployment(definition, ends);
   const Context context = Context::Create({.threads = 1});
   Model model = Model::Build(deployment.Definition(), context, {.backward = false, .fills = false});

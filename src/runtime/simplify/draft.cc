@@ -16,6 +16,7 @@ namespace pb = google::protobuf;
 
 constexpr int64_t kMaxLayers = 20000;                   // As many as a prototxt may have.
 constexpr int64_t kMaxWeightValues = int64_t{1} << 29;  // Protobuf's 2 GiB.
+constexpr size_t kMaxBlobs = 200000;
 // A pass that rewrites weights counts them again.
 constexpr int64_t kMaxWeightValuesMade = 2 * kMaxWeightValues;
 
@@ -137,6 +138,8 @@ Blobs Draft::AddWithTops(const std::string& type, const Blobs& bottoms, int64_t 
 
 Blobs Draft::AddLike(DraftLayer like, const proto::LayerParameter& settings) {
   Require(std::ssize(layers) < kMaxLayers, "the net is past the limit of ", kMaxLayers, " layers");
+  Require(blobs.size() + like.tops.size() <= kMaxBlobs, "the net is past the limit of ", kMaxBlobs,
+          " blobs");
   for (const Array& array : like.weights) {
     weight_values_ += array.shape.count();
     Require(weight_values_ < kMaxWeightValuesMade, "the weights are past the limit of 2 GiB");
