@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from project import NET, ProjectTest, idx
+from manual import ManualTest
+from project import NET, idx
 
 BUILD = Path(os.environ.get("CREMA_BUILD", "build")).resolve()
 FORK = Path(__file__).resolve().parent.parent / "plugins/fork"
@@ -24,7 +25,7 @@ def output_of(command, **options):
     return done.stdout
 
 
-class InstalledTest(ProjectTest):
+class InstalledTest(ManualTest):
     @classmethod
     def setUpClass(cls):
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
@@ -33,6 +34,7 @@ class InstalledTest(ProjectTest):
         cls.has_old_names_by_default = (folder / "first/bin/caffe").exists()
         output_of([*install, "--component", "caffe-tools"])
         cls.prefix = (folder / "first").rename(folder / "moved")
+        cls.manual = cls.prefix / "share/doc/crema"
 
     def setUp(self):
         super().setUp()
@@ -43,7 +45,7 @@ class InstalledTest(ProjectTest):
         }
 
     def shell(self, script):
-        return output_of(["bash", "-euc", script], cwd=self.root, env=self.environment)
+        return self.run_shell(script).stdout
 
     def train_lenet(self):
         """Leaves the installed zoo's deploy.prototxt, with solver.prototxt and net.caffemodel."""
@@ -56,23 +58,11 @@ class InstalledTest(ProjectTest):
         self.shell("""convert_mnist_data.bin digits classes data/mnist/train_lmdb
             crema train solver.prototxt; mv snap_iter_3.caffemodel net.caffemodel""")
 
-    def follow(self, page, *sections):
-        """Saves the blocks that begin with a file's name, and runs each line of the shell ones."""
-        text = (self.prefix / "share/doc/crema/docs" / page).read_text()
-        if sections:
-            text = "".join(part for part in text.split("\n## ") if part.startswith(sections))
-        outputs = []
-        for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-            if language != "sh":
-                (self.root / re.match(r"(?://|#) (\S+)\n", block)[1]).write_text(block)
-                continue
-            libraries = Path(self.environment["PKG_CONFIG_PATH"]).parent
-            for line in block.splitlines():
-                stdout = self.shell(f"export LD_LIBRARY_PATH={libraries}; {line}")
-                outputs.append(
-                    [float(n) for n in re.findall(r"(?m)^(?:\d: )?(\d[-\d.e]*)$", stdout)]
-                )
-        return outputs
+    def numbers_from(self, page, **section):
+        """Those that the page's programs print. It tells its reader to set LD_LIBRARY_PATH."""
+        self.environment["LD_LIBRARY_PATH"] = str(Path(self.environment["PKG_CONFIG_PATH"]).parent)
+        stdout, _ = self.follow(page, **section)
+        return [float(n) for n in re.findall(r"(?m)^(?:\d: )?(\d[-\d.e]*)$", stdout)]
 
     def test_the_manuals_programs_all_give_what_the_command_does(self):
         self.train_lenet()
@@ -81,13 +71,12 @@ class InstalledTest(ProjectTest):
             "crema run deploy.prototxt --weights=net.caffemodel --input=x.npy --output=y.npz"
         )
         want = np.load(self.root / "y.npz")["prob"][0]
-        inferred, losses, in_python = self.follow("api.md")
-        _, in_old_cpp = self.follow("migrating.md", "Shell scripts", "C++ programs")
-        (in_pycaffe,) = self.follow("pycaffe.md")
-        for got in (inferred, in_python[:10], in_old_cpp, in_pycaffe):
+        in_cpp, in_python = np.reshape(self.numbers_from("docs/api.md"), (2, len(want) + 3))
+        in_old_cpp = self.numbers_from("docs/migrating.md", without="Layers of your own")
+        in_pycaffe = self.numbers_from("docs/pycaffe.md")
+        for got in (in_cpp[:10], in_python[:10], in_old_cpp, in_pycaffe):
             np.testing.assert_allclose(got, want, rtol=1e-4)
-        self.assertEqual(len(losses), 3)
-        np.testing.assert_allclose(in_python[10:], losses, rtol=1e-4)
+        np.testing.assert_allclose(in_python[10:], in_cpp[10:], rtol=1e-4)  # The three losses.
         self.assertEqual(self.read("trained.caffemodel"), self.read("snap_iter_3.caffemodel"))
 
     def test_the_manual_leads_from_a_forks_tree_to_a_net(self):
@@ -102,7 +91,7 @@ class InstalledTest(ProjectTest):
             (fork / "src/caffe" / copy).parent.mkdir(parents=True)
             shutil.copy(source, fork / "src/caffe" / copy)
         (self.root / "net.prototxt").write_text(NET.replace('"ReLU"', '"Mish"'))
-        self.follow("migrating.md", "Layers of your own")
+        self.follow("docs/migrating.md", only="Layers of your own")
         self.assertEqual(self.files("*.caffemodel"), ["snap_iter_40.caffemodel"])
 
         # Caffe's own source of a TanH does not register it, and neither does a fork's.

@@ -4,23 +4,20 @@ import os
 import random
 import re
 import struct
-import subprocess
 import sys
 import unittest
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from project import CREMA, ProjectTest
+from manual import REPOSITORY, ManualTest
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.append(str(REPOSITORY / "tests/faults"))
 from formats import png  # noqa: E402
 
 
-class ImagesTest(ProjectTest):
+class ImagesTest(ManualTest):
     def write_image(self, name, colour, height=4, width=4, noise=0):
         rng = random.Random(name)
         rows = [
@@ -154,16 +151,7 @@ class Manual(ImagesTest):
                 for i in range(count):
                     self.write_image(f"{folder.format(part)}/{i}.png", colour, 9 + i, 12, noise=99)
         # test_zoo_weights.py runs the rest, with a stand-in for the download.
-        page = (REPOSITORY / "docs/training.md").read_text().partition("## 6.")[0]
-        done = subprocess.run(
-            ["bash", "-euc", "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))],
-            cwd=self.root,
-            env=self.environment | {"PATH": f"{Path(CREMA).parent}:{os.environ['PATH']}"},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        self.assertEqual(done.returncode, 0, done.stderr[-500:])
+        done = self.follow("docs/training.md", without="6. Start from ImageNet's weights")
         self.assertEqual(re.findall(r"\] accuracy = (\S+)", done.stderr), ["1", "1"])
         self.assertRegex(done.stdout, r"(?m)^ +1 +0 +3 +0  dog$")
         self.assertIn("test accuracy", "".join(ET.fromstring(self.read("curve.svg")).itertext()))

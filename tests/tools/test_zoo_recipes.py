@@ -1,6 +1,7 @@
 """The recipes' data scripts, and scripts/recipe on a few made-up images and verses."""
 
 import gzip
+import json
 import re
 import shutil
 import subprocess
@@ -13,13 +14,13 @@ import cv2
 import h5py
 import numpy as np
 
-from project import CREMA, ProjectTest, idx
+from manual import REPOSITORY, ManualTest
+from project import CREMA, idx
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 VERSE = "In the beginning was a caf\xe9.\n"
 
 
-class RecipesTest(ProjectTest):
+class RecipesTest(ManualTest):
     def setUp(self):
         """An item of class n is a bar, n + 5 pixels high."""
         super().setUp()
@@ -75,6 +76,15 @@ class RecipesTest(ProjectTest):
                 self.assertLess(losses[-1], losses[0])
                 curve = ET.fromstring(self.read(f"snapshots/{name}.svg"))
                 self.assertIn("loss", "".join(curve.itertext()))
+
+    def test_the_commands_of_detection_md_train_and_run_a_detector(self):
+        self.shorten("fashion_ssd", 10)
+        shorter = {"scenes.py": "scenes.py --items=. --train=10 --test=10", "_1500": "_10"}
+        stdout, stderr = self.follow("docs/detection.md", replacing=shorter)
+        self.assertRegex(stderr, r"Test net output #0: detection_eval = 0\.\d+")
+        stems = [f"{index:06}" for index in range(10)]
+        self.assertEqual([Path(entry["image"]).stem for entry in json.loads(stdout)], stems)
+        self.assertEqual(self.files("boxes/*"), [f"{stem}.png" for stem in stems])
 
     def test_a_seed_has_files_of_its_own(self):
         self.shorten("fashion_mnist", 1)

@@ -2,7 +2,6 @@
 whose logits record_timm.py took from timm."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -13,10 +12,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from project import CREMA, ProjectTest
+from manual import ManualTest
+from project import CREMA
 from record_timm import ZOO, seeded_tensors
 
 SEEDED = json.loads(Path(__file__).with_name("timm_seeded.json").read_text())
+SHORTER = {"_iter_300": "_iter_20"}
 STAND_INS = {
     "huggingface_hub.py": """
 from pathlib import Path
@@ -32,7 +33,7 @@ def load_file(path):
 }
 
 
-class WeightsTest(ProjectTest):
+class WeightsTest(ManualTest):
     def setUp(self):
         super().setUp()
         shutil.copytree(ZOO, self.root / "models")
@@ -105,18 +106,18 @@ class WeightsTest(ProjectTest):
         self.assertTrue(self.read("unchecked") == self.read("checked"))
         self.assertEqual(self.read("names").splitlines()[999], b"class 999")
 
-    def test_the_commands_of_training_md_fine_tune_resnet18(self):
+    def prepare_fine_tuning(self, *classes):
         self.publish("resnet18")
         random = np.random.default_rng(0)
-        for channel, name in enumerate(("cat", "dog", "fox")):
+        for channel, name in enumerate(classes):
             for part in ("train", "val"):
                 image = random.integers(0, 60, (20, 30, 3), np.uint8)
                 image[..., channel] += 190
                 (self.root / "photos" / part / name).mkdir(parents=True)
                 cv2.imwrite(str(self.root / "photos" / part / name / "a.png"), image)
-        # A few steps on small crops are enough for three colours.
+        # A few steps on small crops are enough for plain colours.
         for name, changes in {
-            "train_val": {"crop_size": 32, "batch_size": 3},
+            "train_val": {"crop_size": 32, "batch_size": 6},
             "solver": {"max_iter": 20, "warmup_iter": 1},
         }.items():
             path = f"models/resnet18_finetune/{name}.prototxt"
@@ -124,11 +125,18 @@ class WeightsTest(ProjectTest):
             for field, value in changes.items():
                 text = re.sub(rf"{field}: \d+", f"{field}: {value}", text)
             self.write(path, text)
-        section = (ZOO.parent / "docs/training.md").read_text().partition("## 6.")[2]
-        commands = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
-        folders = [Path(CREMA).parent, Path(sys.executable).parent, os.environ["PATH"]]
-        self.environment["PATH"] = ":".join(map(str, folders))
-        said = self.call("bash", "-euc", commands.replace("_iter_300", "_iter_20"))
+
+    def test_the_readmes_commands_fine_tune_resnet18(self):
+        self.prepare_fine_tuning("cat", "dog")
+        stdout, _ = self.follow("README.md", only="Train on my images", replacing=SHORTER)
+        self.assertRegex(stdout, r"val/cat/a.png.*\n.*cat.*\n.*val/dog/a.png.*\n.*dog.*\n$")
+
+    def test_the_commands_of_training_md_fine_tune_resnet18(self):
+        self.prepare_fine_tuning("cat", "dog", "fox")
+        printed = self.follow(
+            "docs/training.md", only="6. Start from ImageNet's weights", replacing=SHORTER
+        )
+        said = "".join(printed)
         self.assertEqual(re.findall(r"\] accuracy = (\S+)", said), ["1"])
         self.assertRegex(said, r"\d.* \"?dog\"?\n")
         warnings = re.findall(r"(?m)^W\d{4} .*", said)
