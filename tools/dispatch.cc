@@ -37,8 +37,11 @@ void PrintHelp(const Command& command) {
             << "\n\n";
   for (const std::string& name : command.flags) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
-    std::cout << "  --" << std::left << std::setw(16) << name << flag.description;
-    if (!flag.default_value.empty()) std::cout << " (default: " << flag.default_value << ')';
+    std::cout << "  --" << std::left << std::setw(15) << name << ' ' << flag.description;
+    // gflags writes a double with 17 digits.
+    const std::string value =
+        flag.type == "double" ? Text(std::stod(flag.default_value)) : flag.default_value;
+    if (!value.empty()) std::cout << " (default: " << value << ')';
     std::cout << '\n';
   }
   std::cout << "\nexample: crema " << command.name << ' ' << command.example << '\n';

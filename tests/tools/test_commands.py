@@ -17,6 +17,12 @@ class CommandLine(ProjectTest):
             self.assertRegex(overview, rf"(?m)^  {command} ")
             self.assertRegex(self.run_crema(command, "--help", status=0)[0], rf"(?m)^  --{flag} ")
 
+    def test_help_sets_long_flags_apart_and_rounds_defaults(self):
+        self.assertIn(
+            "--include_background ", self.run_crema("create_label_map", "--help", status=0)[0]
+        )
+        self.assertIn("(default: 0.1)", self.run_crema("calibrate", "--help", status=0)[0])
+
     def test_version(self):
         self.assertRegex(self.run_crema("--version", status=0)[0], r"^crema version \d+\.\d+\.\d+")
 
