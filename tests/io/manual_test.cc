@@ -1,4 +1,5 @@
 // The manual shows the example that is tested, and names every solver type.
+#include "core/check.h"
 #include "io/text_file.h"
 #include "solvers/rules/update_rules.h"
 #include "tests/support/expect.h"
