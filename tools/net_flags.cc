@@ -3,7 +3,9 @@
 #include <gflags/gflags.h>
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "backend/gpu_module.h"
 #include "io/lists.h"
@@ -49,6 +51,17 @@ std::string FileFrom(const std::string& flag, const std::string& value,
   if (arguments.size() > allowed) Fail("unexpected argument ", Quoted(arguments[allowed]));
   Require(!value.empty() || !arguments.empty(), "--", flag, " is missing");
   return value.empty() ? arguments[0] : value;
+}
+
+void RequireDifferentFiles(const std::vector<std::string>& paths) {
+  std::vector<std::filesystem::path> seen;
+  for (const std::string& path : paths) {
+    if (path.empty()) continue;
+    std::error_code unknown;
+    seen.push_back(std::filesystem::weakly_canonical(std::filesystem::absolute(path), unknown));
+    Require(unknown || std::ranges::count(seen, seen.back()) == 1, path,
+            ": is named for two of the files");
+  }
 }
 
 std::vector<int> GpusFromFlags() {

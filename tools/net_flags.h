@@ -22,6 +22,9 @@ std::vector<std::string> WithNetFlags(std::vector<std::string> own);
 // The file that a flag names, or the only argument does.
 std::string FileFrom(const std::string& flag, const std::string& value, const Arguments& arguments);
 
+// So that no output takes the place of an input, or of the other output.
+void RequireDifferentFiles(const std::vector<std::string>& paths);
+
 // What --gpu names: numbers with commas between, or "all".
 std::vector<int> GpusFromFlags();
 // With the first of those GPUs, as in Caffe.

@@ -89,6 +89,16 @@ class SimplifyTest(ConversionTest):
                 self.assert_simplifies(layer(kind, settings, tops="a") + NORMALIZED + rest)
                 self.assertEqual(self.types(), ["Input", kind])
 
+    def test_export_does_not_write_over_what_it_reads(self):
+        self.write(layer("Convolution", f"convolution_param {{ {WINDOW} }}"))
+        for name in ("old.prototxt", "old.caffemodel"):
+            before = (self.root / name).read_bytes()
+            done = self.crema(
+                "export_onnx", "old.prototxt", "--weights=old.caffemodel", f"--output=./{name}"
+            )
+            self.assertIn("is named for two of the files", done.stderr)
+            self.assertEqual((self.root / name).read_bytes(), before)
+
     def test_a_blob_that_is_read_twice_is_not_folded_over(self):
         first = layer("Convolution", f"convolution_param {{ {WINDOW} }}", tops="a")
         self.assert_simplifies(first + NORMALIZED + layer("Eltwise", bottoms="a c"))

@@ -3,7 +3,6 @@
 #include <glog/logging.h>
 
 #include <charconv>
-#include <filesystem>
 
 #include "io/lists.h"
 #include "onnx/import.h"
@@ -41,18 +40,6 @@ simplify::Ends EndsFromFlags() {
             "--input_shape gives ", Quoted(name), " twice");
   }
   return ends;
-}
-
-// So that no output takes the place of an input, or of the other output.
-void RequireDifferentFiles(const std::vector<std::string>& paths) {
-  std::vector<std::filesystem::path> seen;
-  for (const std::string& path : paths) {
-    if (path.empty()) continue;
-    std::error_code unknown;
-    seen.push_back(std::filesystem::weakly_canonical(std::filesystem::absolute(path), unknown));
-    Require(unknown || std::ranges::count(seen, seen.back()) == 1, path,
-            ": is named for two of the files");
-  }
 }
 
 void WriteNet(simplify::Draft draft, const std::string& model, const std::string& weights) {

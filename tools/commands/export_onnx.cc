@@ -124,6 +124,8 @@ std::string LabelsAsJson(const std::string& path, const Model& model) {
 
 void ExportOnnx(const Arguments& arguments) {
   Require(!FLAGS_output.empty(), "--output is missing");
+  RequireDifferentFiles({FileFrom("model", FLAGS_model, arguments), FLAGS_weights,
+                         FLAGS_calibration, FLAGS_labels, FLAGS_output});
   onnx::ExportOptions options = ExportOptionsFromFlags();
   NetDefinition definition = ModelFromFlags(arguments, proto::RUN);
   std::optional<StoredWeights> weights;
