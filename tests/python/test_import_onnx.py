@@ -192,6 +192,12 @@ class ImportTest(ConversionTest):
             g = Graph()
             self.assertIn("runtimes disagree", self.refusal(g.model(build(g, g.input(1, *IMAGE)))))
 
+    def test_strict_keeps_a_small_lower_bound(self):
+        g = Graph()
+        model = g.model(g.Log(g.Max(g.input(1, *IMAGE), 1e-10)))
+        self.imported(model, "--strict")
+        self.assert_runs_alike(model, 1, *IMAGE)
+
     def test_strict_names_what_bvlc_lacks(self):
         g = Graph()
         model = g.model(g.MaxPool(g.input(1, 1, 4, 4, 4), kernel_shape=[2, 2, 2], name="cubes"))

@@ -59,6 +59,9 @@ int LowerClip(Draft& draft, const DraftLayer& layer) {
   int x = layer.bottoms[0];
   if (s.min() == 0) {
     x = draft.Add("ReLU", {x});
+  } else if (s.min() > 0) {
+    // The form below would round a small bound away.
+    x = Power(draft, draft.Add("ReLU", {Power(draft, x, 1, -s.min())}), 1, s.min());
   } else if (s.min() > -FLT_MAX) {
     x = draft.Add("Eltwise", {x, draft.Add("ReLU", {Power(draft, x, -1, s.min())})});
   }
