@@ -138,6 +138,13 @@ class ImportTest(ConversionTest):
                 axis = np.not_equal(got.shape, each[0].shape).argmax()
                 self.assert_alike({name: got}, {name: np.concatenate(each, axis)})
 
+    def test_a_batch_that_was_merged_with_other_axes_comes_back_first(self):
+        g = Graph()
+        rows = g.Softmax(g.Reshape(g.input(1, *IMAGE), [-1, 10]))
+        y = g.Reshape(rows, [1, -1, 10])
+        self.imported(g.model(y))
+        self.assertEqual(self.in_crema({"x0": self.noise(3, *IMAGE)})[y].shape, (3, 28, 10))
+
     def test_a_net_that_depends_on_the_batch_size_refuses_any_other(self):
         def divide_by_batch(g, x):
             return g.Div(x, g.Cast(g.Shape(x, end=1), to=onnx.TensorProto.FLOAT))

@@ -7,12 +7,12 @@ namespace crema::onnx_import {
 namespace {
 
 // The axis of `shape` that begins where x's batch does, and has room for it. A file that was made
-// for one batch size does not say which that is.
-int BatchAxisIn(const Shape& shape, const Value& x, int batch) {
+// for one batch size does not say which that is. Any axis has room for a single sample.
+int BatchAxisIn(const Shape& shape, const Value& x, int batch, int64_t samples) {
   if (batch == Draft::kNoBatch) return batch;
   const int64_t outer = x.shape.count(0, batch);
   for (int axis = 0; axis < shape.num_axes(); ++axis) {
-    if (shape.count(0, axis) == outer && (shape[axis] > 1 || x.shape[batch] == 1)) return axis;
+    if (shape.count(0, axis) == outer && (shape[axis] > 1 || samples == 1)) return axis;
   }
   return Draft::kNoBatch;
 }
@@ -30,7 +30,7 @@ Values Reshape(NodeReader& n) {
   }
   Shape shape(sizes);
   if (inferred && shape.count() > 0) shape = shape.With(*inferred, x.shape.count() / shape.count());
-  int batch = BatchAxisIn(shape, x, n.batch_axis(x));
+  int batch = BatchAxisIn(shape, x, n.batch_axis(x), n.draft.batch_size());
   if (batch == Draft::kNoBatch && inferred) {
     // The batch is spread over several axes, or is the inner part of one.
     n.draft.mixes_samples |= n.batch_axis(x) != Draft::kNoBatch;

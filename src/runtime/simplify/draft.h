@@ -71,6 +71,7 @@ class Draft {
   explicit Draft(std::string net_name);
 
   const Shape& shape(int blob) const { return blobs[blob].shape; }
+  int64_t batch_size() const { return batch_.value_or(1); }
   // The axis that grows with the batch, or kNoBatch.
   int batch_axis(int blob) const;
 
