@@ -110,6 +110,15 @@ class SimplifyTest(ConversionTest):
             layer("Convolution", shared, tops="a") + NORMALIZED + layer("Convolution", shared)
         )
 
+    def test_a_data_layer_for_training_alone_becomes_the_input(self):
+        rest = layer("Convolution", f"convolution_param {{ {WINDOW} }}")
+        self.write(rest)
+        data = 'include { phase: TRAIN } data_param { source: "db" batch_size: 2 }'
+        (self.root / "old.prototxt").write_text(layer("Data", data, "", "x0") + rest)
+        done = self.try_simplify("--input_shape=1x4x7x10")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(self.types(), ["Input", "Convolution"])
+
     def test_strict_leaves_only_bvlcs_layers(self):
         cases = [
             layer(kind, f"{block}_param {{ {each} }}")

@@ -11,6 +11,20 @@
 namespace crema::simplify {
 namespace {
 
+// A net that has a data layer for training alone is read through that one.
+void SelectLoneTrainingData(proto::NetParameter& net) {
+  proto::NetState training = net.state();
+  training.set_phase(proto::TRAIN);
+  for (const proto::LayerParameter& layer : net.layer()) {
+    if (layer.bottom().empty() && IsSelected(layer, net.state())) return;
+  }
+  for (proto::LayerParameter& layer : *net.mutable_layer()) {
+    if (!layer.bottom().empty() || !IsSelected(layer, training)) continue;
+    layer.clear_include();
+    layer.clear_exclude();
+  }
+}
+
 // A loss leaves its prediction behind, which is called "prob" as in Caffe's own deploy files.
 void PredictInPlaceOfLosses(proto::NetParameter& net) {
   std::set<std::string> taken, predicted;
@@ -199,7 +213,10 @@ Draft DeployDraft(NetDefinition definition, const std::string& weights_path, con
   std::optional<StoredWeights> weights;
   if (!weights_path.empty()) weights.emplace(StoredWeights::Read(weights_path)).Fit(definition);
   definition.message.mutable_state()->set_phase(proto::RUN);
-  definition.origin.WithErrorContext("", [&] { PredictInPlaceOfLosses(definition.message); });
+  definition.origin.WithErrorContext("", [&] {
+    SelectLoneTrainingData(definition.message);
+    PredictInPlaceOfLosses(definition.message);
+  });
   const Deployment deployment(definition, ends);
   const Context context = Context::Create({.threads = 1});
   Model model = Model::Build(deployment.Definition(), context, {.backward = false, .fills = false});
