@@ -131,6 +131,19 @@ class SimplifyTest(ConversionTest):
                 self.assert_simplifies(text, "--strict")
                 self.assert_only_bvlc()
 
+    def test_any_layer_with_a_loss_weight_is_dropped(self):
+        sizes = "memory_data_param { batch_size: 2 channels: 1 height: 2 width: 2 }"
+        self.write(
+            layer("MemoryData", sizes, "", "x0 label")
+            + layer("InnerProduct", "inner_product_param { num_output: 1 }")
+            + layer("Reshape", "reshape_param { shape { dim: [0, 1] } }", "label", "wanted")
+            + layer("Eltwise", "eltwise_param { coeff: [1, -1] }", "y wanted", "error")
+            + layer("Reduction", "loss_weight: 1", "error", "loss"),
+            inputs="",
+        )
+        self.assertEqual(self.try_simplify().returncode, 0)
+        self.assertEqual(self.types(), ["Input", "InnerProduct"])
+
     def test_strict_names_all_that_has_no_such_form(self):
         self.write(
             layer("Pooling", "pooling_param { pool: PNORM kernel_size: 2 }", tops="a")

@@ -112,17 +112,36 @@ class Deployment {
   // The blobs that no layer reads, but for labels and what is made of labels alone.
   void ChooseOutputs() {
     std::vector<bool> is_of_labels(values_.size());
+    std::map<int, std::set<int>> predictions;  // What each blob compares with labels.
     std::map<std::string, int> latest;
     for (const Node& node : outline_.graph.nodes) {
       const auto of_labels = [&](const Operand& bottom) -> bool { return is_of_labels[bottom.id]; };
       const bool is_data =
           IsSource(node) && outline_.layers[node.layer].settings->type() != "Input";
+      const bool is_loss = std::ranges::any_of(outline_.layers[node.layer].settings->loss_weight(),
+                                               [](float weight) { return weight != 0; });
+      bool needs_labels = false;
+      std::set<int> compared;
+      for (const Operand& bottom : node.bottoms) {
+        const auto earlier = predictions.find(bottom.id);
+        needs_labels |= of_labels(bottom) || earlier != predictions.end();
+        if (earlier != predictions.end()) {
+          compared.insert(earlier->second.begin(), earlier->second.end());
+        } else if (!of_labels(bottom)) {
+          compared.insert(bottom.id);
+        }
+      }
       for (const int top : node.tops) {
         is_of_labels[top] = node.bottoms.empty() ? is_data && top != node.tops[0]
                                                  : std::ranges::all_of(node.bottoms, of_labels);
         latest[values_[top].name] = top;
-        if (values_[top].is_output && !is_of_labels[top] && !node.bottoms.empty())
-          outputs_.push_back(values_[top].name);
+        if (needs_labels) predictions[top] = compared;
+        if (!values_[top].is_output || is_of_labels[top] || node.bottoms.empty()) continue;
+        // Any layer is a loss if it has a weight, and then leaves its predictions behind.
+        for (const int id : is_loss&& needs_labels ? compared : std::set<int>{top}) {
+          if (std::ranges::count(outputs_, values_[id].name) == 0)
+            outputs_.push_back(values_[id].name);
+        }
       }
     }
     if (!ends_.outputs.empty()) outputs_ = ends_.outputs;
