@@ -157,6 +157,15 @@ class ImportTest(ConversionTest):
             with self.assertRaisesRegex(RuntimeError, "fixed_batch"):
                 self.in_crema({"x0": self.noise(4, 5)})
 
+    def test_a_clipped_size_is_a_constant(self):
+        g = Graph()
+        x = g.input(1, *IMAGE)
+        missing = g.Sub(9.0, g.Cast(g.Shape(x, start=2), to=onnx.TensorProto.FLOAT))
+        after = g.Cast(g.Clip(missing, 0.0), to=onnx.TensorProto.INT64)
+        model = g.model(g.Pad(x, g.Concat([0] * 6, after, axis=0)))
+        self.imported(model)
+        self.assert_runs_alike(model, 1, *IMAGE)
+
     def test_free_sizes_must_be_given(self):
         g = Graph()
         model = g.model(g.Relu(g.input("n", 3, "h", "w")))

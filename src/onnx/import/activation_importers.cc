@@ -22,6 +22,16 @@ int Clipped(Draft& draft, int x, double least, double most) {
   return draft.Add("Clip", {x}, {{"min", least}, {"max", most}});
 }
 
+// Exporters clip sizes too, as they work out a padding.
+Values Clip(NodeReader& n) {
+  const double least = n.scalar(1, n.Float("min", -FLT_MAX)),
+               most = n.scalar(2, n.Float("max", FLT_MAX));
+  const Value& x = n.input();
+  if (!x.is_constant()) return n.Give(Clipped(n.draft, n.blob(), least, most));
+  return {
+      n.Fold(x.shape, x.type, [&](int64_t i) { return std::min(std::max(x[i], least), most); })};
+}
+
 int HardSigmoid(Draft& draft, int x, double alpha, double beta) {
   return Clipped(draft, Power(draft, x, alpha, beta), 0, 1);
 }
@@ -95,10 +105,7 @@ void AddActivationImporters(Importers& importers) {
     Require(alpha > 0, "alpha is not positive");
     return Power(n.draft, n.draft.Add("ELU", {Power(n.draft, x, 1 / alpha, 0)}), alpha, 0);
   });
-  add("Clip", [](NodeReader& n, int x) {
-    return Clipped(n.draft, x, n.scalar(1, n.Float("min", -FLT_MAX)),
-                   n.scalar(2, n.Float("max", FLT_MAX)));
-  });
+  importers["Clip"] = {1, Clip};
   add("Dropout", Dropout);
   add("Elu", [](NodeReader& n, int x) {
     return n.draft.Add("ELU", {x}, {{"alpha", n.Float("alpha", 1)}});
