@@ -176,6 +176,13 @@ class ImportTest(ConversionTest):
         self.imported(model, "--input_shape=x0=2x3x4x5")
         self.assertEqual(self.layers()[0].input_param.shape[0].dim, [2, 3, 4, 5])
 
+    def test_a_pooling_may_be_padded_with_minus_infinity(self):
+        g = Graph()
+        padded = g.Pad(g.input(1, *IMAGE), [0, 0, 0, 0, 0, 0, 1, 1], -np.inf)
+        model = g.model(g.MaxPool(padded, kernel_shape=[2, 2]))
+        self.imported(model)
+        self.assert_runs_alike(model, 1, *IMAGE)
+
     def test_outputs_may_be_read_again_or_be_inputs(self):
         g = Graph()
         x = g.input(2, 3)

@@ -1,5 +1,6 @@
 // The operators that take some of their input's entries along an axis, or add more.
 #include <algorithm>
+#include <cfloat>
 
 #include "onnx/import/node_reader.h"
 
@@ -115,7 +116,8 @@ Values Pad(NodeReader& n) {
   const Integers pads = n.List("pads", 1);
   const Integers axes = n.has_input(3) ? AxesOf(x.shape, n.integers(3)) : Sequence(0, num_axes);
   Require(pads.size() == 2 * axes.size(), "it needs two pads for each axis");
-  const double value = n.scalar(2, n.Float("value", 0));
+  // Weights are finite, and the lowest float serves a MaxPool as −∞ does.
+  const double value = std::clamp<double>(n.scalar(2, n.Float("value", 0)), -FLT_MAX, FLT_MAX);
 
   Integers before(num_axes), after(num_axes);
   for (size_t i = 0; i < axes.size(); ++i) {
