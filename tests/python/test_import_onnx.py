@@ -248,6 +248,17 @@ class ImportTest(ConversionTest):
         self.assertEqual([layer.name for layer in self.layers()[1:]], names)
         self.assert_runs_alike(model, 1, 2)
 
+    def test_training_moves_the_statistics_by_the_models_momentum(self):
+        g = Graph()
+        arrays = (np.full(4, value) for value in (1.0, 0.0, 0.0, 1.0))
+        self.imported(g.model(g.BatchNormalization(g.input(1, *IMAGE), *arrays, momentum=0.99)))
+        net = caffe.Net(str(self.root / "net.prototxt"), caffe.TRAIN)
+        net.copy_from(str(self.root / "net.caffemodel"))
+        net.blobs["x0"].data[...] = 1
+        net.forward()
+        sums, _, count = net.layers[1].blobs
+        np.testing.assert_allclose(sums.data / count.data, 0.01, rtol=1e-3)
+
     def test_the_result_can_be_fine_tuned(self):
         g = Graph()
         x = g.Sub(g.input(1, *IMAGE, name="data"), g.noise(4, 1, 1), name="/Sub")

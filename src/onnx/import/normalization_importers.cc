@@ -38,9 +38,16 @@ Values BatchNormalization(NodeReader& n) {
   const Array variance = n.array(4);
   Require(std::ranges::none_of(*variance.values, [&](float value) { return value + eps < 0; }),
           "a variance is negative");
-  const Fields fields = {{"eps", eps}, {"moving_average_fraction", n.Float("momentum", 0.9f)}};
+  // Caffe keeps sums and their count. With the count that long training leaves, a new batch weighs
+  // 1 − momentum, as in ONNX.
+  const double momentum = n.Float("momentum", 0.9f), count = momentum < 1 ? 1 / (1 - momentum) : 1;
+  const auto summed = [&](const Array& mean) {
+    return Array::Generate(mean.shape, [&](int64_t i) { return mean[i] * count; });
+  };
+  const Fields fields = {{"eps", eps}, {"moving_average_fraction", momentum}};
   return ScaledByChannel(
-      n, n.draft.Add("BatchNorm", {n.blob()}, fields, {n.array(3), variance, Array::Filled({1}, 1)},
+      n, n.draft.Add("BatchNorm", {n.blob()}, fields,
+                     {summed(n.array(3)), summed(variance), Array::Filled({1}, count)},
                      Learning::kLearned));
 }
 
