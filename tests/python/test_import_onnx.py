@@ -237,6 +237,17 @@ class ImportTest(ConversionTest):
             "ShuffleChannel",
         )
 
+    def test_the_norm_of_zeros_has_a_gradient(self):
+        g = Graph()
+        y = g.ReduceL2(g.input(1, *IMAGE), [1])
+        self.imported(g.model(y))
+        (self.root / "net.prototxt").write_text(self.prototxt() + "force_backward: true")
+        net = caffe.Net(str(self.root / "net.prototxt"), caffe.TRAIN)
+        net.forward()
+        net.blobs[y].diff[...] = 1
+        net.backward()
+        np.testing.assert_array_equal(net.blobs["x0"].diff, 0)
+
     def test_names_stay_text(self):
         names = ['a" } layer { name: "b', "two\nlines # \\", "卷积", "\0"]
         g = Graph()

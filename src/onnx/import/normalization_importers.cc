@@ -144,7 +144,8 @@ void AddNormalizationImporters(Importers& importers) {
     return Reduced(draft, Reduction::kSum, draft.Add("AbsVal", {x}), axes);
   });
   add_reduction("ReduceL2", [](Draft& draft, int x, const Integers& axes) {
-    return Power(draft, SumOfSquares(draft, x, axes), 1, 0, 0.5);
+    // The shift gives a vector of zeros the gradient 0, as in PyTorch, in place of 0 / 0.
+    return Power(draft, SumOfSquares(draft, x, axes), 1, 1e-30, 0.5);
   });
   add_reduction("ReduceMax", [](Draft& draft, int x, const Integers& axes) {
     return Reduced(draft, Reduction::kMax, x, axes);
