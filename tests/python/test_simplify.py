@@ -5,7 +5,9 @@ import unittest
 import caffe
 import numpy as np
 
-from onnx_graphs import ConversionTest
+import onnx
+
+from onnx_graphs import ConversionTest, in_onnx_runtime
 from project import NET, images_and_labels
 from single_layers import layer
 
@@ -156,6 +158,14 @@ class SimplifyTest(ConversionTest):
             done.stderr, r'Pooling \(layer "a": .*; Reorg \(layer "b"\); InnerProduct .*normalize'
         )
         self.assertEqual(list(self.root.glob("net.*")), [])
+
+    def test_an_exported_maximum_has_no_coefficients(self):
+        largest = "eltwise_param { operation: MAX coeff: [1, -1] }"
+        self.write(layer("TanH", tops="a") + layer("Eltwise", largest, "x0 a"))
+        self.succeed("export_onnx", "old.prototxt", "--output=net.onnx")
+        inputs = {"x0": self.random.uniform(-1, 1, (1, *IMAGE)).astype(np.float32)}
+        got = in_onnx_runtime(onnx.load(self.root / "net.onnx"), inputs)
+        self.assert_alike(got, self.in_crema(inputs, "old"))
 
     def test_a_training_net_becomes_a_deploy_net(self):
         for name, content in zip(("images", "labels"), images_and_labels(), strict=True):

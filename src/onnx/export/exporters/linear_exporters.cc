@@ -63,7 +63,8 @@ Names Eltwise(LayerWriter& w) {
   const char* op = s.operation() == s.SUM ? "Add" : s.operation() == s.PROD ? "Mul" : "Max";
   Name y;
   for (int i = 0; i < w.bottoms(); ++i) {
-    const Name term = w.Affine(w.bottom(i), s.coeff().empty() ? 1 : s.coeff(i), 0);
+    const bool is_weighted = s.operation() == s.SUM && !s.coeff().empty();
+    const Name term = w.Affine(w.bottom(i), is_weighted ? s.coeff(i) : 1, 0);
     y = i == 0 ? term : w.Op(op, {y, term});
   }
   return {y};
