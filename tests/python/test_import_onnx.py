@@ -149,7 +149,11 @@ class ImportTest(ConversionTest):
         def divide_by_batch(g, x):
             return g.Div(x, g.Cast(g.Shape(x, end=1), to=onnx.TensorProto.FLOAT))
 
-        for batch, build in (("n", divide_by_batch), (2, lambda g, x: g.Slice(x, [1], [2], [0]))):
+        for batch, build in (
+            ("n", divide_by_batch),
+            ("n", lambda g, x: g.Slice(x, [0], [3], [0])),
+            (2, lambda g, x: g.Slice(x, [1], [2], [0])),
+        ):
             g = Graph()
             model = g.model(build(g, g.input(batch, 5)))
             self.assertIn("declared batch size only", self.imported(model, "--input_shape=2x5"))

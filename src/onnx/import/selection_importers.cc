@@ -7,10 +7,17 @@
 namespace crema::onnx_import {
 namespace {
 
-Value Sliced(NodeReader& n, const Value& x, int axis, int64_t begin, int64_t end, int64_t step) {
+Value Sliced(NodeReader& n, Value x, int axis, int64_t begin, int64_t end, int64_t step) {
   Require(step != 0, "a step is 0");
   const int64_t size = x.shape[axis];
   if (size == 0) return x;
+  // A bound that this batch does not reach would cut a larger one, so the size is fixed. Exporters
+  // write "no bound" as the largest integer.
+  const auto is_ahead = [&](int64_t at) { return std::abs(at) > size && std::abs(at) < INT32_MAX; };
+  if (axis == n.batch_axis(x) && (is_ahead(begin) || is_ahead(end))) {
+    n.draft.NoteWorkAlong(x.blob, axis);
+    x = n.OfBlob(n.draft.Add("Reshape", {x.blob}, {{"shape.dim", x.shape.sizes()}}), x.type);
+  }
   const auto place = [&](int64_t at, int64_t least, int64_t most) {
     return std::clamp(at < 0 ? at + size : at, least, most);
   };
