@@ -163,7 +163,7 @@ void Solver::ApplyUpdate() {
 }
 
 void Solver::UpdateAverage() {
-  if (average_) average_->Update(iteration_ + 1);
+  if (average_) average_->Update();
 }
 
 bool Solver::Solve(SolverObserver& observer) {
@@ -199,7 +199,7 @@ bool Solver::Step(int count, SolverObserver& observer) {
       observer.OnRuns();
       TrainOnce(displays && settings().debug_info());
     }
-    if (average_) average_->Update(iteration_);
+    if (average_) average_->Update();
     // A GPU is left to run ahead between displays.
     if (displays || net_->context().device->is_host()) CheckHealth();
     if (displays && !overrides_) Display(observer, current, SmoothedLoss());

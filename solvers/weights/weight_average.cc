@@ -41,9 +41,10 @@ void WeightAverage::SetBegun(bool has_begun) {
         (has_begun ? blobs_[weight] : training_.model().weights[weight].blob)->data());
 }
 
-void WeightAverage::Update(int step) {
+void WeightAverage::Update() {
   Device& device = *training_.context().device;
-  const double share = (1 - decay_) / (1 - std::pow(decay_, step));
+  steps_ = has_begun_ ? steps_ + 1 : 1;
+  const double share = (1 - decay_) / (1 - std::pow(decay_, steps_));
   for (size_t id = 0; id < blobs_.size(); ++id) {
     const Blob& blob = *training_.model().weights[id].blob;
     const Tensor weights{const_cast<void*>(blob.data().ReadDevice()), blob.shape(), blob.dtype()};
@@ -78,6 +79,7 @@ void WeightAverage::Save(const std::string& path) const {
 
 void WeightAverage::Store(proto::SolverState& state) const {
   if (!has_begun_) return;
+  state.set_averaged_steps(steps_);
   for (const std::shared_ptr<Blob>& blob : blobs_) blob->Store(*state.add_averaged());
 }
 
@@ -89,6 +91,8 @@ void WeightAverage::Load(const proto::SolverState& state) {
     blobs_[id]->Load(state.averaged(id));
     Require(blobs_[id]->IsFinite(), "its averaged weights are not finite");
   }
+  steps_ = state.averaged_steps();
+  Require(count == 0 || steps_ > 0, "its average covers no steps");
   SetBegun(count > 0);
 }
 
@@ -96,6 +100,7 @@ void WeightAverage::TakeOver(const WeightAverage& other) {
   const auto shape_of = [](const std::shared_ptr<Blob>& blob) { return blob->shape(); };
   if (!std::ranges::equal(blobs_, other.blobs_, {}, shape_of, shape_of)) return;
   blobs_ = other.blobs_;
+  steps_ = other.steps_;
   SetBegun(other.has_begun_);
 }
 

@@ -27,8 +27,8 @@ class WeightAverage {
   // training net's until the average has begun. Its packed weights follow that memory's version.
   void ShareWith(Net& test);
 
-  // Takes in the weights as they are after step number `step`, counted from 1.
-  void Update(int step);
+  // Takes in the weights as they are after a step.
+  void Update();
 
   // Writes the training net's weights file, with the average in the place of the weights.
   void Save(const std::string& path) const;
@@ -53,6 +53,7 @@ class WeightAverage {
   std::vector<std::shared_ptr<Blob>> blobs_;  // One for each of the training net's weights.
   std::vector<Reader> readers_;
   bool has_begun_ = false;
+  int steps_ = 0;  // Since the average began, which may be later than the run did.
 };
 
 }  // namespace crema

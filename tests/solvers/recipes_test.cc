@@ -245,6 +245,15 @@ TEST_F(Recipes, TheAverageMayBeTurnedOnOrOffWhenResuming) {
                        "its average of the weights is dropped"));
 }
 
+TEST_F(Recipes, AnAverageThatBeginsLateCountsItsOwnSteps) {
+  UseLine();
+  Train("max_iter: 2");
+  Train("max_iter: 4 ema_decay: 0.5", "run_iter_2.solverstate");
+  EXPECT_TRUE(Close(WeightsIn("run_ema_iter_4.caffemodel"), {(6 + 7 / 2.0) / 1.5}));
+  Train("max_iter: 5 ema_decay: 0.5", "run_iter_4.solverstate");
+  EXPECT_TRUE(Close(WeightsIn("run_ema_iter_5.caffemodel"), {(5 + 6 / 2.0 + 7 / 4.0) / 1.75}));
+}
+
 TEST_F(Recipes, RefusesADamagedAverage) {
   UseLine();
   Train("max_iter: 1 ema_decay: 0.5");
