@@ -127,6 +127,13 @@ void Solver::SaveIfBest(int net, const Evaluation& result, SolverObserver& obser
   if (is_first_rank()) {
     const std::string path = BestPath();
     PrepareToWrite(path);
+    // A first score is compared with nothing, and the file may be all that another run left.
+    if (!best_->record) {
+      const auto kept = Text(snapshot_prefix_, "_previous_best.caffemodel", EndingOf(settings()));
+      std::error_code is_absent;
+      std::filesystem::rename(path, kept, is_absent);
+      LOG_IF(WARNING, !is_absent) << path << ": is from another run, and is now " << kept;
+    }
     has_average() ? average_->Save(path) : SaveWeights(*net_, path);
     observer.OnWeightsSaved("the best weights so far", path);
   }

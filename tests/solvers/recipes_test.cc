@@ -164,6 +164,7 @@ TEST_F(Recipes, KeepsTheWeightsThatTestedBest) {
   EXPECT_EQ(WeightsIn("run_best.caffemodel"), Values({7}));
   EXPECT_EQ(Train(settings + "snapshot_highest: 'miss'").bests, std::vector({0, 6}));
   EXPECT_EQ(WeightsIn("run_best.caffemodel"), Values({4}));
+  EXPECT_EQ(WeightsIn("run_previous_best.caffemodel"), Values({7}));
   EXPECT_EQ(Train(settings + "snapshot_lowest: 'miss' ema_decay: 0.5").bests.back(), 3);
   EXPECT_TRUE(Close(WeightsIn("run_best.caffemodel"), {(7 + 8 / 2.0 + 9 / 4.0) / 1.75}));
 }
