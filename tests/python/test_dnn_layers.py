@@ -206,6 +206,11 @@ class LayersTest(OpenCVTest):
                 text = layer("y", "PriorBox", "map image", f"prior_box_param {{ {settings} }}")
                 self.compare_outputs(text, map=noise(1, 1, 3, 5), image=noise(1, 1, 40, 50))
 
+    def test_protobufs_short_words(self):
+        settings = "prior_box_param { min_size: 8.f aspect_ratio: 2 flip: f clip: f variance: .1 }"
+        text = layer("y", "PriorBox", "map image", settings)
+        self.compare_outputs(text, map=noise(1, 1, 3, 5), image=noise(1, 1, 40, 50))
+
     def test_detections(self):
         cases = [(settings, {}) for settings in DETECTIONS]
         cases += [(DETECTIONS[0], {"code": "CORNER"}), (DETECTIONS[1], {"background": 2})]

@@ -1,14 +1,17 @@
 """A prototxt as a tree of fields, with no schema, since OpenCV takes fields that Caffe lacks."""
 
-import contextlib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from crema import _native
 
-_TRUTHS = {"true": 1, "True": 1, "false": 0, "False": 0}
+_TRUTHS = {"true": 1, "True": 1, "t": 1, "false": 0, "False": 0, "f": 0}
+# Words are matched and not tried, since an int() that fails can swallow a KeyboardInterrupt.
+_WHOLE = re.compile(r"[-+]?(0x[\da-f]+|0+|[1-9]\d*)", re.IGNORECASE)
+_REAL = re.compile(r"([-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))f?", re.IGNORECASE)
 
 
 class Field(NamedTuple):
@@ -32,10 +35,10 @@ def scalar(value: bytes | str) -> Scalar:
     """A truth value becomes 0 or 1, and the name of an enumeration's value stays text."""
     if isinstance(value, bytes):
         return decoded(value)
-    with contextlib.suppress(ValueError):
+    if _WHOLE.fullmatch(value):
         return int(value, 0)
-    with contextlib.suppress(ValueError):
-        return float(value.removesuffix("f") if value[-2:-1].isdigit() else value)
+    if real := _REAL.fullmatch(value):
+        return float(real[1])
     return _TRUTHS.get(value, value)
 
 
