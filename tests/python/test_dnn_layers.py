@@ -225,6 +225,12 @@ class LayersTest(OpenCVTest):
                     scores=noise(2, 90, 3),
                 )
 
+    def test_a_scales_only_blob_is_not_its_bias_too(self):
+        text = inputs("x") + layer("y", "Scale", "x", "scale_param { bias_term: true }")
+        net = load(crema.dnn, text, [("y", [noise(4)])])
+        net.setInput(X)
+        self.assertRaisesRegex(crema.Error, "needs 2 weight blobs, but has 1", net.forward)
+
     def test_detections_in_pixels(self):
         settings = """detection_output_param {
             num_classes: 2 share_location: true background_label_id: 0 code_type: CENTER_SIZE

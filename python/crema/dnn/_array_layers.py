@@ -96,6 +96,9 @@ class ScaleByCount:
     def __init__(self, node: Node) -> None:
         self._axis, self._blobs = node.params.get("axis", 1), node.blobs
         self._has_bias = node.params.get("bias_term", False)
+        needed = (len(node.bottoms) == 1) + self._has_bias
+        if len(self._blobs) < needed:
+            raise ValueError(f"needs {needed} weight blobs, but has {len(self._blobs)}")
 
     def _span(self, x: Shape, count: int) -> Shape:
         first = self._axis % len(x)
