@@ -310,7 +310,7 @@ class ImportTest(ConversionTest):
             {
                 "bias": [False],
                 "features.0": [True],
-                "features.1": [True] * 3,
+                "features.1": [True, True, False],  # The count is already at its limit.
                 "features.1/scale": [True] * 2,
                 "head": [True] * 2,
             },
