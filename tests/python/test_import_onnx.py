@@ -321,6 +321,7 @@ class ImportTest(ConversionTest):
         for name in (
             "lenet",
             "fashion_mnist",
+            "fashion_unet",
             "resnet20",
             "googlenet",
             "mobilenet_v2",
@@ -328,9 +329,8 @@ class ImportTest(ConversionTest):
         ):
             with self.subTest(name):
                 text = (ZOO / name / "deploy.prototxt").read_text()
-                (self.root / "zoo.prototxt").write_text(
-                    text[: text.rindex("layer {")]
-                )  # No Softmax.
+                without_softmax = text[: text.rindex("layer {")]
+                (self.root / "zoo.prototxt").write_text(without_softmax)
                 net = caffe.Net(str(self.root / "zoo.prototxt"), caffe.TEST)
                 for layer, blobs in net.params.items():
                     if net.layer_dict[layer].type in ("BatchNorm", "Scale"):

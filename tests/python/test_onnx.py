@@ -255,7 +255,7 @@ class OnnxTest(ExportTest):
 
     def test_the_convolutional_zoo(self):
         for self.model in sorted(ZOO.glob("*/deploy.prototxt")):
-            if self.model.parent.name in ("char_lstm", "fashion_ssd"):
+            if self.model.parent.name in ("char_lstm", "kjv_lstm", "fashion_ssd"):
                 continue
             with self.subTest(self.model.parent.name):
                 # A pass in the TRAIN phase gives BatchNorm its statistics.
@@ -272,6 +272,8 @@ class OnnxTest(ExportTest):
                 session = self.exported()
                 want = self.in_crema({"data": image})["prob"]
                 outputs = session.run(None, {"data": image})
+                if self.model.parent.name == "fashion_unet":
+                    self.exported("--fixed_shapes")  # OpenCV cannot join maps of a free size.
                 if len(shape) == 4:
                     outputs += self.in_opencv({"data": image}, ["prob"])
                 for got in outputs:

@@ -53,8 +53,12 @@ class RecipesTest(ManualTest):
         (self.root / name).write_text(text)
 
     def shorten(self, name, steps):
-        """A batch is all of the images, and the rate is low enough to need no warm-up."""
-        self.edit(f"models/{name}/train_val.prototxt", (r"batch_size: \d+", "batch_size: 10"))
+        """Every batch is all of the images, unshifted, and the rate needs no warm-up."""
+        self.edit(
+            f"models/{name}/train_val.prototxt",
+            (r"batch_size: \d+", "batch_size: 10"),
+            (r"max_shift: \d+", "max_shift: 0"),
+        )
         self.edit(
             f"models/{name}/solver.prototxt",
             (r"(max_iter|test_interval): \d+", rf"\1: {steps}"),
