@@ -26,8 +26,9 @@ cudaDataType TypeOf(DType dtype) {
   return CUDA_R_32F;
 }
 
-// A 16-bit net still multiplies some float32 values, as an LSTM does, and those go to the tensor
-// cores too. Float16 lacks their range, so it takes TF32, which has the same mantissa.
+// A 16-bit net still multiplies some float32 values, as an LSTM does, and those products use the
+// tensor cores too. Float16 lacks float32's range, so an fp16 net uses TF32, whose mantissa is as
+// wide as float16's.
 cublasComputeType_t ArithmeticFor(DType operands, Precision precision) {
   if (operands == DType::kFloat64) return CUBLAS_COMPUTE_64F;
   if (operands != DType::kFloat32 || precision == Precision::kFloat32) return CUBLAS_COMPUTE_32F;

@@ -14,7 +14,7 @@ class Blas {
 
  private:
   CudaDevice& device_;
-  Buffer workspace_;  // Without its own, cuBLAS would allocate inside a graph.
+  Buffer workspace_;  // If cuBLAS had none, it would allocate memory inside a CUDA graph.
   Owned<cublasHandle_t, cublasDestroy_v2> handle_;
 };
 

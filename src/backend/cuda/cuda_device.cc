@@ -96,7 +96,8 @@ void* CudaDevice::Allocate(size_t bytes) {
   return data;
 }
 
-// Waiting for a stream would spoil its recording, so memory is then freed afterwards.
+// Freeing waits for the streams, which would invalidate a recording in progress. In that case the
+// memory is freed when the recording ends.
 void CudaDevice::Free(void* data) {
   const std::lock_guard lock(recording_mutex_);
   if (is_recording_) return unfreed_.push_back(data);
@@ -166,7 +167,7 @@ bool CudaDevice::TunedConvert(const Tensor& from, Format format, Destination to)
   return Transpose(*this, from, format, to);
 }
 
-// A stage is one kernel, and an activation that is no rectifier is another.
+// Each stage runs as one kernel. An activation that is not a rectifier takes a second kernel.
 bool CudaDevice::TunedStages(Stages stages, const PointwiseOperands& operands) {
   const auto is_aligned = [](const PointwiseStage& s) {
     return IsAligned(s.gate) && IsAligned(s.addend);

@@ -14,7 +14,7 @@ class Cudnn;
 class PlanChooser;
 class Uploader;
 
-// One GPU, with a stream for its queue and a side stream.
+// One GPU. Work is queued on its main stream, or on a side stream inside OnSideStream.
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const DeviceOptions& options);
@@ -22,18 +22,19 @@ class CudaDevice final : public Device {
 
   const DeviceOptions& options() const { return options_; }
   int multiprocessors() const { return multiprocessors_; }
+  // Whether a kernel may start while the previous one ends. See AwaitEarlierKernels.
   bool launches_early() const { return launches_early_; }
   // The stream that work is being queued on. This also makes the GPU the calling thread's current
   // one.
   cudaStream_t stream() const;
-  // Only the latter, for threads that do not queue work.
+  // Makes this GPU the calling thread's current one, for threads that do not queue work.
   void MakeCurrent() const;
   Cudnn& cudnn() { return *cudnn_; }
   PlanChooser& plans() { return *plans_; }
 
-  // Gives up on the queued work, whose results are then void. Any thread may call it.
+  // Marks the results of the queued work as invalid. Any thread may call this.
   void MarkFailed(const std::string& reason);
-  // Throws that reason, as every wait does from then on.
+  // Throws the reason given to MarkFailed, if any. Synchronize and Download check this too.
   void RequireNotFailed();
 
   std::string name() const override { return name_; }
@@ -62,6 +63,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<Recording> Record(const std::function<void()>& queue) override;
 
  private:
+  // A stream, with the cuBLAS handle and the scratch memory that belong to it.
   struct Lane {
     cudaStream_t stream = nullptr;
     std::unique_ptr<Blas> blas;
@@ -82,8 +84,9 @@ class CudaDevice final : public Device {
   std::string failure_;
   std::mutex recording_mutex_;  // Any thread may free a buffer.
   bool is_recording_ = false;
-  std::vector<void*> unfreed_;
-  Stream main_stream_, side_stream_;  // Before all buffers, since freeing one waits for them.
+  std::vector<void*> unfreed_;  // Released during a recording, and freed after it.
+  // The streams are declared before all buffers, because freeing a buffer waits for them.
+  Stream main_stream_, side_stream_;
   Lane main_, side_;
   Lane* lane_ = &main_;
   Event forked_, side_finished_;

@@ -6,8 +6,9 @@
 namespace crema::cuda {
 namespace {
 
-// Batches go from pinned memory to one of two landing buffers on a stream of their own, while
-// earlier steps run. The step's stream then copies them to the one address that its graph reads.
+// Uploads each batch from pinned memory to one of two staging ("landing") buffers, on a separate
+// stream, while earlier iterations run. The main stream then copies the batch to `current_`, the
+// fixed address that a recorded graph reads.
 class PinnedFeed final : public Feed {
  public:
   PinnedFeed(CudaDevice& device, int slots, size_t bytes)
@@ -19,7 +20,7 @@ class PinnedFeed final : public Feed {
   ~PinnedFeed() override { cudaStreamSynchronize(uploads_.get()); }
 
   std::byte* Claim(int slot) override {
-    device_.MakeCurrent();  // Or this thread would start up GPU 0.
+    device_.MakeCurrent();  // Otherwise the reading thread would initialise GPU 0.
     AwaitOnHost(slots_[slot].uploaded);
     return static_cast<std::byte*>(slots_[slot].memory.get());
   }

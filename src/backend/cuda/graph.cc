@@ -7,7 +7,7 @@ namespace {
 
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 
-// Thread-local mode leaves prefetch threads free to wait for their uploads meanwhile.
+// Capturing in thread-local mode lets prefetch threads go on waiting for their uploads.
 Graph Capture(cudaStream_t stream, const std::function<void()>& queue) {
   Check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a graph");
   cudaGraph_t graph = nullptr;
@@ -32,8 +32,8 @@ class GraphRecording final : public Recording {
     for (Event& event : finished_) event = MakeEvent();
   }
 
-  // The host may run a few replays ahead, so the GPU never waits for it. It may not run further,
-  // or a signal would be obeyed only after all that was queued.
+  // The host may queue a few replays ahead, so that the GPU never waits for it. The lead is bounded
+  // because a signal takes effect only after all of the queued work.
   void Replay() override {
     const Event& finished = finished_[replays_++ % finished_.size()];
     AwaitOnHost(finished);

@@ -10,7 +10,7 @@ namespace {
 class CudaModule final : public GpuModule {
  public:
   int Count() const override {
-    int count = 0;  // Without a driver, CUDA leaves it unwritten.
+    int count = 0;  // Without a driver, CUDA does not write the count.
     const cudaError_t status = cudaGetDeviceCount(&count);
     Require(status != cudaErrorInsufficientDriver,
             "no usable GPU: NVIDIA's driver is missing, or older than CUDA 13 needs");

@@ -46,7 +46,7 @@ struct Nccl {
       Find<decltype(ncclGetErrorString)>("ncclGetErrorString");
 };
 
-// The sums have a stream of their own, so they run beside the rest of Backward.
+// The all-reduces have a stream of their own, so they overlap the rest of Backward.
 class NcclReducer final : public Reducer {
  public:
   NcclReducer(CudaDevice& device, Group& group, ncclComm_t communicator)
@@ -62,8 +62,9 @@ class NcclReducer final : public Reducer {
 
   std::string name() const override { return "NCCL"; }
 
-  // Allocating, freeing or loading a kernel may wait for every GPU of the process, which never ends
-  // if one of them runs a sum that another has yet to launch. So the threads launch together.
+  // Allocating, freeing or loading a kernel may wait for every GPU of the process. That deadlocks
+  // if one GPU is running an all-reduce that another has yet to launch, so the ranks' threads meet
+  // at a barrier before and after the launch.
   void Start(void* data, int64_t count, DType dtype) override {
     Record(ready_, device_.stream());
     Await(ready_, stream_.get());
@@ -95,8 +96,8 @@ class NcclReducer final : public Reducer {
                                   communicator_, stream_.get());
   }
 
-  // A sum with a dead peer runs until the communicator is aborted, and holds up every CUDA call
-  // that waits. So it takes another thread to notice.
+  // An all-reduce with a dead peer runs until the communicator is aborted, and blocks every CUDA
+  // call that waits for it. A watchdog thread must therefore poll for the error.
   void Watch(const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
@@ -107,8 +108,8 @@ class NcclReducer final : public Reducer {
         return;
       Nccl::Get().async_error(communicator_, &status);
     }
-    device_.MarkFailed(
-        Explain(status));  // First, since aborting lets the queue go on with garbage.
+    // The device is marked first, because aborting lets the queued work go on with garbage.
+    device_.MarkFailed(Explain(status));
     // A launch that is itself stuck returns only once the communicator is aborted.
     const std::unique_lock launch(launching_, kLongestLaunch);
     is_aborted_ = true;
@@ -127,7 +128,7 @@ class NcclReducer final : public Reducer {
 
 }  // namespace
 
-// The ranks use NCCL only if all of them can. It refuses two that share a GPU, for one thing.
+// The ranks use NCCL only if all of them can. For example, it refuses two ranks that share a GPU.
 std::shared_ptr<Reducer> CudaDevice::TunedReducer(Group& group) {
   const Nccl& nccl = Nccl::Get();
   const auto all_can = [&](bool can) {

@@ -1,4 +1,4 @@
-// The GPU's tuned operations. Each returns null, or false, for what it leaves to the reference one.
+// The GPU's tuned operations. Each returns null or false to leave a case to the reference one.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ std::unique_ptr<NormalizationOp> MakeCudnnNormalization(CudaDevice& device,
 std::unique_ptr<PoolingOp> MakePooling(CudaDevice& device, const PoolingSpec& spec);
 bool Transpose(CudaDevice& device, const Tensor& from, Format format, Destination to);
 
-// Adds each column's sum to `sums`, which are of the Real type: the gradient of a bias.
+// Adds each column's sum to `sums`, which are of the Real type. This gives a bias's gradient.
 void AddColumnSums(CudaDevice& device, DType dtype, int64_t rows, int64_t columns,
                    const void* matrix, void* sums);
 

@@ -1,4 +1,4 @@
-// Turns the libraries' status codes into errors, and their handles into owners.
+// Turns CUDA's status codes into errors, and wraps its handles in smart pointers.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -15,7 +15,7 @@ namespace crema::cuda {
 
 inline void Check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or it would be reported again, by the next call that asks.
+  cudaGetLastError();  // Clears the error, or a later check would report it again.
   Fail("CUDA cannot ", action, ": ", cudaGetErrorString(status));
 }
 
@@ -26,7 +26,7 @@ inline bool IsAligned(const void* data) {
   return reinterpret_cast<uintptr_t>(data) % kAlignment == 0;
 }
 
-// Only memory that a program lends to a blob can fail this.
+// This check can fail only for memory that a program has lent to a blob.
 inline void RequireAligned(std::initializer_list<const void*> operands) {
   Require(std::all_of(operands.begin(), operands.end(), IsAligned),
           "an operand in GPU memory is not aligned to ", kAlignment, " bytes");
@@ -59,7 +59,7 @@ inline Stream MakeStream(int priority = 0) {
   return Stream(stream);
 }
 
-// By default, a thread that waits for it sleeps.
+// With the default flags, a thread that waits for the event sleeps instead of spinning.
 inline Event MakeEvent(unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync) {
   cudaEvent_t event = nullptr;
   Check(cudaEventCreateWithFlags(&event, flags), "create an event");

@@ -6,14 +6,14 @@
 
 namespace crema::cuda {
 
-// Copies host memory to the GPU through a ring of pinned chunks, so that the caller may reuse it at
-// once. CUDA itself reads pinned memory only when the copy runs, and a program may lend a blob
-// that.
+// Copies host memory to the GPU through a ring of pinned chunks, so that the caller may reuse its
+// memory at once. A direct copy would not be safe: a program may lend a blob pinned memory, which
+// CUDA reads only when the queued copy runs.
 class Uploader {
  public:
   Uploader();
 
-  // It waits only if the whole ring is still queued.
+  // Blocks only if every chunk of the ring is still waiting to be copied.
   void Upload(void* to, const void* host, size_t bytes, cudaStream_t stream);
 
  private:

@@ -11,7 +11,7 @@
 namespace crema::cuda {
 namespace {
 
-// Three regions of the device's scratch memory.
+// Splits the device's scratch memory into three regions that have at least the given sizes.
 std::array<void*, 3> Carve(Device& device, std::array<size_t, 3> bytes) {
   for (size_t& size : bytes) size = RoundUp(static_cast<int64_t>(size), 256);
   auto* first = static_cast<std::byte*>(device.Scratch(bytes[0] + bytes[1] + bytes[2]));
@@ -19,7 +19,8 @@ std::array<void*, 3> Carve(Device& device, std::array<size_t, 3> bytes) {
 }
 
 // On an H100, cuDNN 9.19 gave a wrong 16-bit filter gradient for a grouped 3-D convolution with
-// uneven pads as wide as its kernel. Which of those matter is not known, so either is refused.
+// asymmetric padding as wide as its kernel. The exact trigger is not known, so cuDNN gets no
+// grouped 16-bit filter gradient that is either 3-D or padded that widely.
 bool IsTrusted(const ConvolutionSpec& spec) {
   const auto has_wide_pad = [](const WindowAxis& a) {
     return std::max(a.pad, a.pad_end) >= a.span();
@@ -37,7 +38,7 @@ class CudnnConvolution final : public ConvolutionOp {
         direct_(Unfolding::None(spec)),
         unfolding_(Unfolding::For(spec, device.options().precision)) {}
 
-  // False if there is no plan for one of the products.
+  // Returns false if the forward product, or a gradient that is needed, has no plan.
   bool ChoosePlans() {
     const auto choose = [&](const ConvolutionProblem& problem, const ConvolutionPlan*& plan) {
       plan = device_.plans().Choose(problem);
@@ -54,13 +55,15 @@ class CudnnConvolution final : public ConvolutionOp {
                 forward_->fuses_epilogue() ? " fused" : "");
   }
 
-  // The scale goes into the filter, and the plan does the parts that the spec names.
+  // The first stage's scale is folded into the filter. The plan applies whichever of the bias, the
+  // residual and the rectifier the spec names, and the rest of the epilogue runs afterwards.
   void Forward(const void* x, const Filter& filter, Stages /*prologue*/, Stages epilogue,
                void* y) override {
     PointwiseStage first = epilogue.empty() ? PointwiseStage{} : epilogue[0];
     const void* packed =
         PackedFilter(device_, unfolding_, filter, std::exchange(first.scale, nullptr));
-    // Sums that y is yet to be added to are left in scratch memory.
+    // If y is also the addend, it must not be overwritten yet, so the result goes to scratch
+    // memory.
     ConvolutionOperands operands{x, packed, first.addend == y ? nullptr : y};
     if (ForwardProblem().has_epilogue()) {
       const bool fuses = forward_->fuses_epilogue();
@@ -82,7 +85,8 @@ class CudnnConvolution final : public ConvolutionOp {
                 PointwiseOperands::InPlace(spec_.format.dtype, spec_.input(), dx.data));
   }
 
-  // No engine gives a float32 gradient for 16-bit values, so it is widened as it is added.
+  // No engine gives a float32 gradient for 16-bit values, so the gradient is converted to float32
+  // as it is added to dw.
   void BackwardFilter(const void* x, const void* dy, void* dw) override {
     AddPackedGradient(device_, unfolding_,
                       Solve(FilterProblem(), *filter_, unfolding_, {x, nullptr, dy}), dw);
@@ -104,7 +108,8 @@ class CudnnConvolution final : public ConvolutionOp {
     return ConvolutionProblem::Bare(unfolding_.unfolded, ConvolutionProduct::kFilter);
   }
 
-  // A bias may begin anywhere in a buffer, as a folded one does. Its copy is aligned.
+  // cuDNN needs a bias that is aligned and of the activations' type, so any other bias is copied. A
+  // folded bias, for example, may begin anywhere in a buffer.
   const void* BiasForCudnn(const void* bias, const Filter& filter) {
     const DType dtype = spec_.format.dtype;
     if (dtype == RealOf(dtype) && IsAligned(bias)) return bias;
@@ -113,8 +118,8 @@ class CudnnConvolution final : public ConvolutionOp {
         [&](void* copy) { Narrow(device_, spec_.out_channels, dtype, bias, copy); });
   }
 
-  // Runs one product, and returns its result. If that operand is null, it is left in scratch
-  // memory.
+  // Runs one product, and returns the address of its result. If the operand for the result is null,
+  // the result goes to scratch memory.
   const void* Solve(const ConvolutionProblem& problem, const ConvolutionPlan& plan,
                     const Unfolding& unfolding, ConvolutionOperands operands) {
     const void*& result = operands.result(problem.product);
@@ -132,6 +137,7 @@ class CudnnConvolution final : public ConvolutionOp {
   ConvolutionSpec spec_;
   Unfolding direct_, unfolding_;
   const ConvolutionPlan *forward_ = nullptr, *filter_ = nullptr;
+  // The data gradient's plans: the first assigns, and the second accumulates.
   std::array<const ConvolutionPlan*, 2> data_{};
 };
 

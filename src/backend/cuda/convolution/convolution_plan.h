@@ -7,12 +7,13 @@
 
 namespace crema::cuda {
 
+// What is computed: the output, the input's gradient or the filter's gradient.
 enum class ConvolutionProduct { kForward, kData, kFilter };
 
 // One product of a channels-last convolution. The filter and its gradient are of the activations'
 // type, and are channels-last too: (out_channels, taps, in_channels).
 struct ConvolutionProblem {
-  // With no bias, residual or rectifier.
+  // Returns the problem without its epilogue: no bias, residual or rectifier.
   static ConvolutionProblem Bare(ConvolutionSpec spec, ConvolutionProduct product,
                                  bool accumulate = false) {
     spec.bias = spec.residual = false;
@@ -30,11 +31,12 @@ struct ConvolutionProblem {
   // A smaller problem takes microseconds, so timing or compiling plans for it would cost more than
   // it could ever save. Detectors meet new shapes of that size at every call.
   bool is_worth_tuning() const { return spec.output().count() * spec.fan_in() >= 1 << 24; }
-  // It tells problems apart, and names them in the log.
+  // A string that identifies the problem, in the cache of chosen plans and in the log.
   std::string key() const;
 };
 
-// A gradient stands in the place of what it is the gradient of.
+// In a backward product, a gradient takes its value's field: dy is `y`, and the result is dx in `x`
+// or dw in `filter`.
 struct ConvolutionOperands {
   const void *x, *filter, *y;
   const void* bias = nullptr;
@@ -53,7 +55,8 @@ class ConvolutionPlan {
   virtual ~ConvolutionPlan() = default;
   virtual std::string name() const = 0;
   virtual size_t workspace_bytes() const = 0;
-  // If so, the bias must be aligned and of the activations' type. If not, it is of the Real type.
+  // Whether cuDNN applies the epilogue inside the convolution. If so, the bias must be aligned and
+  // of the activations' type. Otherwise the bias is of the Real type.
   virtual bool fuses_epilogue() const { return false; }
   virtual void Run(const ConvolutionOperands& operands, void* workspace) const = 0;
 };

@@ -9,11 +9,11 @@
 namespace crema::cuda {
 
 // A 1×1 convolution of stride 1 is a matrix product with a row for each position, and cuBLAS often
-// has the faster kernel for it. Null for any other problem.
+// has the faster kernel for it. Returns null for any other problem.
 std::unique_ptr<ConvolutionPlan> MakeMatrixPlan(Device& device, const ConvolutionProblem& problem);
 
-// `bare`, and then the problem's epilogue as a kernel of its own. Few engines fuse, so the fastest
-// one is often not among them.
+// Returns a plan that runs `bare`, and then the problem's epilogue as a separate kernel. Few of
+// cuDNN's engines can fuse an epilogue, and the fastest one often cannot.
 std::unique_ptr<ConvolutionPlan> MakeUnfusedPlan(CudaDevice& device,
                                                  const ConvolutionProblem& problem,
                                                  const ConvolutionPlan& bare);

@@ -43,7 +43,8 @@ struct UnpackGradient {
   __device__ void operator()(int64_t index) const { dw[index] += packed[map.Packed(index)]; }
 };
 
-// One pack of the unfolded input. Each row of a block is a contiguous run in the source.
+// Writes one pack of the unfolded input. Each row of a block of pixels is `run` contiguous values
+// in the source.
 template <class T>
 struct UnfoldInput {
   static constexpr int kPack = kPackSize<T>;

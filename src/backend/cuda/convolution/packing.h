@@ -6,16 +6,16 @@
 
 namespace crema::cuda {
 
-// `x` itself, or its unfolded copy in `memory`.
+// Unfolds `x` into `memory` and returns that, or returns `x` if there is nothing to unfold.
 const void* UnfoldedInput(CudaDevice& device, const Unfolding& unfolding, const void* x,
                           void* memory);
 
-// The filter times a scale for each output channel, or null: channels-last, unfolded, and of the
-// activations' type.
+// Returns a cached copy of the filter that is channels-last, unfolded, and of the activations'
+// type. Unless `scale` is null, it has a factor for each output channel, which is folded in.
 const void* PackedFilter(CudaDevice& device, const Unfolding& unfolding, const Filter& filter,
                          const void* scale);
 
-// Adds a gradient in that form to one in Caffe's.
+// Adds a filter gradient in that packed layout to `dw`, which is in Caffe's layout.
 void AddPackedGradient(CudaDevice& device, const Unfolding& unfolding, const void* packed,
                        void* dw);
 

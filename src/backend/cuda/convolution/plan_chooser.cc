@@ -13,7 +13,8 @@ namespace {
 
 constexpr int kCandidates = 12;
 constexpr int kTimedRuns = 3;
-// Repeated, it is a small normal number in every type. Zeros would run faster than real data.
+// Fills the operands for timing. Repeating this byte gives a small normal number in every type.
+// Zeros would run faster than real data.
 constexpr int kSampleByte = 0x3c;
 
 const char* LogPath() { return std::getenv("CREMA_CUDNN_LOG"); }
@@ -82,7 +83,8 @@ size_t PlanChooser::Fastest(const ConvolutionProblem& problem, const Plans& plan
   return std::ranges::min_element(times) - times.begin();
 }
 
-// A plan whose workspace does not fit, or that the library refuses to run, takes for ever.
+// Returns the milliseconds per run, or infinity if the plan's workspace does not fit or the library
+// refuses to run it.
 float PlanChooser::Time(const ConvolutionPlan& plan, const ConvolutionOperands& operands,
                         Buffer& workspace) {
   try {

@@ -10,19 +10,20 @@
 
 namespace crema::cuda {
 
-// Finds the fastest plan for each convolution problem, once for all layers that pose it.
+// Finds the fastest plan for each convolution problem. Layers with the same problem share the plan.
 class PlanChooser {
  public:
   explicit PlanChooser(CudaDevice& device);
 
-  // Null if there is no plan. Timing allocates and waits, so this is for when an operation is
-  // prepared, and never for when it runs.
+  // Returns null if there is no plan. Timing allocates memory and waits for the GPU, so call this
+  // while preparing an operation, and never while running one.
   const ConvolutionPlan* Choose(const ConvolutionProblem& problem);
 
  private:
   using Plans = std::vector<std::unique_ptr<ConvolutionPlan>>;
 
-  // The most promising first.
+  // Returns the plans to choose from, the most promising first. Unless `all` is set, cuDNN's first
+  // choice is the only one, if it has any.
   Plans Candidates(const ConvolutionProblem& problem, bool all);
   size_t Fastest(const ConvolutionProblem& problem, const Plans& plans);
   float Time(const ConvolutionPlan& plan, const ConvolutionOperands& operands, Buffer& workspace);

@@ -6,9 +6,10 @@
 namespace crema::cuda {
 namespace {
 
-constexpr int kWidestUnfolded = 4;
+constexpr int kWidestUnfolded = 4;  // In input channels.
 
-// The axis once `block` inputs, a stride apart from the next block, are one.
+// Returns the axis after unfolding, where each position holds `block` inputs and consecutive blocks
+// begin one stride apart.
 WindowAxis Unfolded(const WindowAxis& axis, int block) {
   const int kernel = static_cast<int>(DivideUp(axis.kernel, block));
   return {.input = axis.output + kernel - 1, .output = axis.output, .kernel = kernel};
@@ -24,7 +25,8 @@ Unfolding Unfolding::For(const ConvolutionSpec& spec, Precision precision) {
       w.taps() == 1 || w.depth != WindowAxis{} || w.height.dilation > 1 || w.width.dilation > 1) {
     return None(spec);
   }
-  // A block is a stride or the whole kernel: only then do the new taps fall on whole blocks.
+  // A block is as long as the stride or as the whole kernel. Only then does each new tap cover
+  // exactly one block.
   const int rows = std::min(w.height.stride, w.height.kernel);
   const int columns =
       w.width.stride > 1 ? std::min(w.width.stride, w.width.kernel) : w.width.kernel;

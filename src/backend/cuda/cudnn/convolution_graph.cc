@@ -7,7 +7,7 @@
 namespace crema::cuda {
 namespace {
 
-// Those from kFirstVirtual on stand between fused operations, and never reach memory.
+// Ids from kFirstVirtual on are virtual tensors, which link fused operations and are never stored.
 enum TensorId : int64_t { kX = 1, kFilter, kY, kBias, kResidual, kFirstVirtual };
 
 struct ProductNames {
@@ -34,7 +34,8 @@ constexpr std::array<ProductNames, 3> kProducts = {{
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 }};
 
-// The same axis in the terms that most of cuDNN's engines take.
+// Returns an equivalent axis that more of cuDNN's engines accept: a kernel of 1 gets no dilation,
+// and the padding becomes symmetric if that gives the same output size.
 WindowAxis Simplified(WindowAxis axis) {
   if (axis.kernel == 1) axis.dilation = 1;
   const int64_t slack = axis.input + int64_t{2} * axis.pad - axis.span();
@@ -49,7 +50,7 @@ class GraphBuilder {
         spec_(problem.spec),
         real_(RealOf(spec_.format.dtype)),
         stages_left_(spec_.residual + spec_.bias + spec_.relu_slope.has_value()) {
-    // cuDNN takes two or three spatial axes, so one is given as two.
+    // cuDNN takes two or three spatial axes, so a 1-D convolution is described as a 2-D one.
     if (spec_.window.depth != WindowAxis{}) axes_.push_back(spec_.window.depth);
     axes_.push_back(spec_.window.height);
     axes_.push_back(spec_.window.width);
@@ -97,6 +98,7 @@ class GraphBuilder {
     return Tensor(id, spec_.batch, spec_.out_channels, Sizes(&WindowAxis::output));
   }
 
+  // Describes the next operation's output, which is y for the last one and virtual before that.
   const Descriptor& NextOutput() {
     const int left = stages_left_--;
     return *(last_output_ = Output(left == 0 ? kY : kFirstVirtual + left));

@@ -7,10 +7,11 @@
 
 namespace crema::cuda {
 
-// The problem as a cuDNN operation graph, or nothing if cuDNN refuses it. `handle` may be null.
+// Returns the problem as a cuDNN operation graph, or nothing if cuDNN refuses it. `handle` may be
+// null.
 std::optional<Descriptor> ConvolutionGraph(const ConvolutionProblem& problem, cudnnHandle_t handle);
 
-// The operands, bound to that graph's tensors.
+// Returns cuDNN's variant pack, which binds the operands' addresses to that graph's tensors.
 Descriptor BindOperands(const ConvolutionOperands& operands, const void* workspace);
 
 }  // namespace crema::cuda

@@ -25,8 +25,8 @@ struct BatchNormTensors {
   TensorDescriptor values, channels;
 };
 
-// BatchNorm uses the older calls. The graph API compiles its kernels at run time, and refuses
-// 16-bit values unless the channels are a multiple of 8.
+// BatchNorm uses cuDNN's legacy API, because the graph API compiles its kernels at run time, and
+// refuses 16-bit values unless the channels are a multiple of 8.
 class Library final : public Cudnn {
  public:
   explicit Library(PlanTarget target) : handle_(target.handle), target_(std::move(target)) {}

@@ -13,7 +13,7 @@
 
 namespace crema::cuda {
 
-// Of the Real type, with a value for each channel.
+// The arrays of cuDNN's BatchNorm. Each is of the Real type, with a value for each channel.
 struct BatchNormArrays {
   const void *scale, *bias;
   void *mean, *inverse_deviation;       // Written by forward, and read by backward.
@@ -24,26 +24,27 @@ struct BatchNormArrays {
 class Cudnn {
  public:
   static std::string Version();
-  // For the current GPU.
+  // Starts cuDNN on the current GPU.
   static std::unique_ptr<Cudnn> Create();
-  // For a GPU that cuDNN's JSON describes. It needs no driver, and its plans cannot run.
+  // Makes plans for the GPU that cuDNN's JSON describes. This needs no driver, and the plans cannot
+  // run.
   static std::unique_ptr<Cudnn> ForDescribedGpu(const std::string& json);
 
   virtual ~Cudnn() = default;
 
-  // The JSON that ForDescribedGpu takes.
+  // Returns the JSON that ForDescribedGpu takes.
   virtual std::string DescribeGpu() const = 0;
 
-  // For all that runs from now on, plans included.
+  // Sets the stream for all later work, including that of existing plans.
   virtual void UseStream(cudaStream_t stream) = 0;
 
-  // Up to `limit` plans, the most promising first, that keep to the options' precision and
+  // Returns up to `limit` plans, the most promising first, that keep to the options' precision and
   // determinism. There are none if cuDNN refuses the problem.
   virtual std::vector<std::unique_ptr<ConvolutionPlan>> Plans(const ConvolutionProblem& problem,
                                                               const DeviceOptions& options,
                                                               size_t limit) = 0;
 
-  // With the batch's statistics, channels-last.
+  // Both normalize channels-last values with the batch's own statistics.
   virtual void BatchNormForward(const NormalizationSpec& spec, const BatchNormArrays& arrays,
                                 const void* x, void* y) = 0;
   virtual void BatchNormBackward(const NormalizationSpec& spec, const BatchNormArrays& arrays,

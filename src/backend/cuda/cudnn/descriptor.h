@@ -1,4 +1,4 @@
-// A typed skin over the descriptors of cuDNN's backend API.
+// A typed wrapper around the descriptors of cuDNN's backend API.
 #pragma once
 
 #include <cudnn.h>
@@ -29,7 +29,7 @@ constexpr auto TagOf(cudnnBackendHeurMode_t) { return CUDNN_TYPE_HEUR_MODE; }
 constexpr auto TagOf(cudnnBackendNumericalNote_t) { return CUDNN_TYPE_NUMERICAL_NOTE; }
 constexpr auto TagOf(cudnnBackendBehaviorNote_t) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
 
-// Copies share one descriptor. It keeps alive those that it was given as attributes.
+// Copies share one cuDNN descriptor. A descriptor keeps alive any others that are its attributes.
 class Descriptor {
  public:
   using Attribute = cudnnBackendAttributeName_t;

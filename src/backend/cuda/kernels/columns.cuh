@@ -1,5 +1,5 @@
-// Walking down the columns of a matrix, which is how channels-last code sees a batch: a row for
-// each position, and a column for each pack of channels.
+// Helpers for kernels that walk down the columns of a matrix. A channels-last batch is such a
+// matrix, with a row for each position and a column for each pack of channels.
 #pragma once
 
 #include <bit>
@@ -23,8 +23,9 @@ struct ColumnWalk {
 
   unsigned blocks_across() const { return DivideUp(columns, width); }
 
-  // As many blocks of `kernel` as run at once, unless there are too few rows for them. Each walks
-  // its share of the rows, so there is no partly filled last wave.
+  // Returns a grid with as many blocks of `kernel` as can run at once, or fewer if there are too
+  // few rows for them. Each block loops over its share of the rows, so there is no partly filled
+  // last wave of blocks.
   template <class Kernel>
   dim3 Grid(CudaDevice& device, Kernel kernel, int rows_in_flight) const {
     int resident = 1;
@@ -40,9 +41,10 @@ struct ColumnWalk {
   __device__ int column() const { return blockIdx.x * width + (threadIdx.x & (width - 1)); }
   __device__ bool has_column() const { return column() < columns; }
 
-  // Calls use(index, load(index)) for this thread's packs, with kInFlight loads issued before the
-  // first is used. The blocks sweep the matrix together, from its end if `from_end`: the last
-  // kernel's final rows are still in the L2 cache. This block is `part` of `parts` down the rows.
+  // Calls use(index, load(index)) for this thread's packs, and issues kInFlight loads before it
+  // uses the first. The blocks sweep the matrix together, and this block is number `part` of the
+  // `parts` that share the rows. `from_end` starts at the last row, because the rows that the
+  // previous kernel touched last are still in the L2 cache.
   template <int kInFlight, class Load, class Use>
   __device__ void Walk(bool from_end, int part, int parts, Load load, Use use) const {
     if (!has_column()) return;
@@ -67,7 +69,7 @@ struct ColumnWalk {
     Walk<kInFlight>(from_end, blockIdx.y, gridDim.y, load, use);
   }
 
-  // The sum of this thread's packs.
+  // Sums this thread's packs, separately for each channel of the pack.
   template <int kInFlight, class T, int kPack>
   __device__ void SumRows(const T* matrix, int part, int parts, double (&sums)[kPack]) const {
     Real<T> own[kPack] = {};
@@ -101,7 +103,8 @@ struct ColumnWalk {
   }
 };
 
-// The sums of each block down the rows, which a second kernel totals in a fixed order.
+// Each block's sums over its share of the rows, which a second kernel totals in a fixed order. A
+// series is one quantity that is summed for every channel, such as x or x².
 struct PartialSums {
   double* sums;  // (series, channels, parts)
   int64_t channels;

@@ -1,5 +1,6 @@
-// `engine: CUDNN` for BatchNorm. cuDNN normalises and scales; the running sums, the residual and
-// the rectifier are kept here, so the blobs are those of every other engine.
+// BatchNorm with `engine: CUDNN`. cuDNN normalises and scales. The kernels here update the running
+// sums and apply the residual and the rectifier, so the layer's blobs hold the same values as with
+// any other engine.
 #include <climits>
 
 #include "backend/channel_moments.h"
@@ -12,7 +13,8 @@
 namespace crema::cuda {
 namespace {
 
-// cuDNN's arrays for the channels. It takes no null scale or bias.
+// The per-channel arrays for cuDNN. The scale and the bias are copied here, since cuDNN accepts no
+// null ones.
 template <class R>
 struct Arrays {
   static constexpr int kCount = 8;
@@ -77,7 +79,7 @@ class CudnnNormalization final : public NormalizationOp {
  public:
   CudnnNormalization(CudaDevice& device, const NormalizationSpec& spec)
       : device_(device), spec_(spec), channels_(spec.maps.channels) {
-    const int64_t stride = RoundUp(channels_, 4);  // Each begins on 16 bytes.
+    const int64_t stride = RoundUp(channels_, 4);  // Aligns each array to 16 bytes.
     memory_ = Buffer(device, Arrays<R>::kCount * stride * sizeof(R));
     const auto at = [&](int i) { return memory_.as<R>() + i * stride; };
     arrays_ = {at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};

@@ -5,7 +5,7 @@
 
 namespace crema::cuda {
 
-// One stage, less any activation that is not `rectifier`, on channels-last maps.
+// Runs one stage on channels-last maps, with `rectifier` in place of the stage's activation.
 void LaunchStage(CudaDevice& device, const PointwiseStage& stage, Rectifier rectifier,
                  const PointwiseOperands& operands);
 
@@ -13,7 +13,7 @@ void LaunchStage(CudaDevice& device, const PointwiseStage& stage, Rectifier rect
 void ApplyEpilogue(CudaDevice& device, const FeatureMaps& maps, DType dtype, const void* bias,
                    const void* residual, float slope, void* y);
 
-// Copies `count` values of dtype's Real type to dtype.
+// Converts `count` values from dtype's Real type to dtype.
 void Narrow(CudaDevice& device, int64_t count, DType dtype, const void* from, void* to);
 
 }  // namespace crema::cuda

@@ -15,7 +15,7 @@ bool AddKernel(const std::type_info& type, KernelLauncher launcher) noexcept;
 KernelLauncher FindKernel(const std::type_info& type);
 
 // Loads the kernels for the current GPU, and returns the architecture that they were compiled for,
-// as 90. If none can be loaded, it throws the reason.
+// such as 90 for sm_90. Throws, with the reason, if none can be loaded.
 int LoadKernels();
 
 }  // namespace crema::cuda

@@ -1,4 +1,5 @@
-// Launching kernels: the module's own, and the three kinds of portable one.
+// Launches kernels: both the module's own, and the three kinds of portable kernel
+// (backend/kernel.h).
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ inline constexpr int kBlockSize = 256;
 inline constexpr int kWarps = kBlockSize / kWarpSize;
 inline constexpr unsigned kWholeWarp = 0xffffffff;
 
-// Values that are loaded and stored as one.
+// Adjacent values that are loaded and stored together, as one vector.
 template <class T, int kSize>
 struct alignas(kSize * sizeof(T)) Pack {
   T values[kSize];
@@ -30,11 +31,11 @@ struct alignas(kSize * sizeof(T)) Pack {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
-// The most values in a pack: 16 bytes, which is what it takes to reach the memory's bandwidth.
+// The number of values in a full pack. It takes 16-byte accesses to reach the memory's bandwidth.
 template <class T>
 inline constexpr int kPackSize = kAlignment / sizeof(T);
 
-// Calls body<T, kSize>() with the widest pack that divides a row of `channels` values.
+// Calls body<T, kSize>(), where kSize is a full pack if that divides `channels`, and otherwise 1.
 template <class Body>
 decltype(auto) VisitPack(DType dtype, int64_t channels, Body&& body) {
   return VisitType(dtype, [&]<class T>() {
@@ -62,8 +63,9 @@ __device__ Pack<T, kSize> GetPack(const T* data, int64_t index) {
   return reinterpret_cast<const Pack<T, kSize>*>(data)[index];
 }
 
-// Every kernel begins with this. From sm_90 on, it is launched while the one before it ends, which
-// hides a microsecond or two in each of a step's hundreds of launches.
+// Every kernel must begin with this call. From sm_90 on, a kernel is launched while the previous
+// one is still ending (programmatic dependent launch), which hides a microsecond or two in each of
+// an iteration's hundreds of launches.
 __device__ inline void AwaitEarlierKernels() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
@@ -91,7 +93,8 @@ inline dim3 BlocksFor(int64_t threads) {
 
 __device__ inline int64_t ThreadNumber() { return int64_t{blockIdx.x} * kBlockSize + threadIdx.x; }
 
-// A team of one thread, one warp or one block. Reductions add in a fixed order, so they repeat.
+// The threads that share a row of a row kernel: one thread, one warp or one block. Reductions add
+// in a fixed order, so they are deterministic.
 class Team {
  public:
   __device__ explicit Team(int size) : size_(size) {}
@@ -120,7 +123,7 @@ class Team {
     __syncthreads();
     value = of_warp[0];
     for (int warp = 1; warp < kWarps; ++warp) value = combine(value, of_warp[warp]);
-    __syncthreads();  // Before the next reduction overwrites them.
+    __syncthreads();  // All threads must read `of_warp` before the next reduction writes it.
     return value;
   }
 
@@ -140,7 +143,7 @@ __global__ void RunRows(const Kernel kernel, int64_t rows, int team_size) {
   if (row < rows) kernel(row, Team(team_size));
 }
 
-// A pack for each thread. The thread after the last whole pack takes what is left.
+// Each thread maps one pack. The thread after the last whole pack maps the remaining values.
 template <class Function, class T>
 __global__ void RunMap(const MapKernel<Function, T> map, int64_t count) {
   AwaitEarlierKernels();

@@ -10,8 +10,9 @@ namespace {
 
 constexpr int kInFlight = 4;
 
-// Σx and Σx². A thread sums distances from its own first value, which keeps the spread when the
-// mean is far larger. Only then, in float64, does it move the sums back to the origin.
+// Computes Σx and Σx² for each channel. A thread sums differences from its own first value, which
+// keeps the variance accurate when the mean is far larger than the spread. It then converts those
+// sums to Σx and Σx² in float64.
 template <class T, int kPack>
 __global__ void SumMoments(const ColumnWalk walk, const T* x, const PartialSums partials) {
   AwaitEarlierKernels();
@@ -96,7 +97,7 @@ __global__ void Normalize(const ColumnWalk walk, const ChannelWeights<Real<T>> w
   });
 }
 
-// What both backward kernels read. g is the gradient before the rectifier.
+// Loads the operands of both backward kernels. g is the gradient of the rectifier's input.
 template <class T, int kPack>
 struct BackwardSource {
   struct Loaded {
@@ -117,7 +118,7 @@ struct BackwardSource {
   }
 };
 
-// Σg and Σg·(x - mean).
+// Computes Σg and Σg·(x - mean) for each channel.
 template <class T, int kPack>
 __global__ void SumGradients(const ColumnWalk walk, const BackwardSource<T, kPack> source,
                              const ChannelMoments<Real<T>>* moments, const PartialSums partials) {
@@ -142,7 +143,7 @@ __global__ void SumGradients(const ColumnWalk walk, const BackwardSource<T, kPac
   partials.Store<kPack>(walk, sums);
 }
 
-// dx = gain·g + tilt·(x - mean) + shift
+// One channel's coefficients in dx = gain·g + tilt·(x - mean) + shift.
 template <class R>
 struct alignas(4 * sizeof(R)) GradientLine {
   R mean, gain, tilt, shift;
@@ -267,8 +268,8 @@ std::unique_ptr<NormalizationOp> MakeNormalization(CudaDevice& device,
   if (spec.maps.layout != Layout::kChannelsLast || spec.maps.channels > INT_MAX) return nullptr;
   return VisitPack(spec.dtype, spec.maps.channels,
                    [&]<class T, int kPack>() -> std::unique_ptr<NormalizationOp> {
-                     // Float64 has no wider type to move its sums back in, so it takes the plain
-                     // two passes.
+                     // SumMoments needs a type wider than T, so float64 is left to the reference
+                     // implementation.
                      if constexpr (std::is_same_v<T, double>) {
                        return nullptr;
                      } else {

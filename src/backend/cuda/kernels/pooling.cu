@@ -10,7 +10,8 @@ namespace {
 
 constexpr uint8_t kNoWinner = UINT8_MAX;
 
-// A thread's place. Sizes fit an int, whose division is several times cheaper.
+// The coordinates of a thread's pack. Sizes fit an int, and 32-bit division is several times
+// cheaper than 64-bit.
 struct Place {
   int image, y, x, pack;
 
@@ -72,8 +73,8 @@ struct Readers {
   }
 };
 
-// Each input gathers from the windows that hold it, so there are no atomics, and it repeats
-// exactly.
+// Pooling's backward kernel. Each input gathers from the windows that hold it, so the kernel needs
+// no atomics and is deterministic.
 template <class T, int kPack, bool kMax>
 struct Unpool {
   WindowAxis rows, columns;
@@ -104,7 +105,8 @@ struct Unpool {
   }
 };
 
-// With one output for each image there would be too few threads, so a block shares the work.
+// Global average pooling. One thread for each output pack would be too few, so a block's threads
+// share each image's pixels.
 template <class T, int kPack>
 __global__ void AverageImages(const ColumnWalk walk, const T* x, T* y) {
   AwaitEarlierKernels();

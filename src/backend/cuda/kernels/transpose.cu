@@ -1,4 +1,4 @@
-// Between planar and channels-last: each image is a matrix to transpose.
+// Converts between NCHW and channels-last, by transposing each image as a matrix.
 #include <bit>
 #include <climits>
 
@@ -11,8 +11,8 @@ namespace {
 
 constexpr int kTileBits = 11;  // A tile holds 2,048 values.
 
-// A tile goes through shared memory, so that reads and writes are both contiguous. It is as narrow
-// as a narrow matrix, such as an image of three channels, and the longer for it.
+// A tile goes through shared memory, so that reads and writes are both contiguous. For a narrow
+// matrix, such as an image of three channels, the tile is made narrower and longer.
 struct Tiling {
   int rows, columns;  // Of the source.
   int row_bits, column_bits;
@@ -27,7 +27,7 @@ struct Tiling {
   }
 };
 
-// Skipping a word after every 32 spreads a column of the tile over the banks.
+// Skipping a word after every 32 avoids shared-memory bank conflicts along a column of the tile.
 __device__ int Skewed(int index) { return index + index / kWarpSize; }
 
 template <class From, class To>
