@@ -19,17 +19,18 @@ inline constexpr int kOldestExportOpset = 11, kDefaultExportOpset = 13, kNewestE
 struct ImagePreparation {
   std::string input;        // The blob that gets the result.
   int64_t height, width;    // What the image is resized to.
-  bool is_rgb;              // Whether the net takes red first. An image has blue first.
+  bool is_rgb;              // Whether the net takes RGB. Decoded images are BGR.
   std::vector<float> mean;  // A value for each channel, or an image of that height and width.
   float scale;
 };
 
 struct ExportOptions {
   int opset = kDefaultExportOpset;
-  // Otherwise the batch and the size of the images are left free where the net allows it.
+  // If false, the batch size and the image size are left free (dynamic) where the net allows it.
   bool has_fixed_shapes = false;
-  // Values of the model, which an outline numbers alike. What they do not need is left out. If
-  // there are none, the whole net is written with its own outputs.
+  // The ids of the values to output, which are the same in a model and in its outline. Layers that
+  // they do not need are left out. If the list is empty, the whole net is written with its own
+  // outputs.
   std::vector<int> outputs;
   std::optional<ImagePreparation> preparation;
   std::optional<Calibration> calibration;  // For int8.
@@ -44,7 +45,7 @@ struct FreeAxes {
 // Throws, with a line for each layer that has no ONNX form. It reads no data and no weights.
 void RequireExporters(const NetDefinition& definition, const ExportOptions& options);
 
-// Writes the model whole or not at all. With a calibration, the model is left marked for int8.
+// Writes the whole file or nothing. With a calibration, `model` is left marked for int8.
 FreeAxes Export(Model& model, const std::string& path, const ExportOptions& options);
 
 }  // namespace crema::onnx

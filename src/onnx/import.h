@@ -6,8 +6,8 @@
 
 namespace crema::onnx_import {
 
-// Reads an ONNX model as layers. Throws if the file is damaged or past a limit, and else names
-// every operator that has no form as layers.
+// Converts an ONNX model to layers. Throws if the file is damaged or past a limit, or if some
+// operators cannot be expressed as layers, in which case the error names all of them.
 simplify::Draft Import(const std::string& path, const simplify::Ends& ends);
 
 }  // namespace crema::onnx_import

@@ -55,7 +55,8 @@ std::vector<const Node*> NeededNodes(const Graph& graph, const ExportOptions& op
   return nodes;
 }
 
-// Of the values that share a name, an input keeps it, and failing that the last.
+// Gives each value a unique name. Where several share a blob's name, an input keeps it, or else the
+// last of them does.
 Names NameValues(const Model& model, const std::vector<int>& inputs, GraphWriter& graph) {
   const std::vector<Value>& values = model.graph.values;
   Names names(values.size());
@@ -169,7 +170,7 @@ class ModelWriter {
   Interface interface_;
   GraphWriter graph_;
   Names names_;
-  int prepared_ = -1;  // The input that the file makes of `images_`.
+  int prepared_ = -1;  // The id of the net's input that the file computes from `images_`.
   Name images_;
 };
 

@@ -8,8 +8,9 @@
 
 namespace crema::onnx {
 
-// By a layer's type: what writes its operators, and returns the names of its tops. An exporter is
-// right for any batch, and for any size of image unless it says otherwise.
+// Maps a layer's type to its exporter, which writes the layer's operators and returns the names of
+// its tops. The operators must be right for any batch size and image size, unless the exporter sets
+// needs_fixed_batch or needs_fixed_size.
 using Exporters = std::map<std::string, std::function<Names(LayerWriter&)>>;
 
 void AddActivationExporters(Exporters& exporters);

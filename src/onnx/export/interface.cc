@@ -7,8 +7,8 @@
 namespace crema::onnx {
 namespace {
 
-// Every value's shape once change(node, shape) has had its say on each top, or nothing if the net
-// does not allow that.
+// Infers every value's shape again, and passes each top's shape through change(node, shape).
+// Returns an empty list if the net does not allow the changed shapes.
 std::vector<Shape> InferAgain(const Model& model, std::span<const Node* const> nodes,
                               const std::function<Shape(const Node&, const Shape&)>& change) {
   std::vector<Shape> shapes;
@@ -89,7 +89,8 @@ Interface::Interface(const Model& model, std::span<const Node* const> nodes,
     for (const int top : node->tops) follows_choice_[top] = follows || node->traits.chooses_shapes;
   }
   if (!options.outputs.empty()) std::erase_if(inputs_, [&](int id) { return !IsRead(id, nodes); });
-  // A detector chooses the rows of (1, 1, rows, 7), and other layers choose their first axis.
+  // Probes the sizes that depend on the data. A detector chooses the number of rows in (1, 1, rows,
+  // 7), and other such layers choose their first axis.
   by_rows_ = InferAgain(model, nodes, [&](const Node& node, const Shape& top) {
     const bool detects = model.layers[node.layer].settings->type().ends_with("DetectionOutput");
     return node.traits.chooses_shapes ? Doubled(top, detects ? 2 : 0) : top;
@@ -118,7 +119,7 @@ FreeAxes Interface::free_axes() const {
 
 Integers Interface::FixedSizes(int id) const {
   Integers sizes = values_[id].shape.sizes();
-  // With no probe of the batch, any axis may follow it.
+  // If the batch is free but could not be probed, any axis may depend on it.
   const bool is_known = has_fixed_batch_ || !by_batch_.empty();
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (!is_known || IsFree(id, axis)) sizes[axis] = GraphWriter::kFree;
@@ -150,7 +151,8 @@ bool Interface::IsFree(int id, int axis) const {
          (axis == 0 && by_batch_.empty() && !has_fixed_batch_);
 }
 
-// With several inputs, such as images and their regions, only the first's first axis is sure to be.
+// Whether the value's first axis is the batch. With several inputs, such as images and their
+// regions, that is certain only for the first input.
 bool Interface::IsBatch(int id) const {
   if (IsChosen(id, 0)) return false;
   if (inputs_.empty() || id == inputs_[0]) return true;

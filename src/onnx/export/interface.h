@@ -16,7 +16,7 @@ class Interface {
   // `nodes` are those of the model that are to be written.
   Interface(const Model& model, std::span<const Node* const> nodes, const ExportOptions& options);
 
-  // The tops of Input layers, less those that chosen outputs do not need.
+  // The tops of the Input layers, without any that the chosen outputs do not need.
   const std::vector<int>& inputs() const { return inputs_; }
 
   void FixBatch();
@@ -29,7 +29,7 @@ class Interface {
   void Describe(int id, const Name& name, ValueInfoProto& info) const;
 
  private:
-  // Each value's shape, or nothing if the net does not allow the change.
+  // Every value's shape after some axes were enlarged. It is empty if the net does not allow that.
   using Probe = std::vector<Shape>;
 
   bool Changes(const Probe& probe, int id, int axis) const;
@@ -41,7 +41,7 @@ class Interface {
   std::vector<int> inputs_;
   bool has_fixed_batch_;
   Probe by_batch_, by_size_, by_streams_, by_rows_;
-  std::vector<bool> follows_choice_;  // Whether a layer that chooses its shapes leads to the value.
+  std::vector<bool> follows_choice_;  // Whether the value is downstream of a chooses_shapes layer.
 };
 
 // Describes an input or an output. A size is a number or, if it is free, a name.

@@ -35,7 +35,7 @@ std::vector<float> LayerWriter::ValuesOf(const Blob* blob, const Shape& shape) c
   return {first, first + blob->count()};
 }
 
-// An input that is also an initializer is optional.
+// The zeros are stored under the input's name, since ONNX treats such an initializer as a default.
 GraphWriter::State LayerWriter::AddState(const std::string& stem, int64_t size) {
   Floats({1, 1, size}, std::vector<float>(size));
   const Name input = Fresh(stem + "_0");

@@ -9,8 +9,9 @@ namespace crema::onnx {
 // One layer of a model, and the means to write its operators.
 class LayerWriter : public OperatorWriter {
  public:
-  // `names` has one for each of the model's values. A rehearsal only finds out whether the layer
-  // has an ONNX form: its model may be an outline, and it takes all weights to be zeros.
+  // `names` has a name for each of the model's values. A rehearsal is a dry run, which only finds
+  // out whether the layer can be exported: its model may be an outline, and all weights read as
+  // zeros.
   LayerWriter(GraphWriter& graph, const Model& model, const Node& node, const Names& names,
               bool is_rehearsal);
 
@@ -31,12 +32,12 @@ class LayerWriter : public OperatorWriter {
   std::vector<float> weight_values(int i) const {
     return ValuesOf(weight_blob(i), weight_shape(i));
   }
-  // What an input layer has written to a top.
+  // The values that an input layer has written to a top.
   std::vector<float> top_values(int i) const {
     return ValuesOf(model_.blobs[node_.tops[i]].get(), top_shape(i));
   }
   std::optional<double> stored_factor() const { return model_.layers[node_.layer].factor(); }
-  // Whether it works as in training, which its own `phase` can ask for.
+  // Whether the layer behaves as in training, which its own `phase` can ask for.
   bool training() const { return settings().has_phase() && settings().phase() == proto::TRAIN; }
 
   Name Weight(int i) { return Weight(i, weight_shape(i)); }
@@ -61,7 +62,7 @@ class LayerWriter : public OperatorWriter {
   bool is_rehearsal_;
 };
 
-// Throws unless it holds: `what` is a part of the layer's settings.
+// Throws "`what` has no ONNX form" unless `holds`. `what` describes the setting at fault.
 void RequireForm(bool holds, const char* what);
 
 }  // namespace crema::onnx

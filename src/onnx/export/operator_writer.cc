@@ -153,7 +153,7 @@ Name OperatorWriter::Sliced(const Name& x, const Integers& axes, const Integers&
 
 Name OperatorWriter::Reversed(const Name& x, int axis, std::optional<int64_t> size) {
   if (!size) return Op("Slice", {x, Ints({-1}), Ints({-INT64_MAX}), Ints({axis}), Ints({-1})});
-  Integers order = Range(0, *size);  // OpenCV has no Slice that goes backward.
+  Integers order = Range(0, *size);  // OpenCV has no Slice with a negative step.
   std::ranges::reverse(order);
   return Op("Gather", {x, Ints(order)}, {{"axis", axis}});
 }
@@ -190,7 +190,8 @@ Names OperatorWriter::Scan(const Names& states, const Names& sequences,
   while (entries.size() < inputs.size())
     DeclareFloats(entries.emplace_back(Fresh("entry")), *body.add_input());
   GraphProto* outer = std::exchange(body_, &body);
-  // A body's outputs must differ from one another, and the result is often a state.
+  // Each output goes through an Identity, because a body's outputs must be distinct, and the result
+  // is often one of the states.
   for (const Name& output : step(entries))
     DeclareFloats(Op("Identity", {output}), *body.add_output());
   body_ = outer;

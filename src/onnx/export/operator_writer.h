@@ -37,15 +37,17 @@ class GraphWriter {
 
   ::onnx::GraphProto& message() { return message_; }
   int opset() const { return opset_; }
+  // Reserves a name, and returns false if it is empty or taken.
   bool Claim(const Name& name) { return !name.empty() && taken_.insert(name).second; }
+  // Reserves and returns `stem`, with a number after it if it is taken.
   Name Fresh(const std::string& stem);
 
   // For each of the model's values, the sizes that are the same in every run. Others are kFree.
   static constexpr int64_t kFree = -1;
   std::map<Name, Integers> fixed_sizes;
 
-  // An array (1, streams, size) that a layer carries from one run to the next. The caller may give
-  // it, and gets it back.
+  // An array (1, streams, size) that a layer carries from one run to the next. It is an optional
+  // input of the file, and also an output.
   struct State {
     Name input, output;
     int64_t size;
@@ -78,7 +80,7 @@ class OperatorWriter {
   Name Int(int64_t value);
   Name Bytes(const Shape& shape, const std::vector<uint8_t>& values);
 
-  // Value by value.
+  // Element-wise operators.
   Name Add(const Name& a, const Name& b) { return Op("Add", {a, b}); }
   Name Sub(const Name& a, const Name& b) { return Op("Sub", {a, b}); }
   Name Mul(const Name& a, const Name& b) { return Op("Mul", {a, b}); }
@@ -91,17 +93,20 @@ class OperatorWriter {
 
   // The sizes of the axes [first, last), if x is a blob and they are the same in every run.
   std::optional<Integers> FixedSizes(const Name& x, int first, int last) const;
-  // The sizes that those axes have when the model runs. OpenCV can only use fixed ones.
+  // Returns the sizes of those axes at run time. They are a constant where possible, because OpenCV
+  // can use only constant sizes.
   Name Sizes(const Name& x, int first, int last);
-  // The integers from 0 up to but not including the one in `size`.
+  // Returns 0, 1, ..., n - 1, where `size` is a list that holds only n.
   Name Counting(const Name& size);
-  // (height·width, 2): the column and the row of each cell of a grid, whose `size` has those two.
+  // Returns (height·width, 2): the column and the row of each cell in a grid whose `size` is
+  // (height, width).
   Name Cells(const Name& size);
 
   Name Joined(const Names& parts, int axis = 0) { return Op("Concat", parts, {{"axis", axis}}); }
   Names EqualParts(const Name& x, int axis, int parts);
   Name Reshaped(const Name& x, const Integers& sizes) { return Op("Reshape", {x, Ints(sizes)}); }
-  // x, which has `rank` axes, with those in [first, last) replaced. A size of 0 is copied.
+  // Reshapes x, which has `rank` axes, by replacing the axes [first, last) with `sizes`. A size of
+  // 0 copies x's size at that position.
   Name Reshaped(const Name& x, int rank, int first, int last, const Integers& sizes);
   Name Squeezed(const Name& x, int axis) { return AlongAxis("Squeeze", x, axis, 13, {}); }
   Name Unsqueezed(const Name& x, int axis) { return AlongAxis("Unsqueeze", x, axis, 13, {}); }
@@ -109,26 +114,28 @@ class OperatorWriter {
     return Op("Transpose", {x}, {{"perm", order}});
   }
   Name Sliced(const Name& x, const Integers& axes, const Integers& begins, const Integers& ends);
-  // One entry along an axis, without that axis.
+  // Selects one entry along an axis, and removes that axis.
   Name Picked(const Name& x, int axis, int64_t index) {
     return Op("Gather", {x, Int(index)}, {{"axis", axis}});
   }
   // x with its entries along `axis` in the opposite order. `size` is their number, if it is fixed.
   Name Reversed(const Name& x, int axis, std::optional<int64_t> size);
-  // ReduceSum or its like, over one axis at a time, since OpenCV gets some sets of axes wrong.
+  // Applies a reduction such as ReduceSum, to one axis at a time, because OpenCV gets some sets of
+  // axes wrong.
   Name Reduced(const char* type, Name x, const Integers& axes, bool keeps_axes = true);
   Name Softmax(const Name& x, int rank, int axis);
   // One of `scales` and `sizes` is empty.
   Name Resized(const Name& x, const Name& scales, const Name& sizes,
                const std::vector<Attribute>& attributes);
 
-  // Runs `step` for each entry along the first axis of the sequences. It takes the states and then
-  // those entries, and returns the next states and then one entry of a result. All are floats.
-  // Returns the last states, and then the result.
+  // Writes a Scan, which runs `step` for each entry along the first axis of the sequences. `step`
+  // takes the states followed by those entries, and returns the next states followed by one entry
+  // of the result. All are floats. Scan returns the last states, followed by the whole result.
   Names Scan(const Names& states, const Names& sequences,
              const std::function<Names(const Names&)>& step);
 
-  // Gives values that this writer made, or else copies of them, other names.
+  // Renames results[i] to names[i]. A value that this writer did not make, or that is listed twice,
+  // is first copied by an Identity.
   void Rename(const Names& results, const Names& names);
 
  protected:
@@ -136,7 +143,8 @@ class OperatorWriter {
   Name Fresh(const std::string& stem) { return graph_.Fresh(scope_ + '/' + stem); }
 
  private:
-  // An operator whose `axes` are an attribute before the operator set `since`, and then an input.
+  // Writes an operator whose `axes` are an attribute before the operator set `since`, and an input
+  // from then on.
   Name AlongAxis(const char* type, const Name& x, int64_t axis, int since,
                  std::vector<Attribute> attributes);
   Name AddConstant(const Shape& shape, int type, std::span<const std::byte> bytes);

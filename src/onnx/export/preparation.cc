@@ -7,7 +7,7 @@ Name PrepareImages(OperatorWriter& w, const Name& images, const ImagePreparation
   const int64_t channels = input[1], height = preparation.height, width = preparation.width;
   Name x = w.Transposed(w.AsFloats(images), {0, 3, 1, 2});
   if (resizes) {
-    // A resized image is made of whole numbers, as it was in training.
+    // The resized pixels are rounded to whole numbers, as they were in training.
     const Name size = w.Joined({w.Sizes(x, 0, 1), w.Ints({channels, height, width})});
     x = w.Op("Floor", {w.Affine(w.Resized(x, "", size, {{"mode", "linear"}}), 1, 0.5)});
   }

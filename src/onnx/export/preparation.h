@@ -5,8 +5,9 @@
 
 namespace crema::onnx {
 
-// From decoded images, which are bytes (batch, rows, columns, channels), to an input of that shape.
-// Unless it `resizes`, the images must have the preparation's size already.
+// Writes the operators that turn decoded images, which are bytes (batch, rows, columns, channels),
+// into a net's input of shape `input`. If `resizes` is false, the images must already have the
+// preparation's size.
 Name PrepareImages(OperatorWriter& w, const Name& images, const ImagePreparation& preparation,
                    const Shape& input, bool resizes);
 

@@ -15,8 +15,8 @@ Name RoundedToBytes(OperatorWriter& w, const Name& x, const Quantization& coding
   return w.Op("DequantizeLinear", {w.Op("QuantizeLinear", {x, scale, zero}), scale, zero});
 }
 
-// Weights with a scale for each entry along `axis`. They are stored unsigned, since ONNX Runtime's
-// products with signed ones saturate on x86 without VNNI, and are then far off.
+// Writes int8 weights with a scale for each entry along `axis`. They are stored unsigned, because
+// ONNX Runtime's products with signed weights saturate on x86 without VNNI, and are then far off.
 Name Dequantized(OperatorWriter& w, const Shape& shape, const std::vector<int8_t>& weights,
                  int axis, const std::vector<float>& scales) {
   constexpr uint8_t kZero = 128;
@@ -29,7 +29,7 @@ Name Dequantized(OperatorWriter& w, const Shape& shape, const std::vector<int8_t
               {{"axis", axis}});
 }
 
-// From each output's filter, to the shape of the layer's first blob.
+// Writes `filters`, one for each output channel, in the layout of the layer's first weight blob.
 Name FilterInBytes(LayerWriter& w, const Int8ConvolutionSpec& spec,
                    const std::vector<RoundedFilter>& filters) {
   std::vector<int8_t> bytes;
@@ -41,7 +41,8 @@ Name FilterInBytes(LayerWriter& w, const Int8ConvolutionSpec& spec,
   const Shape& shape = w.weight_shape(0);
   if (!spec.is_transposed && !spec.has_outputs_last) return Dequantized(w, shape, bytes, 0, scales);
 
-  // The blob is (groups·inputs, outputs, taps), so only one group has an axis for the scales.
+  // The blob is (groups·inputs, outputs, taps), so it has an axis of output channels for the scales
+  // only if there is one group. Otherwise it is dequantized first and rearranged afterwards.
   const int64_t groups = spec.geometry.groups, inputs = shape[0] / groups, outputs = shape[1],
                 taps = shape.count(2);
   if (groups > 1) {

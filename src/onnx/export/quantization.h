@@ -11,12 +11,13 @@ namespace crema::onnx {
 // that a plan would then store as bytes. Throws if it was made for other weights.
 void MarkForInt8(Model& model, const Calibration& calibration);
 
-// x, or x rounded to bytes and back if that value of the model is stored so.
+// Returns x quantized to bytes and back if the model stores `value` as bytes, and otherwise x.
 Name AsStored(OperatorWriter& w, const Name& x, const Value& value);
 
-// A bottom of a convolution or an inner product, as the layer multiplies it.
+// Returns a bottom of a convolution or an inner product, quantized if the layer runs in int8.
 Name ProductInput(LayerWriter& w, int bottom = 0);
-// The filter of such a layer, and its bias if it has one.
+// Returns the filter of such a layer, and then its bias if it has one. In int8 there is always a
+// bias, which includes the correction for the filter's rounding.
 Names ProductWeights(LayerWriter& w);
 
 }  // namespace crema::onnx

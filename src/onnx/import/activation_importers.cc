@@ -22,7 +22,7 @@ int Clipped(Draft& draft, int x, double least, double most) {
   return draft.Add("Clip", {x}, {{"min", least}, {"max", most}});
 }
 
-// Exporters clip sizes too, as they work out a padding.
+// The input may be a constant, because exported models also clip sizes as they compute a padding.
 Values Clip(NodeReader& n) {
   const double least = n.scalar(1, n.Float("min", -FLT_MAX)),
                most = n.scalar(2, n.Float("max", FLT_MAX));
@@ -45,7 +45,8 @@ int TanhOfOddPolynomial(Draft& draft, int x, std::span<const double> c) {
   return draft.Add("TanH", {Times(draft, sum, x)});
 }
 
-// No layer gives erf. These coefficients are a minimax fit, within 6e-8 of it everywhere.
+// No layer computes erf, so it is approximated by tanh of an odd polynomial. These coefficients are
+// a minimax fit, within 6e-8 of erf everywhere.
 int Erf(Draft& draft, int x) {
   constexpr std::array kFit = {1.1283797,     0.102765478,    -1.84382909e-4, -6.25720306e-4,
                                8.97128994e-5, -5.98574707e-6, 1.58963758e-7};
@@ -78,7 +79,7 @@ int PRelu(NodeReader& n, int x) {
   return n.draft.Add("Eltwise", {n.draft.Add("ReLU", {x}), sloped}, {{"coeff", Integers{1, -1}}});
 }
 
-// It stays in the net, for fine-tuning.
+// Dropout does nothing in inference, but the layer is kept for fine-tuning.
 int Dropout(NodeReader& n, int x) {
   n.Ignore("seed");
   n.Ignore("is_test");

@@ -33,13 +33,14 @@ Value Combine(NodeReader& n, Combination how, Value a, Value b) {
     const int x = n.Expanded(a, simplify::BroadcastShape(a.shape, b.shape)).blob;
     return n.OfBlob(n.draft.Add("Clip", {x}, {{"min", b[0]}, {"max", FLT_MAX}}));
   }
-  // Adding the constant to zeros repeats it for any batch.
+  // Adding the constant to 0·a broadcasts it to a's shape, whatever the batch size.
   const int floor =
       Combined(n.draft, Combination::kSum, Power(n.draft, a.blob, 0, 0), {b.shape, b.reals});
   return n.OfBlob(Combined(n.draft, how, a.blob, floor));
 }
 
-// Of all the inputs, each of which is first multiplied by `sign`.
+// Combines all the inputs. Each input and the result are multiplied by `sign`, so that -1 turns a
+// maximum into a minimum.
 Value CombineAll(NodeReader& n, Combination how, double sign = 1) {
   const auto term = [&](const Value& x) { return sign == 1 ? x : Raised(n, x, sign, 1); };
   Value y = term(n.input(0));
@@ -72,7 +73,8 @@ Values Pow(NodeReader& n) {
   return {n.Expanded(y, simplify::BroadcastShape(x.shape, power.shape))};
 }
 
-// x·matrix + bias, along x's last axis. `matrix` is (outputs, inputs), as Caffe stores it.
+// Adds an InnerProduct, x·matrixᵀ + bias, along x's last axis. `matrix` is (outputs, inputs), as
+// Caffe stores it.
 int Product(NodeReader& n, int x, const Array& matrix, std::optional<Array> bias) {
   const int axis = n.draft.shape(x).Axis(-1);
   n.draft.NoteWorkAlong(x, axis);

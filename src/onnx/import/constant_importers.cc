@@ -1,5 +1,5 @@
-// The operators that exporters compute shapes with. Most of them have no layer, and are only
-// folded.
+// The operators that exported models compute shapes with. Most have no layer, so they are supported
+// only on constants, which are folded.
 #include <algorithm>
 #include <cmath>
 
@@ -45,7 +45,7 @@ Values RangeNode(NodeReader& n) {
 }
 
 Values CastTo(NodeReader& n, Type type) {
-  n.Ignore("saturate");  // Both are for 8-bit floats.
+  n.Ignore("saturate");  // This and round_mode matter only for 8-bit floats.
   n.Ignore("round_mode");
   Require(type != Type::kOther, "the data type that it gives is not supported");
   const Value& x = n.input();
@@ -79,7 +79,7 @@ Values Where(NodeReader& n) {
   return {n.Fold(shape, a.type, [&](int64_t i) { return condition[i] != 0 ? a[i] : b[i]; })};
 }
 
-// The count of a shape's values.
+// Supports only a constant list, which is how a model computes the element count of a shape.
 Values ReduceProd(NodeReader& n) {
   const Value& x = n.input();
   const bool is_whole = n.Int("noop_with_empty_axes", 0) == 0;

@@ -13,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A model must not be able to copy any file of the user's into the weights.
+// Resolves `location`, which must stay inside the model's folder. Otherwise a model could copy any
+// of the user's files into the weights.
 fs::path Locate(const std::string& model_path, const std::string& location) {
   const fs::path relative(location);
   Require(!location.empty() && location.find('\0') == std::string::npos, "names no file");

@@ -6,8 +6,9 @@
 
 namespace crema::onnx_import {
 
-// The `bytes` bytes of a tensor that is stored beside the model. `entries` has its location, offset
-// and length. Throws unless they all lie in a regular file inside the model's folder.
+// Reads the `bytes` bytes of a tensor that is stored in a separate file. `entries` has its
+// location, offset and length. Throws unless all the bytes lie in a regular file inside the model's
+// folder.
 std::string ReadExternalData(const std::string& model_path,
                              const std::map<std::string, std::string>& entries, int64_t bytes);
 

@@ -143,7 +143,7 @@ class Conversion {
   Draft draft_;
   Scope scope_;
   NodeReader reader_;
-  // The values that depend on a refused node, and whether they vary with the inputs' values.
+  // The values that depend on a refused node, each with whether it varies with the inputs' values.
   std::map<std::string, bool> lost_;
   simplify::Refusals refusals_;
 };
@@ -152,7 +152,7 @@ bool HasFreeBatch(const GraphInput& input) {
   return input.sizes && !input.sizes->empty() && input.sizes->front() == GraphInput::kFree;
 }
 
-// The shape that the user gives, or else the file's, with a batch of 1 if that is free.
+// Returns the shape that the user gave, or else the file's, in which a free batch size becomes 1.
 Shape WantedShape(const GraphInput& input, const simplify::Ends& ends) {
   if (const std::optional<Shape> given = ends.ShapeOf(input.name)) {
     Require(!input.sizes || std::ssize(*input.sizes) == given->num_axes(),
@@ -191,8 +191,9 @@ class FileImport {
   }
 
  private:
-  // Shape arithmetic is folded, so the batch size may end up anywhere in the layers. It has not if
-  // two sizes give the same layers. Neither is 1, which broadcasts.
+  // Returns a draft that is right for any batch size, if there is one. Shape arithmetic is folded
+  // into constants, so the batch size may leak into any layer. It has not leaked if two sizes give
+  // the same layers. Neither size is 1, because an axis of 1 broadcasts.
   std::optional<Draft> ForAnyBatch() const {
     const auto convert = [&](int64_t batch) {
       InputShapes shapes = wanted_;
@@ -213,7 +214,8 @@ class FileImport {
     }
   }
 
-  // The file's constants fit its own batch size, so another is set only afterwards.
+  // The file's constants fit its own batch size, so it is converted with that size, and any other
+  // is set afterwards.
   Draft ForFixedBatch() const {
     InputShapes shapes = wanted_;
     for (const GraphInput& input : file_.inputs) {

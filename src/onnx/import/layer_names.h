@@ -4,7 +4,8 @@
 
 namespace crema::onnx_import {
 
-// What to call a node's layers: if possible, the name of the module that it came from.
+// Returns a name for a node's layers: if possible, that of the module that the node came from. The
+// name is empty if the node suggests no usable one.
 std::string LayerNameFor(const Operator& op);
 
 }  // namespace crema::onnx_import

@@ -49,7 +49,7 @@ class FileReader {
     for (TensorProto& tensor : *graph.mutable_initializer()) {
       file.initializers[tensor.name()] = WithErrorContext("tensor " + Printable(tensor.name()),
                                                           [&] { return ReadTensor(tensor); });
-      TensorProto().Swap(&tensor);  // So that the weights are never in memory twice.
+      TensorProto().Swap(&tensor);  // Frees it, so that the weights are never in memory twice.
     }
     for (const auto& sparse : graph.sparse_initializer())
       file.initializers[sparse.values().name()] = {.type = Type::kOther};

@@ -1,4 +1,4 @@
-// An ONNX file as plain structures, which only its reader makes from the schema's messages.
+// An ONNX file as plain structures, so that only its reader needs the protobuf messages.
 #pragma once
 
 #include <map>
@@ -7,13 +7,13 @@
 
 namespace crema::onnx_import {
 
-// A graph, or anything else that no importer reads, is a monostate.
+// An attribute of a type that no importer reads, such as a graph, is a monostate.
 using Attribute = std::variant<std::monostate, int64_t, float, std::string, Value>;
 
 struct Operator {
-  std::string type;  // With its domain before it, unless that is ONNX's own.
+  std::string type;  // Prefixed with its domain, unless that is ONNX's own.
   std::string name;
-  std::vector<std::string> inputs, outputs;     // One that is left out has an empty name.
+  std::vector<std::string> inputs, outputs;     // An omitted optional one has an empty name.
   std::map<std::string, Attribute> attributes;  // A list of numbers is a constant with one axis.
 };
 

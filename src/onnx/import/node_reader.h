@@ -14,8 +14,8 @@ struct Known {
 };
 using Scope = std::map<std::string, Known>;
 
-// One node of the graph, and the means to write its layers. It notes which inputs and attributes
-// are read, since one that is passed over might change the result.
+// One node of the graph, and the means to write its layers. It records which inputs and attributes
+// the importer reads, because one that is overlooked might change the result.
 class NodeReader : public Builder {
  public:
   NodeReader(Draft& target, const Scope& scope, int64_t opset)
@@ -32,17 +32,18 @@ class NodeReader : public Builder {
 
   bool has_input(int i) const { return i < inputs() && !op_->inputs[i].empty(); }
   const Value& input(int i = 0);
-  // An input that must be real, as a value or as a blob.
+  // These return an input that must be floating-point, as a value or as a blob.
   const Value& real(int i = 0);
   int blob(int i = 0) { return BlobOf(real(i)); }
-  // A real input of (N, C, ...) with at least one spatial axis.
+  // Returns the first input's blob, which must be floating-point and (N, C, ...) with at least one
+  // spatial axis.
   int images();
   // Inputs that must be constant.
   Array array(int i);
   double scalar(int i, double otherwise);
   Integers integers(int i);
   void IgnoreInput(int i) { read_inputs_.insert(i); }
-  // The node that gave an input, if it has this type.
+  // Returns the node that produced input `i` if its type is `source_type`, and otherwise null.
   const Operator* source(int i, std::string_view source_type) const;
   const std::string& input_name(int i) const { return op_->inputs[i]; }
   const Value& Find(const std::string& name) const { return scope_.at(name).value; }
@@ -59,7 +60,7 @@ class NodeReader : public Builder {
   // The `axis` attribute, as an axis of the first input.
   int Axis(int64_t otherwise) { return input().shape.Axis(Int("axis", otherwise)); }
 
-  // The node's result, from a blob.
+  // Wraps a blob as the node's only result.
   Values Give(int blob, Type result_type = Type::kReal) const {
     return {OfBlob(blob, result_type)};
   }
@@ -75,12 +76,12 @@ class NodeReader : public Builder {
   std::set<std::string> read_attributes_;
 };
 
-// The values of a constant, as sizes or places.
+// Returns the values of an integer constant, for use as sizes or indices.
 Integers IntegersOf(const Value& constant);
-// Each as an axis of `shape`, where -1 is the last. Throws if one is there twice.
+// Resolves negative axes of `shape`, where -1 is the last. Throws if an axis is listed twice.
 Integers AxesOf(const Shape& shape, Integers axes);
 
-// x with more entries before and after each axis, as Pad gives them. Its "constant" is 0.
+// Pads each axis of x as ONNX's Pad does. The mode "constant" pads with zeros.
 Value Padded(NodeReader& n, Value x, const Integers& before, const Integers& after,
              const std::string& mode);
 

@@ -12,8 +12,8 @@ int Minus(Draft& draft, int a, int b) {
   return Combined(draft, Combination::kSum, a, Power(draft, b, -1, 0));
 }
 
-// (x − mean) / √(variance + epsilon), over the axes from `first` on. MVN has its eps outside the
-// root, so it is another function.
+// (x − mean) / √(variance + epsilon), over the axes from `first` on. An MVN layer would not do,
+// because it adds its eps outside the root.
 int Standardized(NodeReader& n, int x, int first) {
   n.Ignore("stash_type");
   Draft& draft = n.draft;
@@ -38,8 +38,8 @@ Values BatchNormalization(NodeReader& n) {
   const Array variance = n.array(4);
   Require(std::ranges::none_of(*variance.values, [&](float value) { return value + eps < 0; }),
           "a variance is negative");
-  // Caffe keeps sums and their count. With the count that long training leaves, a new batch weighs
-  // 1 − momentum, as in ONNX.
+  // Caffe stores running sums and their count. The count is set to its limit in long training, so
+  // that a new batch has a weight of 1 − momentum, as in ONNX.
   const double momentum = n.Float("momentum", 0.9f), count = momentum < 1 ? 1 / (1 - momentum) : 1;
   const auto summed = [&](const Array& mean) {
     return Array::Generate(mean.shape, [&](int64_t i) { return mean[i] * count; });
@@ -77,7 +77,7 @@ Values Lrn(NodeReader& n) {
                              {"k", n.Float("bias", 1)}}));
 }
 
-// Before opset 13, these work over the axis and all later ones together.
+// Before opset 13, Softmax and LogSoftmax work over the axis and all later ones together.
 Integers SoftmaxAxes(NodeReader& n) {
   const int axis = n.Axis(n.opset() < 13 ? 1 : -1);
   return Sequence(axis, n.opset() < 13 ? n.input().shape.num_axes() - axis : 1);
@@ -94,7 +94,7 @@ Values Softmax(NodeReader& n) {
   return n.Give(Reshaped(n.draft, y, shape, n.draft.batch_axis(x)));
 }
 
-// The logarithm of a Softmax would be −∞ for a very small probability.
+// Uses log-sum-exp, because the logarithm of a Softmax would be −∞ for a very small probability.
 Values LogSoftmax(NodeReader& n) {
   const Integers axes = SoftmaxAxes(n);
   Draft& draft = n.draft;

@@ -1,5 +1,5 @@
-// Resizing is linear, and works on each axis by itself. So each mode is a matrix for each axis,
-// unless an Upsample or an Interp layer does just that.
+// Resizing is linear and separable, so any mode can be written as one matrix for each axis. An
+// Upsample or an Interp layer is used instead where it gives the same result.
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +10,7 @@ namespace {
 
 struct ResizedAxis {
   int64_t input, output;
-  double scale;  // It is not output / input if the file gives a scale, and that product is rounded.
+  double scale;  // Not output / input if the file gives a scale and input·scale is not whole.
 };
 
 class Resizer {
@@ -33,7 +33,7 @@ class Resizer {
     return mode_ == "linear" && coordinates_ == "align_corners" && (!antialiases_ || a.scale >= 1);
   }
 
-  // Where an output lies in the input.
+  // Returns the input coordinate that the output index `at` maps to.
   double Source(const ResizedAxis& a, int64_t at) const {
     const auto y = static_cast<double>(at), input = static_cast<double>(a.input),
                output = static_cast<double>(a.output);
@@ -52,8 +52,8 @@ class Resizer {
   Integers Nearest(const ResizedAxis& a) const {
     Integers indices = Sequence(0, a.output);
     for (int64_t& at : indices) {
-      const double x =
-          static_cast<float>(Source(a, at));  // Runtimes round it so, which decides ties.
+      // Runtimes compute the coordinate in float32, which decides how ties are rounded.
+      const double x = static_cast<float>(Source(a, at));
       at = std::clamp<int64_t>(Saturated(Rounded(x)), 0, a.input - 1);
     }
     return indices;
@@ -89,7 +89,7 @@ class Resizer {
     return std::ceil(x - 0.5);
   }
 
-  // The triangle, or Keys's cubic, at a distance d.
+  // Returns the weight of the triangle filter, or of Keys's cubic, at a distance d.
   double Filter(double d) const {
     if (mode_ == "linear") return 1 - d;
     return d <= 1 ? ((cubic_ + 2) * d - (cubic_ + 3)) * d * d + 1

@@ -11,8 +11,8 @@ Value Sliced(NodeReader& n, Value x, int axis, int64_t begin, int64_t end, int64
   Require(step != 0, "a step is 0");
   const int64_t size = x.shape[axis];
   if (size == 0) return x;
-  // A bound that this batch does not reach would cut a larger one, so the size is fixed. Exporters
-  // write "no bound" as the largest integer.
+  // A bound that lies beyond this batch would cut a larger batch, so a Reshape fixes the size.
+  // Exporters write "no bound" as the largest integer, which is exempt.
   const auto is_ahead = [&](int64_t at) { return std::abs(at) > size && std::abs(at) < INT32_MAX; };
   if (axis == n.batch_axis(x) && (is_ahead(begin) || is_ahead(end))) {
     n.draft.NoteWorkAlong(x.blob, axis);
@@ -74,7 +74,7 @@ Values Split(NodeReader& n) {
   return outputs;
 }
 
-// The rows of a constant table, by indices that vary.
+// A Gather whose indices are not constant. It must look up rows of a constant table.
 Values Embed(NodeReader& n, int axis) {
   const Array table = n.array(0);
   Require(axis == 0 && table.shape.num_axes() == 2,
@@ -103,7 +103,8 @@ Values Gather(NodeReader& n) {
   return {n.Reshaped(y, shape, batch > axis ? batch + given.shape.num_axes() - 1 : batch)};
 }
 
-// The entry that a padded axis has at `place`, which counts from the first one that is not padding.
+// Returns the index of the input entry that the padded axis holds at `place`, or kZeros. Place 0 is
+// the first entry that is not padding.
 int64_t PaddingSource(const std::string& mode, int64_t place, int64_t size) {
   const auto wrapped = [&](int64_t period) { return (place % period + period) % period; };
   if (place >= 0 && place < size) return place;
@@ -123,7 +124,7 @@ Values Pad(NodeReader& n) {
   const Integers pads = n.List("pads", 1);
   const Integers axes = n.has_input(3) ? AxesOf(x.shape, n.integers(3)) : Sequence(0, num_axes);
   Require(pads.size() == 2 * axes.size(), "it needs two pads for each axis");
-  // Weights are finite, and the lowest float serves a MaxPool as −∞ does.
+  // Weights must be finite, so −∞ becomes the lowest float, which serves a MaxPool equally well.
   const double value = std::clamp<double>(n.scalar(2, n.Float("value", 0)), -FLT_MAX, FLT_MAX);
 
   Integers before(num_axes), after(num_axes);
@@ -141,7 +142,7 @@ Values Pad(NodeReader& n) {
   x = Padded(n, x, before, after, mode);
   if (mode != "constant" || value == 0 || x.shape == inner) return {x};
 
-  // The value is added where the zeros are.
+  // x has been padded with zeros, so add a constant that is `value` in the padding and 0 elsewhere.
   Shape padded = x.shape;
   for (int axis = 0; axis < num_axes; ++axis) {
     if (padded[axis] == inner[axis]) padded = padded.With(axis, 1);
@@ -165,7 +166,7 @@ Value Padded(NodeReader& n, Value x, const Integers& before, const Integers& aft
   if (before == Integers(num_axes) && after == before) return x;
   if (mode == "constant" && !x.is_constant() && num_axes >= 3 && num_axes <= 5 &&
       n.batch_axis(x) <= 0 && before[0] + before[1] + after[0] + after[1] == 0) {
-    // A convolution that copies each channel.
+    // A depthwise 1×1 convolution with weights of 1 copies each channel, and adds the padding.
     const Shape filter = Shape(Integers(num_axes, 1)).With(0, x.shape[1]);
     Fields fields = {{"num_output", x.shape[1]},
                      {"group", x.shape[1]},

@@ -6,8 +6,9 @@
 namespace crema::onnx_import {
 namespace {
 
-// The axis of `shape` that begins where x's batch does, and has room for it. A file that was made
-// for one batch size does not say which that is. Any axis has room for a single sample.
+// Guesses which axis of `shape` holds the batch after x is reshaped, since a file that was made for
+// one batch size does not say. It is the first axis that begins where x's batch axis does and is
+// larger than 1. With a single sample, a size of 1 will do too.
 int BatchAxisIn(const Shape& shape, const Value& x, int batch, int64_t samples) {
   if (batch == Draft::kNoBatch) return batch;
   const int64_t outer = x.shape.count(0, batch);
@@ -39,7 +40,8 @@ Values Reshape(NodeReader& n) {
   return {n.Reshaped(x, shape, batch)};
 }
 
-// ShuffleNet splits its channels in two axes, exchanges those, and joins them again.
+// Recognises ShuffleNet's shuffle, which splits the channels into two axes, transposes those, and
+// merges them again.
 std::optional<int> AsChannelShuffle(NodeReader& n, const Shape& shape) {
   const Operator* transpose = n.source(0, "Transpose");
   if (!transpose || shape.num_axes() != 4 || !transpose->attributes.contains("perm")) return {};
@@ -64,7 +66,7 @@ Values Flatten(NodeReader& n) {
   const int axis = given == x.shape.num_axes() ? x.shape.num_axes() : x.shape.Axis(given);
   const Shape shape{x.shape.count(0, axis), x.shape.count(axis)};
   const int batch = n.batch_axis(x);
-  // A later Reshape would look for the batch at the start of its axis.
+  // If the batch is not the outermost part of its new axis, a later Reshape would lose track of it.
   n.draft.mixes_samples |= batch > 0 && x.shape.count(batch < axis ? 0 : axis, batch) > 1;
   return {n.Reshaped(x, shape, batch < axis ? 0 : 1)};
 }

@@ -17,21 +17,21 @@ enum class Type {
   kReal,  // Float16 and double too, which become float32.
   kInteger,
   kBool,
-  kIndex,  // Real values that are cast to integers. Only Gather can round them.
+  kIndex,  // Floats that were cast to integers but not yet rounded. Only Gather can use them.
   kOther,
 };
 
-// The Type for one of ONNX's data types.
+// Returns the Type for one of ONNX's data types.
 Type TypeOf(int64_t data_type);
 
-// Integers that are used as sizes or places are held to ±2^40. That is past the end of any axis,
-// and leaves room to add them.
+// Clamps an integer that is used as a size or an index to ±2^40. That is past the end of any axis,
+// and leaves room to add such integers without overflow.
 int64_t Saturated(double integer);
 
 // A tensor of the graph: a constant, or a blob of the draft. A blob holds floats whatever its type.
 struct Value {
   bool is_constant() const { return blob < 0; }
-  // Of a constant.
+  // Reads one element of a constant.
   double operator[](int64_t index) const { return reals ? (*reals)[index] : (*integers)[index]; }
 
   Shape shape;
@@ -43,19 +43,21 @@ struct Value {
 };
 using Values = std::vector<Value>;
 
-// Makes values from others. It computes constants, and adds layers to the draft for blobs.
+// Operations on values. It computes the result at once for constants (constant folding), and adds
+// layers to the draft for blobs.
 class Builder {
  public:
   explicit Builder(Draft& target) : draft(target) {}
 
   Value OfBlob(int blob, Type type = Type::kReal) const { return {draft.shape(blob), type, blob}; }
-  // A constant becomes a Parameter layer.
+  // Returns x's blob. For a constant, this adds a Parameter layer.
   int BlobOf(const Value& x);
   int batch_axis(const Value& x) const {
     return x.is_constant() ? Draft::kNoBatch : draft.batch_axis(x.blob);
   }
 
-  // A new constant. Throws once all of them together are past the limit.
+  // Makes a constant whose element i is value_at(i). Throws once the total size of such constants
+  // is past the limit.
   Value Fold(const Shape& shape, Type type, const std::function<double(int64_t)>& value_at);
   // function(a, b) for each pair of values of two constants, with broadcasting.
   Value Fold(const Value& a, const Value& b, Type type,
@@ -66,7 +68,7 @@ class Builder {
   Value Expanded(const Value& x, const Shape& shape);
   Value Narrowed(const Value& x, int axis, int64_t begin, int64_t count);
   Value Selected(const Value& x, int axis, const Integers& indices);
-  // Without those axes, which have a size of 1.
+  // Removes the `axes`, which must have a size of 1.
   Value Squeezed(const Value& x, const Integers& axes);
   // Axis i of the result is x's axis order[i].
   Value Permuted(const Value& x, const Integers& order);

@@ -38,7 +38,8 @@ struct Sliding {
   // How far the window can move along the padded side.
   int64_t slack(int i) const { return sides[i] + before[i] + after[i] - span(i); }
 
-  // Shares a side's padding between its ends. The odd element is last only under SAME_UPPER.
+  // Splits axis i's `total` padding between its ends. An odd element goes at the end only under
+  // SAME_UPPER.
   void Share(int i, int64_t total) {
     const int64_t half = total >> 1;
     before[i] = auto_pad == "SAME_UPPER" ? half : total - half;
@@ -52,7 +53,8 @@ struct Sliding {
     }
   }
 
-  // Leaves out the defaults, and gives one value where all axes agree.
+  // Adds the window's settings to `fields`. It leaves out the defaults, and gives one value where
+  // all axes agree.
   void AddTo(Fields& fields) const {
     const auto add = [&](const char* name, const Integers& sizes) {
       const bool is_uniform = sizes == Integers(axes, sizes[0]);
@@ -91,8 +93,8 @@ int AddConvolution(NodeReader& n, const char* type, int x, const Sliding& window
   return n.draft.Add(type, {x}, fields, weights, Learning::kLearned);
 }
 
-// Models from TensorFlow pad in a node of their own. This makes such zeros part of the window, and
-// returns the blob without them.
+// Models from TensorFlow pad in a separate Pad node. This folds such zero padding into the window,
+// and returns the blob from before the Pad.
 std::optional<int> TakePadding(NodeReader& n, Sliding& window) {
   const Operator* pad = n.source(0, "Pad");
   if (!pad || pad->inputs.size() < 2 || pad->inputs.size() > 3) return {};
@@ -176,8 +178,9 @@ Values Pool(NodeReader& n) {
     Require(reach >= 0, "its kernel is larger than its input");
     const bool drops =
         !rounds_down && reach / stride * stride >= window.sides[i] + window.before[i];
-    // ONNX's reference counts a last window's overhang as padding. ONNX Runtime and PyTorch, whose
-    // files these are, do not. PyTorch has no dilated average, so nothing decides that case.
+    // ONNX's reference counts a last window's overhang as padding in an average's divisor. ONNX
+    // Runtime does not, and nor does PyTorch, which these files come from. PyTorch has no dilated
+    // average, so nothing decides that case.
     const bool overhangs = !rounds_down && !drops && window.slack(i) % stride != 0;
     Require(!overhangs || !counts_pads || window.dilation[i] == 1,
             "runtimes disagree on the divisor of a dilated window that passes the padding");

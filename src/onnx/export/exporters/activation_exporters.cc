@@ -10,7 +10,7 @@ Name Rectified(LayerWriter& w, float slope) {
                     : w.Op("LeakyRelu", {w.bottom()}, {{"alpha", slope}});
 }
 
-// A base of -1 is e.
+// In Caffe, a base of -1 means e.
 double LogOfBase(float base) { return base == -1 ? 1 : std::log(base); }
 
 }  // namespace

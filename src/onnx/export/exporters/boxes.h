@@ -19,17 +19,19 @@ inline Name CentredBoxes(OperatorWriter& w, const Name& centres, const Name& siz
 }
 
 struct SuppressionRule {
-  float overlap;  // A box goes if it overlaps a better one by more.
+  float overlap;  // NMS drops a box whose IoU with a better one exceeds this.
   int64_t most = INT_MAX;
-  std::optional<float> least_score;  // A box goes unless it scores more.
-  float pixel = 0;                   // 1 if the corners are pixels that are inside the box.
+  std::optional<float> least_score;  // NMS drops a box unless its score exceeds this.
+  float pixel = 0;                   // 1 if a box includes its right and bottom pixels.
 };
 
-// Greedy suppression within each group of boxes (groups, candidates, 4), whose scores are (groups,
-// candidates). Returns the survivors' places among all of those, by group and by falling score.
+// Runs greedy NMS within each group of `boxes` (groups, candidates, 4), whose `scores` are (groups,
+// candidates). Returns the survivors' indices into the flattened groups·candidates, ordered by
+// group and then by falling score.
 inline Name Survivors(OperatorWriter& w, const Name& boxes, const Name& scores,
                       const SuppressionRule& rule) {
-  // ONNX would turn an inverted box around, but in Caffe it overlaps nothing.
+  // ONNX would swap an inverted box's corners, but in Caffe such a box overlaps nothing. So it is
+  // made empty.
   const Name near = Columns(w, boxes, 0, 2),
              far = w.Op("Max", {near, w.Affine(Columns(w, boxes, 2, 4), 1, rule.pixel)});
   Names inputs = {w.Joined({near, far}, -1), w.Unsqueezed(scores, 1), w.Ints({rule.most}),

@@ -9,8 +9,9 @@
 namespace crema::onnx {
 namespace {
 
-// A detector's top, from the places of those `candidates` that stay. Those are (images, candidates,
-// 6), with rows of (class, score, box). With none in the whole batch, each image has a row of -1.
+// Builds a detector's top (1, 1, rows, 7). `candidates` is (images, candidates, 6), with rows of
+// (class, score, box), and `places` has the flat indices of those to keep. If the whole batch keeps
+// none, each image gets one row, with its number and then -1s.
 Name Detections(LayerWriter& w, const Name& candidates, const Name& places) {
   const auto numbered = [&](const Name& images, const Name& rows) {
     return w.Joined({w.Unsqueezed(w.AsFloats(images), 1), rows}, 1);
@@ -46,7 +47,8 @@ class SsdWriter {
   }
 
   Name Write() {
-    // Each is (images, labels, per_class), by falling score.
+    // The best scores and their priors' indices, each (images, labels, per_class), by falling
+    // score.
     const Names best = w_.Ops("TopK", {ScoresByLabel(), w_.Ints({per_class_})}, 2, {{"axis", 2}});
     const Name &scores = best[0], boxes = BoxesOf(best[1]);
     SuppressionRule rule{s_.nms_param().nms_threshold(), kept_};
@@ -69,7 +71,7 @@ class SsdWriter {
            (w_.bottoms() == 4 && (w_.shape(3).num_axes() != 4 || w_.shape(3).count(2) == 1));
   }
 
-  // (images, labels, priors), without the background.
+  // Returns the scores as (images, labels, priors), without the background class.
   Name ScoresByLabel() {
     Name scores = w_.Reshaped(w_.bottom(1), {0, priors_, classes_});
     if (has_objectness()) {
@@ -82,7 +84,7 @@ class SsdWriter {
     return w_.Op("Gather", {w_.Transposed(scores, {0, 2, 1}), w_.Ints(labels_)}, {{"axis", 1}});
   }
 
-  // The boxes that offsets lead to from their priors.
+  // Decodes boxes from their offsets and their priors.
   Name Decoded(const Name& offsets, const Name& priors, const Name& variances) {
     const Name d = s_.variance_encoded_in_target() ? offsets : w_.Mul(offsets, variances);
     if (s_.code_type() == proto::PriorBoxParameter::CORNER) return w_.Add(priors, d);
@@ -95,7 +97,7 @@ class SsdWriter {
     return CentredBoxes(w_, centres, w_.Mul(size, w_.Op("Exp", {Columns(w_, d, 2, 4)})));
   }
 
-  // The box of each of those priors, for its image and its label.
+  // Returns the decoded box for each prior index in `chosen`, which is (images, labels, per_class).
   Name BoxesOf(const Name& chosen) {
     const Names given = w_.EqualParts(
         w_.Reshaped(w_.Sliced(w_.bottom(2), {0}, {0}, {1}), {2, priors_, 1, 4}), 0, 2);
@@ -112,8 +114,8 @@ class SsdWriter {
     return w_.Op("Gather", {w_.Reshaped(boxes, {-1, 4}), places});
   }
 
-  // Those of the places that are among their image's best, in rising order. A candidate that is out
-  // has a score of -∞.
+  // Applies keep_top_k: returns those `places` that are among their image's `kept_` best, in rising
+  // order. Candidates that have been dropped are marked by a score of -∞.
   Name BestOfEachImage(const Name& scores, const Name& places) {
     const Name out = w_.Float(-INFINITY), all = w_.Reshaped(scores, {-1});
     const auto only = [&](const Name& like, const Name& where, const Name& values, int axis) {
@@ -131,11 +133,12 @@ class SsdWriter {
   const proto::DetectionOutputParameter& s_;
   int64_t priors_, classes_, box_sets_;
   Integers labels_;
-  int64_t per_class_, per_image_, kept_;  // How many candidates there are, and how many may stay.
+  // The number of candidates for each class and for each image, and the most that an image keeps.
+  int64_t per_class_, per_image_, kept_;
 };
 
-// One head's boxes as (images, candidates, 6), with rows of (class, score, box). Each puts forward
-// only its best class, which would suppress its others.
+// Returns one head's boxes as (images, candidates, 6), with rows of (class, score, box). A box is a
+// candidate only for its best class, because NMS would let that one suppress its other classes.
 Name YoloCandidates(LayerWriter& w, const Name& head, std::span<const Anchor> anchors,
                     int64_t classes, bool has_softmax) {
   const int64_t channels = YoloHead::kFirstClass + classes;
@@ -178,7 +181,7 @@ Names Yolov2Output(LayerWriter& w) {
   Names heads = w.all_bottoms();
   for (Name& head : heads)
     head = YoloCandidates(w, head, anchors, s.num_classes(), /*has_softmax=*/true);
-  // A score that equals the threshold counts.
+  // A box whose score equals the threshold is kept.
   return {YoloDetections(w, heads, s.nms_threshold(),
                          std::nextafter(s.confidence_threshold(), -INFINITY))};
 }

@@ -4,22 +4,24 @@
 namespace crema::onnx {
 namespace {
 
-// Gives an array that spans some axes from `axis` the ones that let it repeat along the later axes.
+// `array` has `rank` axes, which match the bottom's from `axis` on. Appends axes of size 1 to it,
+// so that it broadcasts along the bottom's later axes.
 Name Spanning(LayerWriter& w, Name array, int rank, int axis) {
   const int later = rank == 0 ? 0 : w.num_axes() - w.shape().Axis(axis) - rank;
-  // OpenCV adds one axis at a time.
+  // OpenCV can unsqueeze only one axis at a time.
   for (const int64_t added : Range(rank, rank + later))
     array = w.Unsqueezed(array, static_cast<int>(added));
   return array;
 }
 
-// The second bottom, or else the first weight blob.
+// Returns the operand of a Scale or a Bias: the second bottom, or else the first weight blob.
 Name Operand(LayerWriter& w, int axis) {
   return w.bottoms() == 2 ? Spanning(w, w.bottom(1), w.shape(1).num_axes(), axis)
                           : Spanning(w, w.Weight(0), w.weight_shape(0).num_axes(), axis);
 }
 
-// InnerProduct's matrix as it applies it, and its bias if it has one.
+// Returns InnerProduct's matrix, and then its bias if it has one. With `normalize`, each output's
+// weights are scaled to length 1.
 Names MatrixAndBias(LayerWriter& w) {
   const proto::InnerProductParameter& s = w.settings().inner_product_param();
   if (!s.normalize()) return ProductWeights(w);

@@ -8,7 +8,7 @@ struct ChannelArrays {
   std::vector<float> scale, shift, mean, variance;
 };
 
-// (C, 1, 1, ...), which repeats along the bottom's other axes.
+// Returns a constant of shape (C, 1, 1, ...), which broadcasts along the bottom's other axes.
 Name ForChannels(LayerWriter& w, const std::vector<float>& values) {
   Integers sizes(std::max(w.num_axes() - 1, 1), 1);
   sizes[0] = std::ssize(values);
@@ -28,7 +28,7 @@ Name Centred(LayerWriter& w, const Integers& axes) {
   return w.Op("Sub", {w.bottom(), MeanOver(w, w.bottom(), axes)});
 }
 
-// With the batch's statistics, if `arrays` has none.
+// Writes batch normalization, with the statistics in `arrays`, or the batch's own if it has none.
 Name Standardized(LayerWriter& w, const ChannelArrays& arrays, float eps) {
   if (!arrays.mean.empty()) {
     const Shape channels{std::ssize(arrays.mean)};
@@ -79,7 +79,7 @@ Names Lrn(LayerWriter& w) {
     return {w.Op("LRN", {w.bottom()},
                  {{"size", size}, {"alpha", s.alpha()}, {"beta", s.beta()}, {"bias", s.k()}})};
   }
-  // The mean counts the padding, which OpenCV's AveragePool never does for its own.
+  // The mean must count the padding. OpenCV's AveragePool never counts its own, so a Pad adds it.
   const int64_t pad = size / 2;
   const Name squares = w.Op(
       "Pad", {w.Op("Mul", {w.bottom(), w.bottom()}), w.Ints({0, 0, pad, pad, 0, 0, pad, pad})});
@@ -102,7 +102,7 @@ Names Mvn(LayerWriter& w) {
   return {added.empty() ? y : w.Reshaped(y, last, last, last, added)};
 }
 
-// The layer of that name in caffe-windows.
+// The Normalize layer of the caffe-windows fork.
 Names UnitNorm(LayerWriter& w) {
   const bool is_l1 = w.settings().normalize_param().normalize_type() == "L1";
   const Name terms = is_l1 ? w.Op("Abs", {w.bottom()}) : w.Op("Mul", {w.bottom(), w.bottom()});

@@ -64,7 +64,7 @@ Names Proposal(LayerWriter& w) {
   return tops;
 }
 
-// (regions, 5)
+// Returns the second bottom as (regions, 5).
 Name Regions(LayerWriter& w) {
   RequireForm(w.shape(1).count(1) == 5, "a region of other than five values");
   return w.Op("Flatten", {w.bottom(1)});
@@ -81,7 +81,7 @@ Names RoiPooling(LayerWriter& w) {
 // and `high` are the regions' edges along that axis.
 Name BinMasks(LayerWriter& w, const Name& low, const Name& high, const Name& pixels) {
   const proto::PSROIPoolingParameter& s = w.settings().psroi_pooling_param();
-  // ONNX's Round takes a half to the even number, and Caffe takes it away from zero.
+  // ONNX's Round takes halves to the even neighbour, but Caffe takes them away from zero.
   const auto rounded = [&](const Name& x) {
     return w.Mul(w.Op("Sign", {x}), w.Op("Floor", {w.Affine(w.Op("Abs", {x}), 1, 0.5)}));
   };
@@ -98,8 +98,8 @@ Name BinMasks(LayerWriter& w, const Name& low, const Name& high, const Name& pix
       w.Op("And", {w.Op("Not", {is_before}), w.Op("Less", {at, w.Op("Ceil", {edges(1)})})}));
 }
 
-// A bin's sum is rowsᵀ·x·columns, where those are its masks. The images lie one below another, so
-// that the mask of the rows also chooses the image.
+// A bin's sum is rowsᵀ·x·columns, where `rows` and `columns` are the bin's masks. The images are
+// stacked vertically, so that the mask of the rows also selects the image.
 Names PositionSensitivePooling(LayerWriter& w) {
   const int64_t bins = w.top_shape()[2], outputs = w.top_shape()[1];
   const Name x = w.bottom(0), regions = Regions(w), width = w.Sizes(x, 3, 4);

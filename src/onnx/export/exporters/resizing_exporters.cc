@@ -5,7 +5,7 @@
 namespace crema::onnx {
 namespace {
 
-// Where a slice ends that leaves out this many at the end.
+// Returns the `end` of a Slice that leaves out the last `margin` entries.
 int64_t EndWithout(int64_t margin) { return margin == 0 ? INT64_MAX : -margin; }
 
 Names Crop(LayerWriter& w) {

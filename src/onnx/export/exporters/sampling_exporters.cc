@@ -1,4 +1,5 @@
-// The layers that read their images at places that the net chooses. A place is (x, y), in pixels.
+// The layers that sample their images at places that the net computes. A place is (x, y), in
+// pixels.
 #include <array>
 #include <cmath>
 
@@ -8,11 +9,12 @@
 namespace crema::onnx {
 namespace {
 
-// (width, height), as floats.
+// Turns a `size` of (height, width) into (width, height), as floats.
 Name Extent(LayerWriter& w, const Name& size) { return w.AsFloats(w.Reversed(size, 0, 2)); }
 
-// Bilinear samples (N, C, A, B) of images with the first bottom's size, at places (N, A, B, 2).
-// With a `fill`, a place outside [0, size) gives that. Otherwise zeros surround the image.
+// Samples `images`, which have the first bottom's height and width, bilinearly at `places` (N, A,
+// B, 2), and returns (N, C, A, B). With a `fill`, a place outside [0, size) gives that value.
+// Otherwise the image is padded with zeros.
 Name Sampled(LayerWriter& w, const Name& images, const Name& places, std::optional<float> fill) {
   w.RequireOpset(16);
   const Name extent = Extent(w, w.Sizes(w.bottom(), 2, 4));
@@ -59,7 +61,8 @@ Name Thetas(LayerWriter& w) {
                        w.Floats({std::ssize(spread) / 6, 6}, spread), w.Floats({6}, given)});
 }
 
-// See layers/sampling/affine_grid_kernel.h, in which a row comes before a column.
+// See layers/sampling/affine_grid_kernel.h. Its coordinates are (row, column), so θ is reordered
+// here for (x, y).
 Names SpatialTransformer(LayerWriter& w) {
   const proto::SpatialTransformerParameter& s = w.settings().st_param();
   const Name size =
@@ -75,8 +78,8 @@ Names SpatialTransformer(LayerWriter& w) {
                   w.Op("Reshape", {places, w.Joined({w.Ints({0}), size, w.Ints({2})})}), {})};
 }
 
-// It samples each tap into a channel of its own, and a 1×1 convolution then applies the filters.
-// ONNX's DeformConv treats the image's border otherwise.
+// Samples each tap into a channel of its own, and then applies the filters by a 1×1 convolution.
+// ONNX's DeformConv is not used, because it treats the image's border differently.
 Names DeformableConvolution(LayerWriter& w) {
   const proto::DeformableConvolutionParameter& s = w.settings().deformable_convolution_param();
   proto::ConvolutionParameter plain;  // The two messages give their shared fields the same numbers.
@@ -106,7 +109,8 @@ Names DeformableConvolution(LayerWriter& w) {
   return {w.Op("Conv", inputs, {{"group", int64_t{s.group()}}})};
 }
 
-// For each move, the mean over the channels of a·b or |a - b|. A pooling then spans the patches.
+// For each displacement, takes the mean of a·b or |a - b| over the channels. An average pooling
+// then takes the mean over each patch.
 Names Correlation(LayerWriter& w) {
   const proto::CorrelationParameter& s = w.settings().correlation_param();
   constexpr int64_t kMostMoves = 41 * 41;

@@ -57,7 +57,8 @@ class RecurrenceWriter {
     return w_.Op("MatMul", {x, w_.Floats({columns, rows}, transposed)});
   }
 
-  // ONNX has the output gate before the forget gate.
+  // Returns a weight blob in ONNX's order of gates, which has the output gate before the forget
+  // gate.
   std::vector<float> InOnnxOrder(int blob) const {
     std::vector<float> values = w_.weight_values(blob);
     const int64_t gate = is_lstm_ ? std::ssize(values) / 4 : 0;
@@ -65,13 +66,13 @@ class RecurrenceWriter {
     return values;
   }
 
-  // ONNX's own LSTM and RNN cannot start a sequence midway.
+  // Writes ONNX's own LSTM or RNN. Those cannot reset their state midway, as `cont` may ask.
   Name AsOneOperator(const Name& x) {
     const auto matrix = [&](int blob) {
       return w_.Floats(Shape{1}.Append(w_.weight_shape(blob)), InOnnxOrder(blob));
     };
     std::vector<float> biases = InOnnxOrder(bias_);
-    biases.resize(2 * biases.size());  // The hidden state's product has a bias of its own.
+    biases.resize(2 * biases.size());  // Appends zeros for ONNX's separate recurrent bias.
     const Name y =
         w_.Op(is_lstm_ ? "LSTM" : "RNN",
               {x, matrix(0), matrix(hidden_weights_), w_.Floats({1, std::ssize(biases)}, biases)},
@@ -79,7 +80,7 @@ class RecurrenceWriter {
     return w_.Squeezed(y, 1);
   }
 
-  // h at each step, and then the last state if that is exposed.
+  // Writes a Scan. Returns h at each step, and then the last state if the layer exposes it.
   Names StepByStep(const Name& x) {
     Name gates = w_.Add(Times(x, 0), w_.Weight(bias_));
     if (has_static_) gates = w_.Add(gates, Times(w_.Op("Flatten", {w_.bottom(2)}), 2));
@@ -113,7 +114,7 @@ class RecurrenceWriter {
   LayerWriter& w_;
   bool is_lstm_, is_exposed_, has_static_;
   int64_t size_;
-  int bias_, hidden_weights_;  // Which of the layer's blobs those are.
+  int bias_, hidden_weights_;  // Indices of the layer's weight blobs.
 };
 
 Names ContinuationIndicator(LayerWriter& w) {
@@ -123,7 +124,7 @@ Names ContinuationIndicator(LayerWriter& w) {
   return {w.Floats(w.top_shape(), cont)};
 }
 
-// Each sample's best classes, less the blanks and the repeats, and then -1.
+// Gives each sample's best class at each step, without the blanks and the repeats, padded with -1.
 Names CtcGreedyDecoder(LayerWriter& w) {
   const proto::CTCDecoderParameter& s = w.settings().ctc_decoder_param();
   const Name blank =
@@ -135,7 +136,7 @@ Names CtcGreedyDecoder(LayerWriter& w) {
     const Name before = w.Sliced(w.Op("Pad", {best, w.Ints({0, 1, 0, 0}), blank}), {1}, {0}, {-1});
     is_dropped = w.Op("Or", {is_dropped, w.Op("Equal", {best, before})});
   }
-  // TopK keeps equal values in their order.
+  // TopK is a stable sort, so this moves the dropped steps to the end and keeps the others' order.
   const Name order = w.Ops("TopK", {w.AsFloats(is_dropped), w.Sizes(w.bottom(), 0, 1)}, 2,
                            {{"axis", 1}, {"largest", 0}})[1];
   const Name labels = w.Op("Where", {is_dropped, w.Float(-1), best});

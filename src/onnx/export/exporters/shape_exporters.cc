@@ -94,15 +94,15 @@ Names Reorg(LayerWriter& w) {
                                         w.Op(reverses ? "Mul" : "Div", {size, w.Ints({s})})})})};
 }
 
-// The k largest values along an axis of x, which stands for the bottom's axes [first, last), or
-// else their indices. The later of two equal values comes first, as in Caffe.
+// Returns the top_k largest values along `axis` of x, or their indices. That axis is the bottom's
+// axes [first, last), flattened. The later of two equal values comes first, as in Caffe.
 Name Largest(LayerWriter& w, const Name& x, int axis, int first, int last, bool gives_indices) {
   const int64_t k = w.settings().argmax_param().top_k();
   if (k == 1 && !gives_indices) return w.Reduced("ReduceMax", x, {axis});
   if (k == 1 && w.opset() >= 12)
     return w.AsFloats(w.Op("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}}));
   if (!gives_indices) return w.Ops("TopK", {x, w.Ints({k})}, 2, {{"axis", axis}})[0];
-  // TopK puts the earlier first, so it gets the values backward.
+  // TopK puts the earlier of two equal values first, so its input is reversed.
   const std::optional<int64_t> count = FixedCount(w, first, last);
   const Name from_end =
       w.Ops("TopK", {w.Reversed(x, axis, count), w.Ints({k})}, 2, {{"axis", axis}})[1];

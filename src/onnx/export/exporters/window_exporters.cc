@@ -24,10 +24,10 @@ class Sliding {
     window_ =
         transposes ? settings.Giving(images_.size()) : settings.Over(images_.size(), rounding);
     RequireForm(axes() > 0, "a window with no spatial axis");
-    // Such padding depends on the size.
+    // With a stride, SAME padding depends on the image's size.
     w.needs_fixed_size |= s.pad_mode() == proto::SAME && !transposes &&
                           Of(&WindowAxis::stride) != Integers(axes(), 1);
-    // So do the zeros under a kernel that overhangs the image.
+    // So does the padding that is added when the kernel is larger than the padded image.
     for (int i = 0; i < axes() && s.pad_mode() == proto::EXPLICIT; ++i) {
       const WindowSize& given = settings.pad_end.given() ? settings.pad_end : settings.pad;
       w.needs_fixed_size |= axis(i).pad_end != given.at(i, axes());
@@ -54,7 +54,7 @@ class Sliding {
   }
   bool is_dilated() const { return Of(&WindowAxis::dilation) != Integers(axes(), 1); }
 
-  // To and from ONNX's order of axes.
+  // These transpose an NHWC bottom to ONNX's NCHW, and the result back again.
   Name Bottom(const Name& x) const {
     return is_nhwc_ ? w_.Transposed(x, Concatenated({0, axes() + 1}, Range(1, axes() + 1))) : x;
   }
@@ -66,7 +66,7 @@ class Sliding {
 
   Name Padded(const Name& x, const Integers& pads, double value) const {
     if (std::ranges::max(pads) == 0) return x;
-    Integers all(pads.size() + 4);  // The batch and the channels have none.
+    Integers all(pads.size() + 4);  // The batch and channel axes get no padding.
     std::copy_n(pads.begin(), axes(), all.begin() + 2);
     std::copy_n(pads.begin() + axes(), axes(), all.end() - axes());
     return w_.Op("Pad", {x, w_.Ints(all), w_.Float(value)});
@@ -119,7 +119,7 @@ Names SeparableConvolution(LayerWriter& w) {
   return {window.Top(w.Op("Conv", inputs))};
 }
 
-// A convolution whose filters each pick one tap.
+// Im2col is written as a grouped convolution whose filters each pick one tap.
 Names Im2col(LayerWriter& w) {
   const Sliding window = ConvolutionWindow(w);
   const int64_t taps = window.taps(), filters = window.channels() * taps;
@@ -131,9 +131,10 @@ Names Im2col(LayerWriter& w) {
                           window.Attributes(window.pads(), {{"group", window.channels()}})))};
 }
 
-// ONNX's ceil_mode is not Caffe's rounding, and runtimes disagree about it. So the size is rounded
-// down, after more padding at the end: stride - 1 rounds it up, and span - 1 in all is the most
-// that leaves no window beginning past the image, which Caffe drops if there is padding.
+// ONNX's ceil_mode differs from Caffe's rounding, and runtimes disagree about it. So the output's
+// size is rounded down, after extra padding at the end, called the overhang. An overhang of stride
+// - 1 has the effect of rounding up. If the layer has padding, Caffe drops a window that begins
+// past the image, so the whole padding at the end is then limited to span - 1.
 class PoolingWriter {
  public:
   PoolingWriter(LayerWriter& w, const proto::PoolingParameter& settings)
@@ -171,7 +172,7 @@ class PoolingWriter {
     return all;
   }
 
-  // Runtimes take no pad that is as large as the kernel.
+  // Runtimes refuse a pad that is as large as the kernel.
   bool IsBelowKernel(const Integers& pads) const {
     return std::ranges::equal(
         pads, Concatenated(window_.Of(&WindowAxis::kernel), window_.Of(&WindowAxis::kernel)),
@@ -189,7 +190,7 @@ class PoolingWriter {
     }
     Names tops = w_.Ops("MaxPool", {x}, w_.tops(), window_.Attributes(AllPads()));
     if (w_.tops() == 2) {
-      // ONNX counts through the whole batch, and Caffe through one plane.
+      // ONNX's indices are into the whole batch, and Caffe's are into one plane.
       const Name plane = w_.FixedSizes(w_.bottom(), 1, w_.num_axes())
                              ? w_.Ints({w_.shape().count(1) / window_.channels()})
                              : w_.Op("ReduceProd", {w_.Sizes(x, 2, w_.num_axes())});
@@ -199,8 +200,8 @@ class PoolingWriter {
     return tops;
   }
 
-  // OpenCV ignores MaxPool's dilations. Along each axis in turn, this takes the largest of one
-  // strided slice for each tap.
+  // OpenCV ignores MaxPool's dilations. So along each axis in turn, this takes a strided slice for
+  // each tap, and then the slices' element-wise maximum.
   Name DilatedMaximum(const Name& x) {
     Name y = window_.Padded(x, AllPads(), -FLT_MAX);
     for (int i = 0; i < window_.axes(); ++i) {
