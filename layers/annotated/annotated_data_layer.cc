@@ -62,7 +62,7 @@ class AnnotatedBatches final : public RecordBatches {
   };
   struct Batch {
     std::vector<Example> examples;
-    std::vector<std::byte> packed;  // Their samples, and then their planes.
+    std::vector<std::byte> packed;  // Every example's Sample, and then every example's planes.
   };
 
   AnnotatedBatches(const LayerConfig& config, const proto::DataParameter& data,
@@ -130,7 +130,7 @@ class AnnotatedBatches final : public RecordBatches {
             .objects = std::move(objects)};
   }
 
-  // On the prefetcher's thread.
+  // Reads, augments and packs one batch. This runs on the prefetcher's thread.
   void Fill(Batch& batch, uint64_t first, int size, const Random& random) {
     std::vector<std::pair<std::string, DatabaseReader::LaterValue>> records;
     for (int64_t index = 0; index < batch_size(); ++index) {
@@ -167,7 +167,7 @@ class AnnotatedBatches final : public RecordBatches {
         is_reseeded) {
       prefetcher_.reset();
       taken_ = 0;
-      // Its slots have one size, so batches_ takes their place.
+      // The prefetcher's slots have a fixed size, so the batches are kept in batches_ instead.
       prefetcher_.reset(
           new Prefetcher(f.device, static_cast<int>(batches_.size()) - 1, /*bytes=*/1,
                          [this, first, stride, random, filled = uint64_t{0}](std::byte*) mutable {
@@ -219,7 +219,7 @@ class AnnotatedBatches final : public RecordBatches {
   std::optional<Mean> mean_;
   std::vector<Shape> first_shapes_, staged_shapes_;
 
-  std::vector<Batch> batches_;  // A ring: the one in use, and those that are read ahead.
+  std::vector<Batch> batches_;  // A ring buffer of the batch in use and those read ahead.
   uint64_t taken_ = 0, next_serial_ = 0, seed_ = 0;
   Buffer mean_on_device_, packed_;
   HostBatch labels_;

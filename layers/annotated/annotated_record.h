@@ -6,13 +6,13 @@
 
 namespace crema {
 
-// What an AnnotatedDatum holds.
+// The decoded contents of an AnnotatedDatum.
 struct AnnotatedRecord {
   // `colours` applies to an encoded image.
   static AnnotatedRecord Parse(std::string_view bytes, Colours colours);
 
   AnnotatedImage annotated;
-  bool has_boxes;  // Otherwise it is for classification, and has only the label.
+  bool has_boxes;  // If false, the record is for classification and has only `label`.
   int label;
 };
 

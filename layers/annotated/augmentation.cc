@@ -39,7 +39,8 @@ Augmentation::Augmentation(const LayerConfig& config)
 }
 
 int Augmentation::ChooseSize(uint64_t batch, const Random& random) const {
-  // Records and epochs fork the layer's numbers from the two ends, and this from the middle.
+  // Records fork the layer's random numbers with indices from the bottom of the 64-bit range, and
+  // epochs from the top. An index from the middle collides with neither.
   float rest = random.Fork(uint64_t{1} << 63).Uniform(batch / kBatchesOfOneSize);
   int size = 0;
   for (; size + 1 < std::ssize(fittings_); ++size) {
@@ -49,7 +50,7 @@ int Augmentation::ChooseSize(uint64_t batch, const Random& random) const {
   return size;
 }
 
-// Expanding and sampling only move a window, so that no pixel outside the last one is worked on.
+// Expansion and crop sampling only move a window, so no pixel outside the final one is processed.
 Cropping Augmentation::Apply(AnnotatedImage& annotated, int size, const Random& random) const {
   auto& [image, objects] = annotated;
   Draws draws(random);
@@ -89,7 +90,7 @@ void Augmentation::Expand(Window& window, std::vector<GroundTruth>& objects, Dra
   window = {top, left, height, width};
 }
 
-// What the window shows: the distorted image, on a canvas of the mean.
+// Returns the window's contents: the distorted image, on a canvas filled with mean_value.
 Bitmap Augmentation::Distorted(Bitmap image, const Window& window, Draws& draws) const {
   const int64_t top = std::max<int64_t>(window.top, 0), left = std::max<int64_t>(window.left, 0);
   const int64_t height = std::min(window.top + window.height, image.height) - top,

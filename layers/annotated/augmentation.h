@@ -15,7 +15,7 @@ struct AnnotatedImage {
   std::vector<GroundTruth> objects;
 };
 
-// The last step, which the device completes: it subtracts the mean and mirrors.
+// The final crop and mirroring, which the device needs to subtract the mean and flip the image.
 struct Cropping {
   Shape whole;  // The image's shape before the crop.
   Sample sample;
@@ -27,10 +27,11 @@ class Augmentation {
  public:
   explicit Augmentation(const LayerConfig& config);
 
-  // Which resize_param a batch gets, if there are several. It changes with each tenth batch.
+  // Returns the index of the resize_param that a batch uses. It is drawn anew every ten batches.
   int ChooseSize(uint64_t batch, const Random& random) const;
 
-  // The boxes come out mirrored already, if the image is to be.
+  // Augments `annotated` in place, with resize_param number `size`. If the device is to mirror the
+  // image, the boxes come out already mirrored.
   Cropping Apply(AnnotatedImage& annotated, int size, const Random& random) const;
 
  private:
@@ -42,7 +43,8 @@ class Augmentation {
   void Expand(Window& window, std::vector<GroundTruth>& objects, Draws& draws) const;
   Bitmap Distorted(Bitmap image, const Window& window, Draws& draws) const;
   Cropping CropAndMirror(AnnotatedImage& annotated, Draws& draws) const;
-  // Keeps the objects that a window shows, and puts their boxes in fractions of it.
+  // Keeps the objects that are visible in `window` and meet emit_constraint, and rewrites their
+  // boxes in fractions of the window.
   void Emit(std::vector<GroundTruth>& objects, const Box& window) const;
 
   proto::TransformationParameter settings_;

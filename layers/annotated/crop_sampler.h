@@ -15,7 +15,8 @@ class CropSampler {
  public:
   explicit CropSampler(const LayerConfig& config);
 
-  // In fractions of the image, or nothing to keep it whole. `keeps_aspect` concerns the jitter.
+  // Returns a crop in fractions of the image, or nullopt to keep the image whole. `keeps_aspect`
+  // makes the jitter preserve the image's aspect ratio.
   std::optional<Box> Draw(std::span<const GroundTruth> objects, bool keeps_aspect,
                           Draws& draws) const;
 

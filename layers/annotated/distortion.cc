@@ -23,8 +23,8 @@ void MapBytes(Bitmap& image, const ByteMap& map) {
   for (uint8_t& value : std::span(image.row(0), image.pixels.size())) value = map[value];
 }
 
-// OpenCV's 8-bit HSV, whose hue is in steps of 2°. It divides by multiplying, with 12 bits after
-// the point.
+// Tables for OpenCV's 8-bit HSV, whose hue is in steps of 2°. The two `step` tables replace
+// division with multiplication by a fixed-point reciprocal, which has 12 fractional bits.
 struct HsvTables {
   HsvTables() {
     for (int i = 1; i < 256; ++i) {
@@ -40,7 +40,7 @@ struct HsvTables {
   }
 
   std::array<int, 256> saturation_step{}, hue_step{};
-  // A channel is value·(1 - saturation·lack).
+  // For the conversion back to BGR: channel c is value·(1 - saturation·lack[hue][c]).
   std::array<std::array<float, 3>, 256> lack;
 };
 
@@ -51,7 +51,7 @@ void MapHsv(Bitmap& image, const ByteMap& hues, const ByteMap& saturations) {
   for (int64_t left = image.height * image.width; left > 0; --left, pixel += channels) {
     const int blue = pixel[0], green = pixel[1], red = pixel[2];
     const int value = std::max({blue, green, red}), range = value - std::min({blue, green, red});
-    // Masks take the place of branches, which a photograph's noise would defeat.
+    // Bit masks replace branches, which would be unpredictable on a photograph's noise.
     const int is_red = -int{value == red}, is_green = -int{value == green} & ~is_red;
     const int turn = (is_red & (green - blue)) | (is_green & (blue - red + 2 * range)) |
                      (~(is_red | is_green) & (red - green + 4 * range));
@@ -106,7 +106,7 @@ void Distortion::Apply(Bitmap& image, Draws& draws) const {
     MapHsv(image, Affine(1, 0),
            Affine(draws.Between(s.saturation_lower(), s.saturation_upper()), 0));
   }
-  // As in SSD, a hue stops at 0, but goes round past 179.
+  // As in SSD, a hue is clamped at 0, but wraps around past 179.
   if (has_colour && draws.Happens(s.hue_prob()))
     MapHsv(image, Affine(1, draws.Between(-s.hue_delta(), s.hue_delta())), Affine(1, 0));
   if (!is_contrast_first) change_contrast();

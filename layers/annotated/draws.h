@@ -4,7 +4,8 @@
 
 namespace crema {
 
-// One draw after another from a counter-based sequence, for host code that needs an unknown number.
+// Draws successive numbers from a counter-based random sequence, for host code that does not know
+// in advance how many it needs.
 class Draws {
  public:
   explicit Draws(const Random& random) : random_(random) {}

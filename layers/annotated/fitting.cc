@@ -15,7 +15,7 @@ Interpolation MethodOf(Fitting::Settings::Interp_mode mode) {
   return kMethods.at(mode - Fitting::Settings::LINEAR);
 }
 
-// The pixel that stands at `index` along an axis, or -1 for the constant.
+// Returns the source pixel for coordinate `index` of a padded axis, or -1 for constant padding.
 int64_t PaddingSource(int64_t index, int64_t size, Fitting::Settings::Pad_mode mode) {
   if (index >= 0 && index < size) return index;
   if (mode == Fitting::Settings::CONSTANT) return -1;
@@ -48,7 +48,7 @@ Bitmap Fitting::Apply(const Bitmap& image, Draws& draws) const {
       modes == 0 ? Interpolation::kLinear
                  : MethodOf(settings_.interp_mode(static_cast<int>(draws.Below(modes))));
   if (settings_.resize_mode() == Settings::WARP) return Resample(image, height_, width_, method);
-  // What each side is, if the other has its target.
+  // The size of each side if the other is scaled to its target and the aspect ratio is kept.
   const int64_t height = std::max<int64_t>(1, width_ * image.height / image.width),
                 width = std::max<int64_t>(1, height_ * image.width / image.height);
   if (settings_.resize_mode() == Settings::FIT_SMALL_SIZE)

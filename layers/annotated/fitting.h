@@ -16,7 +16,7 @@ class Fitting {
 
   const Settings& settings() const { return settings_; }
 
-  // Where an image of this size lies in the result, in fractions of that, and not rounded.
+  // Returns where an image of this size lands, in fractions of the result and without rounding.
   Box Placement(int64_t height, int64_t width) const;
   Bitmap Apply(const Bitmap& image, Draws& draws) const;
 

@@ -23,7 +23,8 @@ float DrawSmallerShare(double alpha, const Random& random) {
   return static_cast<float>((1 - 1 / std::sqrt(1 + 1 / std::max(ratio, DBL_MIN))) / 2);
 }
 
-// A layer that serves both phases is expected to augment in only one.
+// Warns of augmentation settings on a layer that is never in the TRAIN phase. A layer that serves
+// both phases gets no warning, because it is expected to augment only in training.
 void WarnIfNeverTrained(const LayerConfig& config, const proto::TransformationParameter& settings) {
   const auto& rules = config.message().include();
   const auto leaves_out_training = [](const proto::NetStateRule& rule) {

@@ -24,7 +24,8 @@ class Augmenter {
   bool mixes() const { return mixup_alpha_ > 0; }
   int max_shift() const { return max_shift_; }
 
-  // Chooses all but the shift, which is part of the crop, for image number `index` of a batch.
+  // Chooses the erasing and the mixup for image number `index` of a batch. The shift is chosen with
+  // the crop, in Transformer::Pack.
   Variation Choose(const Shape& batch, int64_t index, const Random& random) const;
 
  private:

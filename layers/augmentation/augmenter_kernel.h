@@ -14,7 +14,7 @@ struct ErasedRectangle {
 
 // How the host chose to augment one image of a batch.
 struct Variation {
-  int shift_y = 0, shift_x = 0;  // How far its window lies off the crop that was packed.
+  int shift_y = 0, shift_x = 0;  // The offset of the shifted window from the packed crop.
   ErasedRectangle erased;
   int other = 0;    // The image of the batch that is mixed in.
   float share = 0;  // That image's share of each value.
@@ -39,7 +39,7 @@ struct AugmentRows {
              [&](int64_t x, T value) { out[x] += share * (value - out[x]); });
   }
 
-  // Calls visit(x, value) for this thread's part of a row, as that is before any mixing.
+  // Calls visit(x, value) for this thread's part of a row, shifted and erased but not yet mixed.
   template <class Team, class Visit>
   CREMA_HOST_DEVICE void VisitRow(int64_t image, int64_t channel, int64_t y, const Team& team,
                                   Visit visit) const {
@@ -67,7 +67,7 @@ struct AugmentRows {
 };
 CREMA_REAL_KERNEL(AugmentRows);
 
-// For each label, writes that of the image which was mixed in, and that image's share.
+// For each label, writes the label of the image that was mixed in, and that image's share.
 template <class T>
 struct CopyMixedLabels {
   const double* given;

@@ -21,7 +21,8 @@ class DatabaseSource final : public ImageSource {
             is_encoded_ ? Job::kWorthAThread : bytes};
   }
 
-  // The first label of each of the first records, and then of the last.
+  // Returns the first label of each of the leading records, and then that of the last record, for
+  // WarnIfSorted.
   std::vector<double> SampleLabels() {
     DatabaseReader& database = cursor_.database();
     std::vector<double> labels;

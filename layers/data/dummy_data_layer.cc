@@ -5,7 +5,7 @@
 namespace crema {
 namespace {
 
-// The entry for one top, from a list that has one for all or one for each.
+// Returns the entry for `top`, from a list that has either one entry for all tops or one for each.
 template <class List>
 const auto& EntryFor(int top, int tops, const List& list, const char* field) {
   RequireField(list.size() == 1 || list.size() == tops, field,
@@ -13,8 +13,8 @@ const auto& EntryFor(int top, int tops, const List& list, const char* field) {
   return list[top % list.size()];
 }
 
-// Tops made by fillers. A random one draws anew in each run. A constant one fills once, so that
-// the caller can write its top.
+// Tops made by fillers. A random filler draws anew in each run. A constant filler fills only once,
+// so that the caller can write its top.
 class DummyDataLayer final : public SimpleLayer {
  public:
   explicit DummyDataLayer(const LayerConfig& config) {

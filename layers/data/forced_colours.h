@@ -6,7 +6,7 @@
 
 namespace crema {
 
-// How the encoded images of a database are decoded.
+// Returns the colours that a database's encoded images are decoded to.
 inline Colours ColoursOf(const proto::TransformationParameter& transform,
                          const proto::DataParameter& data) {
   const bool forces_colour = transform.force_color() || data.force_encoded_color();

@@ -11,10 +11,11 @@
 namespace crema {
 namespace {
 
-// The memory for a file's rows. Its datasets take from it in turn, and each may have the least.
+// The bytes that may hold one file's rows. Its datasets take from kBudget in turn, but each is
+// allowed at least kLeastBudget.
 constexpr size_t kBudget = 128 << 20, kLeastBudget = 16 << 20;
 
-// The sizes of a row, less those of 1, which do not change where its values lie.
+// Returns a row's shape without its axes of size 1, which do not affect the order of its values.
 std::vector<int64_t> RowSizes(const Shape& dataset) {
   std::vector<int64_t> sizes = dataset.With(0, 1).sizes();
   std::erase(sizes, 1);
@@ -76,7 +77,7 @@ class Hdf5Batches final : public RecordBatches {
     total_ += first[0];
   }
 
-  // Where the record that comes after `serial` others is.
+  // Returns the file and the row of record number `serial`, counted from 0 over all epochs.
   Place Locate(uint64_t serial, const Random& random) {
     const uint64_t epoch = serial / total_, count = parts_.size();
     auto row = static_cast<int64_t>(serial % total_);
@@ -89,7 +90,7 @@ class Hdf5Batches final : public RecordBatches {
     }
   }
 
-  // One file gives its rows to all the tops before the next is opened.
+  // Reads all the tops' rows from one file before it opens the next.
   void StageBatch(const Frame& f, uint64_t first) override {
     const DType dtype = f.tops[0].dtype;
     std::vector<std::byte*> ends;
@@ -113,7 +114,8 @@ class Hdf5Batches final : public RecordBatches {
     }
   }
 
-  // As in Caffe, a file that was rewritten before its turn gives its new values.
+  // Opens file number `part`. As in Caffe, a file that was rewritten before its turn gives its new
+  // values.
   void TurnTo(int64_t part, DType dtype) {
     if (!readers_.empty() && part == current_part_) return;
     readers_.clear();
@@ -142,7 +144,7 @@ class Hdf5Batches final : public RecordBatches {
   int64_t total_ = 0, current_part_ = 0;
   bool shuffles_;
   EpochOrder part_order_, row_order_;
-  std::vector<Hdf5Rows> readers_;  // For each top, of the current part.
+  std::vector<Hdf5Rows> readers_;  // A reader of the current file for each top.
 };
 
 }  // namespace

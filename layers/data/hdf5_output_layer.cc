@@ -49,7 +49,7 @@ class Hdf5OutputLayer final : public SimpleLayer {
 
  private:
   std::string path_;
-  // It is made at the first run, and stays open through every later plan.
+  // The file is created at the first run, and stays open through every later plan.
   mutable std::optional<Hdf5File> file_;
 };
 

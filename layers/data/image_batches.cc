@@ -85,7 +85,7 @@ void ImageBatches::Fill(uint64_t first, const Random& random, std::byte* batch) 
     return;
   }
   std::vector<ImageSource::Job> jobs;
-  std::vector<int64_t> ends{0};  // Of the runs of jobs that are each worth a thread.
+  std::vector<int64_t> ends{0};  // Divides the jobs into groups that are each worth a thread.
   size_t cost = 0;
   for (int64_t index = 0; index < batch_size(); ++index) {
     cost += jobs.emplace_back(source_->Fetch(first + index, random)).cost;
@@ -104,7 +104,7 @@ void ImageBatches::Fill(uint64_t first, const Random& random, std::byte* batch) 
 
 void WarnIfSorted(const std::vector<double>& labels, int64_t batch_size,
                   const LayerConfig& config) {
-  constexpr size_t kLeastRun = 4;  // Shorter ones come about by chance.
+  constexpr size_t kLeastRun = 4;  // Shorter runs of equal labels occur by chance.
   size_t runs = 1;
   for (size_t i = 1; i < labels.size(); ++i) runs += labels[i] != labels[i - 1];
   const size_t classes = std::set(labels.begin(), labels.end()).size();

@@ -17,17 +17,18 @@ class ImageSource {
 
     std::string name;  // For errors.
     std::function<Record()> decode;
-    size_t cost = kWorthAThread;  // As that of copying so many bytes.
+    size_t cost = kWorthAThread;  // The work, as a number of bytes that would take as long to copy.
   };
 
   virtual ~ImageSource() = default;
 
-  // Finds the record that comes after `serial` others, over all epochs. The job may run on any
-  // thread. `random` is the layer's.
+  // Returns a job that decodes record number `serial`, counted from 0 over all epochs. The job may
+  // run on any thread. `random` is the layer's sequence.
   virtual Job Fetch(uint64_t serial, const Random& random) = 0;
-  // 0 if it draws at random, and so has no epochs.
+  // Returns the number of records, or 0 if the source samples at random and so has no epochs.
   virtual int64_t Count() = 0;
-  // For a source that composes whole batches: each is then that many times as large.
+  // Tells a source that composes whole batches how many ranks share each one. The batch that it
+  // composes is then that many times as large.
   virtual void ShareAmong(int /*ranks*/) {}
 };
 
@@ -56,9 +57,10 @@ class ImageBatches : public RecordBatches {
   int prefetch_;
   std::unique_ptr<ImageSource> source_;
   std::optional<Transformer> transformer_;
-  uint64_t next_serial_ = 0, seed_ = 0;  // What the prefetcher is working with.
+  uint64_t next_serial_ = 0, seed_ = 0;  // The position and the seed that the prefetcher expects.
   const std::byte* batch_ = nullptr;
-  // If the batches follow their images, these take the place of the prefetcher's slots.
+  // If each batch takes its image's size (Transformer::follows_images), decoded images wait here
+  // instead of in the prefetcher's fixed-size slots.
   struct LoneImage {
     std::string name;
     Record record;
@@ -70,7 +72,8 @@ class ImageBatches : public RecordBatches {
   std::unique_ptr<Prefetcher, Prefetcher::Stop> prefetcher_;  // Last, so that it stops first.
 };
 
-// Warns if `labels`, those of a training set's first records and then of its last, are sorted.
+// Warns if a training set is sorted by class. `labels` are those of its first records, and then
+// that of its last.
 void WarnIfSorted(const std::vector<double>& labels, int64_t batch_size, const LayerConfig& config);
 inline constexpr size_t kLabelsToJudgeOrder = 1000;
 

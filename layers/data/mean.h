@@ -11,7 +11,7 @@ namespace proto {
 class TransformationParameter;
 }
 
-// The size that transform_param crops to, or zeros.
+// The size that transform_param crops to. Both sides are 0 if it does not crop.
 struct CropSize {
   explicit CropSize(const proto::TransformationParameter& settings);
 
@@ -23,7 +23,7 @@ struct Mean {
   Mean(const LayerConfig& config, const proto::TransformationParameter& settings, int64_t channels);
 
   std::string file;
-  Shape shape;  // That of an image, or (channels, 0, 0).
+  Shape shape;  // The mean image's shape, or (channels, 0, 0) for mean_value.
   std::vector<float> values;
 };
 

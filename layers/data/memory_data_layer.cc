@@ -8,7 +8,7 @@
 namespace crema {
 namespace {
 
-// Batches of samples and labels from arrays that the caller gives, round and round.
+// Batches of samples and labels, which cycle through arrays that the caller gives.
 class MemoryBatches final : public DataSource {
  public:
   explicit MemoryBatches(const LayerConfig& config) {
@@ -58,7 +58,7 @@ class MemoryBatches final : public DataSource {
   std::array<Shape, 2> shapes_;
   std::array<std::vector<float>, 2> arrays_;
   std::array<HostBatch, 2> batches_;
-  std::optional<uint64_t> first_run_;  // That used these arrays.
+  std::optional<uint64_t> first_run_;  // The first run that used these arrays.
 };
 
 }  // namespace

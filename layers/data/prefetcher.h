@@ -22,7 +22,8 @@ class Prefetcher {
   Prefetcher(Device& device, int ahead, size_t bytes, Fill fill);
   ~Prefetcher();
 
-  // The child of a fork has no such thread, so there it can be neither used nor stopped.
+  // The child of a fork() lacks the thread, so there a prefetcher can be neither used nor
+  // destroyed. The deleter Stop leaks it instead.
   bool is_of_this_process() const { return process_ == getpid(); }
   struct Stop {
     void operator()(const Prefetcher* prefetcher) const {
@@ -31,7 +32,7 @@ class Prefetcher {
   };
 
   // Sends the next batch to the device and returns its address there, which is good until the next
-  // call. If filling that batch threw, this throws the same.
+  // call. Rethrows any exception from filling that batch.
   const std::byte* Next();
 
  private:

@@ -6,8 +6,8 @@
 
 namespace crema {
 
-// The base of sources that go round and round a set of records. Run number n always gets batch
-// number n, so resuming needs no position. Each rank gets its own part of that.
+// The base of sources that cycle through a set of records. Run number n always gets batch number n,
+// so resuming needs no saved position. Each rank gets its own part of that batch.
 class RecordBatches : public DataSource {
  public:
   bool varies() const override { return last_record_ > 0; }

@@ -45,8 +45,9 @@ void Transformer::Pack(const Record& image, const Random& random, int64_t index,
           " labels, but the first image has ", labels_);
   Require(image.are_bytes == are_bytes_,
           "one of it and the first image holds bytes, and the other floats");
-  // The window lies in the image padded by max_shift. The nearest crop that is inside the image has
-  // all of the window's pixels, so that is packed, and the device shifts it.
+  // The random window lies in the image padded by max_shift. The nearest crop that is wholly inside
+  // the image contains all of the window's real pixels, so the host packs that crop and the device
+  // shifts it.
   const auto slack = [&](int axis) { return static_cast<int>(image.shape[axis] - shape[axis]); };
   const auto offset = [&](int axis) {
     const int padding = augmenter_.max_shift();

@@ -27,7 +27,8 @@ class Transformer {
   size_t batch_bytes() const;
   bool mixes() const { return augmenter_.mixes(); }
 
-  // Whether each batch may have a size of its own, as in Caffe one of a single, whole image does.
+  // Whether each batch takes the size of its image. As in Caffe, that is so for batches of one
+  // image with no crop and no mean file.
   bool follows_images() const {
     return batch_shape_[0] == 1 && crop_.height == 0 && mean_.file.empty();
   }
@@ -35,18 +36,19 @@ class Transformer {
     batch_shape_ = batch_shape_.With(2, image[1]).With(3, image[2]);
   }
 
-  // On the host: puts an image in its place in a batch. `random` is that image's own.
+  // Crops an image into slot `index` of a packed batch, on the host. `random` is that image's own.
   void Pack(const Record& image, const Random& random, int64_t index, std::byte* batch) const;
 
-  // On the device: fills the frame's tops from a packed batch. They may have fewer rows. The second
-  // has the labels, and two more are for mixup (graph/passes/mixed_labels.h).
+  // Prepare uploads the mean. Unpack fills the frame's tops from a packed batch, on the device. The
+  // tops may have fewer rows than the batch. The second top has the labels, and two more are for
+  // mixup (graph/passes/mixed_labels.h).
   void Prepare(Device& device);
   void Unpack(const std::byte* batch, const Frame& frame) const;
 
  private:
   Shape Cropped(const Shape& image) const;
   size_t pixel_bytes() const { return are_bytes_ ? 1 : sizeof(float); }
-  // A batch is its labels, its samples, its variations if it is augmented, and then its pixels.
+  // A packed batch holds its labels, its Samples, any Variations, and then its pixels.
   size_t label_bytes() const { return batch_shape_[0] * labels_ * sizeof(double); }
   size_t variations_offset() const { return label_bytes() + batch_shape_[0] * sizeof(Sample); }
   size_t header_bytes() const {

@@ -6,7 +6,7 @@ namespace crema {
 
 // What the host chose for one image of a batch.
 struct Sample {
-  int top, left;  // Of the crop.
+  int top, left;  // The crop's corner in the whole image.
   bool mirrored;
 };
 
@@ -16,7 +16,7 @@ struct TransformRows {
   int64_t channels, height, width;
   const Sample* samples;
   const void* pixels;
-  bool are_bytes;  // Or floats.
+  bool are_bytes;  // If false, the pixels are floats.
   const float* mean;
   int64_t mean_height, mean_width;  // Both 0 if there is one value for each channel.
   float scale;

@@ -13,7 +13,8 @@ namespace {
 
 using Box = WindowFile::Box;
 
-// One axis of a window: the part of it that is in the image, and where that goes in the crop.
+// One axis of a window. Its part inside the image is `length` pixels from `first`. That part is
+// resized to `size` pixels, and placed at offset `before` in the crop.
 struct Warp {
   int64_t first, length, before, size;
 };
@@ -65,7 +66,7 @@ class WindowSource final : public ImageSource {
 
   int64_t Count() override { return 0; }
 
-  // A batch has its backgrounds first.
+  // In each batch, the background windows come before the objects.
   Job Fetch(uint64_t serial, const Random& random) override {
     const bool is_object =
         static_cast<int64_t>(serial % whole_batch_) + objects_in_batch_ >= whole_batch_;
@@ -101,7 +102,7 @@ class WindowSource final : public ImageSource {
     return {inside_first, length, before, std::clamp<int64_t>(scaled(length), 1, crop_ - before)};
   }
 
-  // What lies outside the image is 0 after the mean is taken off.
+  // Returns the window, warped to the crop. What lies outside the image is 0, which is the mean.
   Record Cut(const Box& box, bool mirrored) const {
     const Bitmap image = ReadImage(FindListed(root_, images_[box.image], list_), Colours::kColour);
     const Warp rows = WarpOf(box.top, box.bottom, box.right - box.left + 1, image.height, false);

@@ -9,11 +9,11 @@
 
 namespace crema {
 
-// What PriorBox gives.
+// A host copy of a PriorBox layer's top.
 struct Priors {
-  // Checks the shape.
+  // Checks the top's shape, and returns the number of priors.
   static int64_t Count(const Shape& shape);
-  // It waits for the device.
+  // Downloads the priors, and so waits for the device.
   Priors(Device& device, const Tensor& tensor);
 
   int64_t count() const { return std::ssize(boxes); }
@@ -22,16 +22,16 @@ struct Priors {
   std::vector<std::array<float, 4>> variances;
 };
 
-// Of bottoms whose third is the priors, checks that one has that many values for each image and
-// prior.
+// Checks that bottoms[bottom] has `values` values for each image and prior. The priors are
+// bottoms[2], and `noun` names the values in the error message.
 void RequirePerPrior(std::span<const Shape> bottoms, int bottom, int64_t values, const char* noun);
 
 struct BoxCoder {
   proto::PriorBoxParameter::CodeType type;
-  bool omits_variances;  // Otherwise offsets are in units of the prior's variances.
+  bool omits_variances;  // If false, offsets are in units of the prior's variances.
 
   Box Decode(const float* offsets, const Priors& priors, int64_t index) const;
-  // The inverse. Neither box may be empty.
+  // The inverse of Decode. Neither `box` nor the prior may be empty.
   std::array<float, 4> Encode(const Box& box, const Priors& priors, int64_t index) const;
 };
 

@@ -20,17 +20,17 @@ struct Box {
   float centre_y() const { return (top + bottom) / 2; }
   std::array<float, 4> corners() const { return {left, top, right, bottom}; }
 
-  // 0 if it is inverted. `pixel` is 1 if the corners are pixels that are inside the box.
+  // Returns 0 for an inverted box. `pixel` is 1 if the corners are inclusive pixel coordinates.
   float Area(float pixel = 0) const {
     return right < left || bottom < top ? 0 : (width() + pixel) * (height() + pixel);
   }
-  // Cut to the unit square.
+  // Returns this box clipped to the unit square.
   Box Clipped() const;
-  // In fractions of `window`.
+  // Returns this box in fractions of `window`.
   Box RelativeTo(const Box& window) const;
 };
 
-// It is inverted if they are apart.
+// The result is an inverted box if `a` and `b` are disjoint.
 inline Box Intersection(const Box& a, const Box& b) {
   return {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
           std::min(a.bottom, b.bottom)};
@@ -48,16 +48,16 @@ struct ScoredBox {
   int label = 0;
 };
 
-// Sorts by falling score, with equals in their order, and keeps the first `most`.
+// Sorts stably by descending score, and keeps the first `most` boxes.
 void KeepBest(std::vector<ScoredBox>& boxes, size_t most);
 
 // Greedy non-maximum suppression.
 struct Suppression {
-  float threshold;  // A box goes if it overlaps a better one by more: intersection over union.
-  float eta = 1;    // Multiplies a threshold above 0.5, after each box that stays.
-  float pixel = 0;  // 1 if the corners are pixels that are inside the box.
+  float threshold;  // A box is dropped if its IoU with a better box exceeds this.
+  float eta = 1;    // After each kept box, multiplies a threshold that is above 0.5.
+  float pixel = 0;  // 1 if the corners are inclusive pixel coordinates.
 
-  // The first `most` survivors of boxes that are sorted.
+  // Returns the first `most` boxes that survive. `boxes` must be sorted by descending score.
   std::vector<ScoredBox> Apply(const std::vector<ScoredBox>& boxes, size_t most) const;
 };
 

@@ -7,9 +7,9 @@
 namespace crema {
 namespace {
 
-// SSD's last step, on the host. It moves each prior box by its offsets, and keeps the best of each
-// class. RefineDet adds two bottoms from its first stage: each prior's objectness, and offsets that
-// move the priors first.
+// SSD's last step, on the host. It decodes each prior box's offsets, and runs NMS for each class.
+// RefineDet adds two bottoms from its first stage: each prior's objectness, and offsets that move
+// the priors first.
 class DetectionOutputLayer final : public HostLayer {
  public:
   explicit DetectionOutputLayer(const LayerConfig& config)
@@ -73,7 +73,7 @@ class DetectionOutputLayer final : public HostLayer {
 
   int64_t location_classes() const { return settings_.share_location() ? 1 : classes_; }
 
-  // One image's boxes, by class and then by falling score.
+  // Returns one image's detections, sorted by class and then by descending score.
   std::vector<ScoredBox> Detect(const float* offsets, const float* scores,
                                 const Priors& priors) const {
     const float least =

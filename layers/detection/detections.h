@@ -10,7 +10,8 @@ inline constexpr int64_t kDetectionRow = 7;
 
 inline Shape DetectionsShape(int64_t rows) { return {1, 1, rows, kDetectionRow}; }
 
-// From each image's boxes. With nothing in the whole batch, each image has a row that says so.
+// Builds the top from each image's boxes. If the whole batch has none, each image gets one row that
+// is -1 after the image's number.
 inline HostLayer::Top DetectionsTop(const std::vector<std::vector<ScoredBox>>& found) {
   std::vector<float> rows;
   for (size_t image = 0; image < found.size(); ++image) {

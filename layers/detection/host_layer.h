@@ -24,7 +24,7 @@ class HostLayer : public Layer {
   };
 
  private:
-  // It may give more tops than the layer has.
+  // Returns the tops. Any beyond those that the layer declares are ignored.
   virtual std::vector<Top> Compute(const Frame& f) const = 0;
 
   class HostOperation final : public Operation {

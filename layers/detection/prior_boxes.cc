@@ -22,7 +22,8 @@ std::vector<float> RatiosOf(const proto::PriorBoxParameter& settings) {
   return ratios;
 }
 
-// A setting for one axis comes before one for both. 0 is none.
+// Returns the first that is set of the setting for one axis, the setting for both, and `otherwise`.
+// A setting of 0 is unset.
 template <class T>
 float FirstGiven(T own, T both, float otherwise) {
   return own > 0 ? static_cast<float>(own) : both > 0 ? static_cast<float>(both) : otherwise;
@@ -42,7 +43,7 @@ PriorBoxes::PriorBoxes(proto::PriorBoxParameter settings) : settings_(std::move(
   RequireField(std::min({s.step(), s.step_h(), s.step_w()}) >= 0, "step", "must not be negative");
   const std::vector<float> ratios = RatiosOf(s);
   for (int i = 0; i < s.min_size_size(); ++i) {
-    // The fork holds both sizes in integers.
+    // SSD's fork truncates both sizes to integers.
     const float side = std::trunc(FieldInRange("min_size", s.min_size(i), 1, kMaxPriorSize));
     sizes_.push_back({side, side});
     if (!s.max_size().empty()) {

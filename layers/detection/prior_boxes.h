@@ -7,12 +7,13 @@
 
 namespace crema {
 
-// SSD's default boxes: some around each cell of a feature map, in fractions of the image.
+// SSD's default boxes. Several are centred on each cell of a feature map, in fractions of the
+// image.
 class PriorBoxes {
  public:
   explicit PriorBoxes(proto::PriorBoxParameter settings);
 
-  // Two rows: the boxes' corners, and their variances.
+  // The top has two rows: the boxes' corners, and their variances.
   Shape ShapeFor(const Shape& map, const Shape& image) const;
   std::vector<float> ValuesFor(const Shape& map, const Shape& image) const;
 
@@ -22,7 +23,7 @@ class PriorBoxes {
   };
 
   proto::PriorBoxParameter settings_;
-  std::vector<Size> sizes_;  // Of one cell's boxes.
+  std::vector<Size> sizes_;  // The sizes of one cell's boxes.
 };
 
 }  // namespace crema

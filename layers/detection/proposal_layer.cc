@@ -8,9 +8,9 @@
 namespace crema {
 namespace {
 
-// Faster R-CNN's regions, on the host. The bottoms are one image's scores and offsets, for each
-// anchor at each cell, and (height, width, scale[, scale of the width]). A row of the top is
-// (0, left, top, right, bottom), and a second top has the scores.
+// Faster R-CNN's region proposals, computed on the host. The first two bottoms are one image's
+// scores and offsets, for each anchor at each cell. The third is (height, width, scale[, scale of
+// the width]). A row of the top is (0, left, top, right, bottom), and a second top has the scores.
 class ProposalLayer final : public HostLayer {
  public:
   explicit ProposalLayer(const LayerConfig& config)
@@ -71,7 +71,7 @@ class ProposalLayer final : public HostLayer {
     const auto least = static_cast<float>(settings_.min_size());
     const float least_height = least * image[2],
                 least_width = least * image[image.size() > 3 ? 3 : 2];
-    // The two ends of an anchor along one axis, once it is moved and stretched.
+    // Returns an anchor's two ends along one axis, shifted, scaled and clipped to the image.
     const auto place = [&](int64_t cell, float length, float shift, float stretch, float limit) {
       const float centre = static_cast<float>(cell * settings_.feat_stride()) +
                            static_cast<float>(settings_.base_size()) / 2 + shift * length;

@@ -1,5 +1,5 @@
 // Pooling over regions, which are rows of (image, left, top, right, bottom) in the image's pixels.
-// Each plane of a gradient has one owner, which adds to it in order, so the sums repeat exactly.
+// In Backward, one thread accumulates each plane of the gradient, so the sums are deterministic.
 #pragma once
 
 #include <cmath>
@@ -30,12 +30,12 @@ struct RegionBins {
   const T* boxes;
 
   CREMA_HOST_DEVICE int64_t bins() const { return bins_down * bins_across; }
-  // The top's values for one region.
+  // The number of top values for one region.
   CREMA_HOST_DEVICE int64_t outputs() const {
     return is_position_sensitive ? channels : channels * bins();
   }
 
-  // The bin of the top's value number `index`. It is empty if the region's image is not there.
+  // Returns the bin of top value number `index`. It is empty if the region's image is out of range.
   CREMA_HOST_DEVICE Bin Locate(int64_t index) const {
     const T* box = boxes + 5 * (index / outputs());
     const int64_t image = LabelRule{}.Read(boxes, box - boxes, images, run);
@@ -71,7 +71,7 @@ struct RegionBins {
     }
   }
 
-  // Where the first of a bin's largest values is, or -1.
+  // Returns the index of a bin's first maximum, or -1 if the bin is empty.
   CREMA_HOST_DEVICE int64_t Largest(const Bin& bin, const T* x) const {
     int64_t best = -1;
     ForEachPixel(bin, [&](int64_t at) { best = best < 0 || x[at] > x[best] ? at : best; });

@@ -8,7 +8,7 @@ namespace {
 using ImageSettings = proto::ImageDataParameter;
 
 // DeepLab's images and labels, scaled at random and padded up to the crop. A third top has the
-// size of the image's file, or of the crop if that is less.
+// image's original height and width, each limited to the crop's.
 class ImageSegReader final : public SampleReader {
  public:
   ImageSegReader(const LayerConfig& config, CropSize crop)

@@ -87,7 +87,7 @@ class ListedSamples final : public RecordBatches {
     });
   }
 
-  // Each array of the result has the shape of one sample, and the values of all.
+  // Returns an array for each top. Its shape is that of one sample, but it holds all their values.
   Arrays ReadBatch(uint64_t first, const Random& random) {
     const uint64_t skipped =
         settings_.rand_skip > 0 ? random.Bits(~uint64_t{0} / 2) % settings_.rand_skip : 0;
@@ -115,7 +115,7 @@ class ListedSamples final : public RecordBatches {
         is_reseeded) {
       prefetcher_.reset();
       filled_ = taken_ = 0;
-      // Batches may differ in size, so they wait in `ahead_`, and the prefetcher only keeps time.
+      // Batches may differ in size, so they wait in `ahead_`. The prefetcher only sets the pace.
       prefetcher_.reset(new Prefetcher(
           f.device, kAhead, /*bytes=*/1,
           [this, stride, serial = first, random = f.run.sequence](std::byte*) mutable {

@@ -30,7 +30,8 @@ struct ListedLine {
 class SampleReader {
  public:
   virtual ~SampleReader() = default;
-  // An array for each top, or more. Several threads call it at once. `random` is the sample's own.
+  // Returns an array for each top. Extra arrays are ignored. Several threads call this at once, and
+  // `random` is the sample's own sequence.
   virtual std::vector<SampleArray> Read(const ListedLine& line, const Random& random) const = 0;
 };
 
@@ -56,7 +57,8 @@ std::unique_ptr<Layer> MakeListedSamplesLayer(const LayerConfig& config, const S
 
 // A rectangle of an image, which may reach past its bottom and right.
 struct Cutout {
-  // Anywhere inside the image if `is_random`, and else in its middle. A side of 0 is the image's.
+  // Returns a rectangle at a random place in the image if `is_random`, and else at its centre. A
+  // height or width of 0 means the image's own.
   static Cutout Within(const Bitmap& image, int64_t height, int64_t width, bool is_random,
                        bool may_mirror, const Random& random);
 

@@ -11,7 +11,7 @@ struct PixelVerdict {
   int label, best;  // Both are -1 for a pixel that is ignored.
 };
 
-// The last of equal scores is the best.
+// Records each pixel's label and its best-scoring class. The last class wins a tie.
 template <class T>
 struct JudgePixels {
   static constexpr int kMostIgnored = 16;
@@ -35,7 +35,8 @@ struct JudgePixels {
 };
 CREMA_REAL_KERNEL(JudgePixels);
 
-// For each class, three counts of pixels: those that have it, are given it, and both.
+// Counts three kinds of pixel for each class: those labelled as it, those predicted as it, and
+// those that are both.
 template <class T>
 struct CountPixels {
   const PixelVerdict* verdicts;

@@ -87,8 +87,8 @@ class DetectionEvaluateLayer final : public HostLayer {
     return !object.is_difficult || settings_.evaluate_difficult_gt();
   }
 
-  // How many came before this batch. No bottom has the batch size as an axis, so the layer carries
-  // the most images that it has seen in one.
+  // Returns the number of images before this batch. No bottom has the batch size as an axis, so the
+  // layer carries the most images that it has seen in one batch.
   static uint64_t EarlierImages(const Frame& f, int images) {
     RunState state;
     f.device.Download(&state, f.run.state, sizeof state);
@@ -107,8 +107,9 @@ class DetectionEvaluateLayer final : public HostLayer {
     return {box.left * width, box.top * height, box.right * width, box.bottom * height};
   }
 
-  // The detections are sorted, and of one class. As in VOC's own code, one whose best object is
-  // taken is wrong, and overlaps in pixels count both edges.
+  // Appends a row for each detection. They are all of one class, in descending order of score. As
+  // in VOC's own code, a detection is a false positive if its best object is already matched, and
+  // overlaps in pixels include both edges.
   void Judge(int image, const std::vector<ScoredBox>& detections,
              const std::vector<GroundTruth>& objects, const ImageSize* size,
              std::vector<float>& rows) const {
@@ -135,7 +136,7 @@ class DetectionEvaluateLayer final : public HostLayer {
   proto::DetectionEvaluateParameter settings_;
   int64_t classes_;
   std::optional<Fitting> fitting_;
-  std::vector<ImageSize> sizes_;  // Of the test images, in their order.
+  std::vector<ImageSize> sizes_;  // The sizes of the test images, in their order.
 };
 
 }  // namespace

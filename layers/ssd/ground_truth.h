@@ -10,14 +10,15 @@
 namespace crema {
 
 struct GroundTruth {
-  // A row is (image, class, instance, left, top, right, bottom, difficult). The image -1 is none.
+  // A row is (image, class, instance, left, top, right, bottom, difficult). A row whose image is -1
+  // holds no object.
   static constexpr int64_t kRow = 8;
 
   static void RequireShape(const Shape& labels);
-  // The objects of each image that has any. It waits for the device.
+  // Returns the objects of each image that has any. This waits for the device.
   static std::map<int, std::vector<GroundTruth>> Read(Device& device, const Tensor& labels);
 
-  // Throws unless its class is one of these, and not the background.
+  // Throws unless `label` is in [0, classes), and is not the background.
   void RequireClass(int64_t classes, int64_t background) const;
 
   Box box;  // In fractions of the image.
@@ -25,7 +26,7 @@ struct GroundTruth {
   bool is_difficult = false;
 };
 
-// A number of an image or a class, from a blob. It throws unless it is from -1 up.
+// Converts a blob's value to an image's or a class's index. Throws unless it is from -1 to 2^24.
 int ReadIndex(float value, const char* noun);
 
 }  // namespace crema

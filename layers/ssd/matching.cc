@@ -5,7 +5,7 @@ namespace {
 
 constexpr float kLeastOverlap = 1e-6f;
 
-// A truth's best prior.
+// The prior that overlaps one ground-truth box most.
 struct Bid {
   int truth, prior = Matching::kNone;
   float overlap = kLeastOverlap;
@@ -37,7 +37,7 @@ Matching::Matching(std::span<const Box> priors, std::span<const Box> truths, flo
     bids.push_back(bid);
   }
 
-  // No table of overlaps is kept: a truth looks through the priors again only if its own is taken.
+  // No table of overlaps is kept. A truth rescans the priors only if its best one has been taken.
   while (!bids.empty()) {
     const auto best = std::ranges::min_element(bids, &Bid::Beats);
     if (best->prior == kNone) break;

@@ -8,7 +8,7 @@
 
 namespace crema {
 
-// In a table of each prior's class or match, this one has no loss.
+// In a table of the priors' classes or matches, this marks a prior that adds no loss.
 inline constexpr int32_t kNotChosen = -1;
 
 // What the four offsets of a matched prior should be. The error is weight·(offset - target).

@@ -29,7 +29,8 @@ PriorSelection::PriorSelection(const Settings& settings, const Priors& priors, c
       labels_(labels),
       coder_{settings.code_type(), settings.encode_variance_in_target()},
       has_objects_(!objects.empty()) {
-  // Only sigmoids can have a background that is no class.
+  // Every prior starts as background. Only with the LOGISTIC loss can the background's label lie
+  // outside the classes.
   std::ranges::fill(labels, std::min(settings.background_label_id(), settings.num_classes()));
   if (settings.share_location() || settings.use_prior_for_matching()) {
     Match(objects, 0);

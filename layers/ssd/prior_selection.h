@@ -1,4 +1,4 @@
-// Which priors of an image MultiBoxLoss trains, and towards what. All of it runs on the host.
+// Chooses which priors of an image MultiBoxLoss trains, and their targets. It runs on the host.
 #pragma once
 
 #include <span>
@@ -16,11 +16,11 @@ class PriorSelection {
 
   struct Positive {
     int64_t prior;
-    int64_t slot;  // Which four of the image's offsets are its own.
+    int64_t slot;  // Its predicted offsets begin at 4·slot among the image's.
     OffsetTargets offsets;
   };
 
-  // Whether it reads the predicted offsets.
+  // Whether the selection reads the predicted offsets.
   static bool NeedsOffsets(const Settings& settings);
 
   // Matches priors with objects. `labels` gets each prior's class, and must outlive the selection,

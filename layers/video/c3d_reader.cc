@@ -57,7 +57,7 @@ class C3dReader final : public ClipReader {
   }
 
  private:
-  // With jitter, the line has the number of frames in its place.
+  // The line's second word is the first frame or, with use_temporal_jitter, the number of frames.
   int64_t FirstFrame(const ListedLine& line, const Random& random) const {
     const auto given = static_cast<int64_t>(line.Number(1));
     if (!settings_.use_temporal_jitter()) return given;

@@ -11,12 +11,12 @@ class ClipReader : public SampleReader {
  protected:
   explicit ClipReader(const LayerConfig& config);
 
-  // Adds the frame with this file name, from the line's folder. All must have one size.
+  // Adds the frame with this file name, from the line's folder. All frames must have one size.
   void AddFrame(const ListedLine& line, const std::string& name, Colours colours,
                 std::vector<Bitmap>& frames) const;
-  // transform_param's crop and mirroring.
+  // Returns the crop and the mirroring that transform_param asks for.
   Cutout UsualCutout(const Bitmap& frame, const Random& random) const;
-  // The values are repeated as far as the channels go.
+  // Returns a channel's mean_value. The list repeats if there are more channels than values.
   float MeanValue(int64_t channel) const;
 
   proto::VideoDataParameter settings_;
@@ -25,9 +25,9 @@ class ClipReader : public SampleReader {
   bool training_;
 };
 
-// A clip from each of several segments, with the frames side by side as channels.
+// TSN's reader takes a clip from each of several segments, and stacks the frames as channels.
 std::unique_ptr<SampleReader> MakeTsnReader(const LayerConfig& config);
-// One clip, as (channels, frames, height, width).
+// C3D's reader takes one clip, as (channels, frames, height, width).
 std::unique_ptr<SampleReader> MakeC3dReader(const LayerConfig& config);
 
 }  // namespace crema

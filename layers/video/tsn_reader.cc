@@ -85,7 +85,7 @@ class TsnReader final : public ClipReader {
       const Bitmap part = frame.Cropped(cutout.top, cutout.left, cutout.height, cutout.width)
                               .Resized(whole.height, whole.width);
       for (int64_t c = 0; c < part.channels; ++c, ++channel) {
-        // A mirror turns the flow along x around.
+        // Mirroring reverses the direction of the horizontal flow.
         const bool is_inverted = transform_.is_flow() && whole.is_mirrored && channel % 2 == 0;
         const float mean = MeanValue(channel), scale = transform_.scale();
         whole.Append(
@@ -100,7 +100,7 @@ class TsnReader final : public ClipReader {
   }
 
  private:
-  enum { kSize = 3, kPlace, kSegments };  // The draws after Cutout's own.
+  enum { kSize = 3, kPlace, kSegments };  // Indices of random draws. Cutout uses 0 to 2.
 
   std::vector<Bitmap> ReadFrames(const ListedLine& line, const Random& random) const {
     Require(line.Number(1) >= 1, "a video cannot have ", line.Number(1), " frames");
@@ -121,7 +121,7 @@ class TsnReader final : public ClipReader {
     return frames;
   }
 
-  // Each side is one of the ratios of the frame's shorter side.
+  // Draws a multi-scale crop, each side of which is a scale ratio times the frame's shorter side.
   Cutout DrawSize(const Bitmap& frame, const Random& random) const {
     const auto side = [&](int64_t index, int64_t wanted) {
       const auto size = static_cast<int64_t>(std::min(frame.height, frame.width) * ratios_[index]);
@@ -139,7 +139,8 @@ class TsnReader final : public ClipReader {
   }
 
   void DrawFixedPlace(const Bitmap& frame, const Random& random, Cutout& cutout) const {
-    // In quarters of the room: the corners and the centre; the edges' middles; and between those.
+    // Offsets (down, across), in quarters of the space around the crop. First come the corners and
+    // the centre, then the middles of the edges, and then the centres of the quadrants.
     constexpr std::array<std::array<int, 2>, 13> kPlaces = {{{0, 0},
                                                              {0, 4},
                                                              {4, 0},

@@ -16,12 +16,12 @@ namespace crema {
 struct Anchor {
   float width, height;
 
-  // From `biases`, whose pairs are in units of which `per_cell` make a cell.
+  // Reads the (width, height) pairs of `biases`, and divides them by `per_cell` to get cells.
   static std::vector<Anchor> FromBiases(const google::protobuf::RepeatedField<float>& biases,
                                         float per_cell = 1);
 };
 
-// One image's part of a head. A prediction is named by the index of its x.
+// One image's part of a head. A prediction is identified by the index of its kX value.
 class YoloHead {
  public:
   enum Channel { kX, kY, kWidth, kHeight, kObjectness, kFirstClass };
@@ -49,7 +49,7 @@ class YoloHead {
   float Sigmoid(int64_t prediction, int64_t channel) const;
   std::vector<float> Softmax(int64_t prediction) const;  // Over the classes.
 
-  // In fractions of the image.
+  // Returns a prediction's box, in fractions of the image.
   Box Decode(int64_t prediction, const Anchor& anchor) const;
 
   int64_t rows, columns, classes;

@@ -31,7 +31,7 @@ struct YoloLabels {
     Box box() const { return Box::Centred(x, y, width, height); }
   };
 
-  // One image's objects.
+  // Returns one image's objects.
   static std::vector<Object> Read(std::span<const float> rows, int64_t classes) {
     std::vector<Object> objects;
     for (size_t first = 0; first < rows.size() && rows[first + 1] != 0; first += kRow) {

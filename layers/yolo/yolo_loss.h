@@ -7,13 +7,13 @@
 namespace crema {
 
 // The base of YOLO's losses, whose bottoms are a head and its labels. As in Darknet they are
-// defined by an error g for each value. The gradient is g / images, but the loss that is shown is
-// Σ g² / images, which is not its integral. The work is done on the host.
+// defined by an error g for each value. The gradient is g / images, but the reported loss is Σ g² /
+// images, of which that is not the true gradient. The work is done on the host.
 class YoloLoss : public SimpleLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override;
   bool needs_labels() const override { return true; }
-  // A layer that chooses shapes may wait for the device. Unlike one that runs on the host, it is
+  // chooses_shapes lets this layer wait for the device. Unlike runs_on_host, it also has the layer
   // run again when a new plan needs its workspace.
   Traits traits(std::span<const Shape> /*bottoms*/) const override {
     return {.differentiable_bottoms = 1, .is_loss = true, .chooses_shapes = true};
@@ -32,9 +32,10 @@ class YoloLoss : public SimpleLayer {
 
   // The cell that holds the object's centre.
   static int64_t CellOf(const YoloHead& head, const Object& object);
-  // Of the object and a box of that size in cells, with their centres together.
+  // Returns the IoU of the object and a box of `size` cells, when both have the same centre.
   static float ShapeOverlap(const YoloHead& head, const Object& object, const Anchor& size);
-  // Calls visit(prediction) for those whose boxes overlap no object by more than the threshold.
+  // Calls visit(prediction) for each prediction whose box overlaps no object by more than the
+  // threshold.
   void ForEachBackground(const YoloHead& head, std::span<const Object> objects,
                          const std::function<void(int64_t)>& visit) const;
   // Sets the errors of x and y, after their sigmoids, and those of the width and the height.
@@ -45,10 +46,10 @@ class YoloLoss : public SimpleLayer {
                          std::span<float> errors);
 
   int64_t classes_;
-  std::vector<Anchor> anchors_;  // The head's. The subclass sets them.
+  std::vector<Anchor> anchors_;  // This head's anchors, which the subclass sets.
 
  private:
-  // For one image. They start as zeros.
+  // Writes one image's errors. They start as zeros.
   virtual void FindErrors(const YoloHead& head, std::span<const Object> objects,
                           std::span<float> errors) const = 0;
   // Turns the errors into the gradient, once they have been counted in the loss.

@@ -37,10 +37,10 @@ class YoloOutput : public HostLayer {
 
   int64_t classes_, anchors_per_cell_;
   float least_score_;
-  std::vector<std::vector<Anchor>> anchors_;  // Of each bottom.
+  std::vector<std::vector<Anchor>> anchors_;  // The anchors of each bottom.
 
  private:
-  // Adds the classes and scores that one prediction puts forward.
+  // Appends the class and the score of each detection that a prediction gives. Gather adds the box.
   virtual void Propose(const YoloHead& head, int64_t prediction,
                        std::vector<ScoredBox>& found) const = 0;
 

@@ -4,8 +4,9 @@
 namespace crema {
 namespace {
 
-// YOLO v3's loss, for one head. An object trains the anchor of all heads whose shape fits it best,
-// and any other that fits it better than iou_thresh. `mask` says which anchors are this head's.
+// YOLO v3's loss, for one head. An object trains the anchor whose shape fits it best among those of
+// all heads, and any other whose IoU with it is above iou_thresh. `mask` says which anchors are
+// this head's.
 class Yolov3Layer final : public YoloLoss {
  public:
   explicit Yolov3Layer(const LayerConfig& config)
@@ -52,7 +53,7 @@ class Yolov3Layer final : public YoloLoss {
     SetBoxErrors(head, prediction, anchors_[anchor], object,
                  settings_.coord_scale() * (2 - object.width * object.height), errors);
     want(YoloHead::kObjectness, 1, settings_.use_logic_gradient() ? settings_.object_scale() : 1);
-    // A second object adds its class to those of the first.
+    // If an earlier object has this prediction, only the new object's class is written.
     const bool is_shared =
         errors[head.Index(prediction, YoloHead::kFirstClass + object.label)] != 0;
     const float doubt = settings_.label_smooth_eps() / 2;
