@@ -4,7 +4,7 @@
 
 namespace crema {
 
-// y = x, held between low and high
+// y = x, clamped to [low, high]
 struct Clip {
   static constexpr bool slope_from_top = false;
   float low, high;

@@ -5,15 +5,15 @@
 
 namespace crema {
 
-// A value's fate is drawn by its index in Caffe's order, so it is the same in any layout. Rows are
-// the contiguous runs: an image's channels at one position, or its positions in one channel.
+// Each value's random number is drawn by its index in Caffe's order, so the mask is the same in any
+// layout. A row is contiguous: one pixel's channels (channels-last), or one whole image (NCHW).
 template <class T>
 struct Drop {
   float ratio;
   bool scales_up;
   RunHandle run;
-  int64_t length;     // Of a row.
-  int64_t positions;  // The rows of a channels-last image; 1 for a planar one.
+  int64_t length;     // The number of values in a row.
+  int64_t positions;  // The rows per image: its pixels if channels-last, and 1 if NCHW.
   const T* in;
   Sink<T> out;
 

@@ -40,7 +40,7 @@ class DropoutLayer final : public SimpleLayer {
   bool scales_up_, drops_;
 };
 
-// What it usually is in TEST.
+// Dropout when it neither drops nor scales, as is usual in TEST.
 class IdentityLayer final : public ViewLayer {
   Signature Infer(std::span<const Shape> bottoms) const override { return {{bottoms[0]}}; }
   Role role() const override { return role::Alias{}; }

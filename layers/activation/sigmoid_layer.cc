@@ -6,8 +6,8 @@ namespace crema {
 namespace {
 
 Sigmoid Read(const LayerConfig& config) {
-  config
-      .Get<proto::SigmoidParameter>();  // Its only setting is the engine, and there is one kernel.
+  // This only marks the block as read. Its one setting, the engine, makes no difference.
+  config.Get<proto::SigmoidParameter>();
   return {};
 }
 

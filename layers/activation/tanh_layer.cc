@@ -6,7 +6,8 @@ namespace crema {
 namespace {
 
 HyperbolicTangent Read(const LayerConfig& config) {
-  config.Get<proto::TanHParameter>();  // Its only setting is the engine, and there is one kernel.
+  // This only marks the block as read. Its one setting, the engine, makes no difference.
+  config.Get<proto::TanHParameter>();
   return {};
 }
 

@@ -10,7 +10,8 @@ struct Verdict {
   bool right;
 };
 
-// A row is right if fewer than top_k other scores reach the label's. Ties and NaN count against it.
+// A row is right if fewer than top_k other scores are at least as high as the label's score. Ties
+// and NaN therefore count against it.
 template <class T>
 struct JudgeRows {
   AxisRows rows;
@@ -35,7 +36,7 @@ struct JudgeRows {
 };
 CREMA_REAL_KERNEL(JudgeRows);
 
-// The share of right verdicts: among all, or with `by_class` among those of each class.
+// Writes the fraction of verdicts that are right: overall or, with `by_class`, for each class.
 template <class T>
 struct TallyVerdicts {
   const Verdict* verdicts;

@@ -6,8 +6,8 @@
 namespace crema {
 namespace {
 
-// The share of labels that are among the top_k best scores. A second top has it for each class.
-// An image that mixup has mixed is judged by its own label, which has the larger share.
+// The fraction of labels that are among the top_k best scores. A second top has that fraction for
+// each class. An image that mixup has mixed is judged by its own label, which has the larger share.
 class AccuracyLayer final : public SimpleLayer {
  public:
   explicit AccuracyLayer(const LayerConfig& config)

@@ -5,7 +5,8 @@
 
 namespace crema {
 
-// The base of losses over a row of scores and a label for each sample, divided by the samples.
+// The base of losses that take a row of scores and a label for each sample, and divide by the
+// number of samples.
 class ClassificationLoss : public LossLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override {

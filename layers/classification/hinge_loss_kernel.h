@@ -20,7 +20,7 @@ struct HingeLoss {
     return shortfall <= 0 ? 0 : squared ? -2 * side * shortfall : -side;
   }
 
-  // The side of zero that score number `i` should be on.
+  // Returns the sign that score number `i` should have: 1 at the label, and -1 elsewhere.
   CREMA_HOST_DEVICE T Side(int64_t i) const {
     return scores.Label(i / scores.rows.length) == i % scores.rows.length ? 1 : -1;
   }

@@ -1,4 +1,4 @@
-// Class labels, one for each row of scores.
+// How class labels are read and checked. There is one label for each row of scores.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,9 @@ struct LabelRule {
     return ignores && std::trunc(label) == ignored;
   }
 
-  // The class of label number `row`, rounded towards zero as Caffe does, but with a warning. It is
-  // kSkipped if it is the ignored label, or if it is out of range, which is reported.
+  // Returns the class of label number `row`. A fractional label is truncated as in Caffe, but with
+  // a warning. Returns kSkipped for the ignored label, and for a label out of range, which is
+  // reported.
   template <class T>
   CREMA_HOST_DEVICE int64_t Read(const T* labels, int64_t row, int64_t classes,
                                  const RunHandle& run) const {
@@ -50,13 +51,13 @@ struct Labelled {
   CREMA_HOST_DEVICE T Score(int64_t row, int64_t c) const {
     return scores[rows.Start(row) + c * rows.inner];
   }
-  // A probability, kept as far from 0 as Caffe keeps it before a logarithm.
+  // Returns a probability, raised to at least 1e-20 as Caffe does before taking a logarithm.
   CREMA_HOST_DEVICE T Floored(int64_t row, int64_t c) const {
     return Score(row, c) < T(1e-20) ? T(1e-20) : Score(row, c);
   }
 };
 
-// The rows of `scores` along `axis`. Throws unless there is a label for each.
+// Returns the rows of `scores` along `axis`. Throws unless there is a label for each.
 AxisRows LabelledRows(const Shape& scores, int axis, const Shape& labels);
 
 std::string ExplainBadLabel(const AxisRows& rows, const Fault& fault);

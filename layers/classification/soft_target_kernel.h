@@ -24,7 +24,8 @@ struct SoftTargetLoss {
     CREMA_HOST_DEVICE T total() const { return own_share + other_share; }
   };
 
-  // A second label that is out of range is reported by the row whose own label it is.
+  // An out-of-range second label is not reported here. It is some other row's own label, and that
+  // row reports it.
   CREMA_HOST_DEVICE Target Read(int64_t row) const {
     const int64_t own = probabilities.Label(row);
     const T other = others ? others[row] : -1, share = others ? shares[row] : 0;
@@ -34,8 +35,8 @@ struct SoftTargetLoss {
             own == LabelRule::kSkipped ? 0 : 1 - share, has_other ? share : 0};
   }
 
-  // A small probability underflows, so -log p is taken as log Σ e^x - x. The largest probability
-  // gives that logarithm.
+  // A small probability underflows, so -log p is computed as log Σ e^x - x. That log-sum is
+  // recovered from the largest probability, as x[best] - log p[best].
   CREMA_HOST_DEVICE LossSum operator()(int64_t row) const {
     const Target target = Read(row);
     if (target.total() == 0) return {};

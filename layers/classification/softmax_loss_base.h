@@ -7,7 +7,8 @@
 
 namespace crema {
 
-// The base of losses that begin with a softmax. A second top gets that, and has no gradient.
+// The base of losses that begin with a softmax. An optional second top holds the probabilities, and
+// has no gradient.
 class SoftmaxLossBase : public LossLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override {
@@ -39,7 +40,8 @@ class SoftmaxLossBase : public LossLayer {
   int axis() const { return axis_; }
   LabelRule rule() const { return settings_.rule(); }
 
-  // Takes the softmax, and then sums the terms that Term{probabilities, rest...} gives its rows.
+  // Takes the softmax, and then sets the loss from one term for each row. The terms are computed by
+  // Term{probabilities, rest...}.
   template <template <class> class Term, class T, class... Rest>
   void SoftmaxAndTotal(const Frame& f, Rest... rest) const {
     const AxisRows rows = Rows(f);
@@ -48,6 +50,7 @@ class SoftmaxLossBase : public LossLayer {
           settings_.Divisor(rows.outer, rows.rows()));
   }
 
+  // Writes the scores' gradient. `gains` is the infogain matrix, or null for one-hot targets.
   void BackwardWithGains(const Frame& f, const void* gains) const {
     const AxisRows rows = Rows(f);
     VisitReal(f.tops[0].dtype, [&]<class T>() {

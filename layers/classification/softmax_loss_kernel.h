@@ -21,7 +21,7 @@ struct SoftmaxLoss {
 };
 CREMA_LOSS_TERM(SoftmaxLoss);
 
-// dx = p·Σ t - t, where t is the label's row of `gains`. With no gains, it is 1 at the label only.
+// dx = p·Σ t - t, where the target t is the label's row of `gains`, or one-hot if that is null.
 template <class T>
 struct SoftmaxLossBackward {
   Labelled<T> probabilities;

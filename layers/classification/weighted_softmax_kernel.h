@@ -30,7 +30,7 @@ struct WeightedSoftmaxLoss {
     return {-own.weight * std::pow(1 - own.p, T(gamma)) * own.log, 1};
   }
 
-  // The term's gradient is the plain loss's, times this.
+  // Returns the factor that turns the ordinary softmax loss's gradient into this term's.
   CREMA_HOST_DEVICE T Gain(int64_t row, int64_t label) const {
     const Own own = Read(row, label);
     const T rest = 1 - own.p, focus = rest > 0 ? gamma * own.p * own.log / rest : 0;

@@ -10,7 +10,8 @@ struct Margined {
   double value, slope;
 };
 
-// AM-Softmax: a score above -bias gets + bias, which is base + (1 + gamma·t)^power - 1 in run t.
+// AM-Softmax adds `bias` to a score that is above -bias. In run t, the bias is base + (1 +
+// gamma·t)^power - 1, clamped to [least, most].
 struct AdditiveMargin {
   double base = 0, gamma = 0, power = 1, least = 0, most = 0, first_run = 0;
 
@@ -24,7 +25,7 @@ struct AdditiveMargin {
   }
 };
 
-// On a GPU, std::cos and std::sin keep a stack for huge arguments, and these forms need none.
+// On a GPU, std::cos and std::sin need stack memory for huge arguments. cospi and sinpi do not.
 #ifdef __CUDA_ARCH__
 __device__ inline double Cosine(double angle) { return cospi(angle * M_1_PI); }
 __device__ inline double Sine(double angle) { return sinpi(angle * M_1_PI); }
@@ -36,7 +37,7 @@ inline double Sine(double angle) { return std::sin(angle); }
 // ArcFace: cos θ becomes cos(factor·θ + angle) - shift.
 struct AngularMargin {
   double factor, angle, shift;
-  bool stays_monotone;  // If so, past θ + angle = π it only takes off angle·sin(angle).
+  bool stays_monotone;  // If set, the result is cos θ - angle·sin(angle) once θ + angle ≥ π.
 
   CREMA_HOST_DEVICE Margined operator()(double score, uint64_t /*run*/) const {
     if (stays_monotone && score <= -Cosine(angle)) return {score - angle * Sine(angle), 1};
@@ -46,7 +47,7 @@ struct AngularMargin {
   }
 };
 
-// Gives the scores with their margins or, if there is a `dy`, their gradient.
+// Writes the scores with their margins or, if `dy` is not null, the scores' gradient.
 template <class Margin, class T>
 struct ApplyMargin {
   Margin margin;

@@ -16,8 +16,8 @@ struct LambdaSchedule {
   }
 };
 
-// What the margin adds to the slopes of the label's score: both·w + of_x·x for x, and
-// both·x + of_w·w for w.
+// The coefficients of what the margin adds to the gradient of the label's score. It adds both·w +
+// of_x·x to the gradient for x, and both·x + of_w·w to the gradient for w.
 template <class T>
 struct MarginSlopes {
   T both, of_x, of_w;
@@ -36,8 +36,8 @@ struct AddProductMargin {
   MarginOperands<T> of;
   int m;
   LambdaSchedule schedule;
-  bool has_unit_slopes;  // SphereFace scales ψ's two coefficients to length 1, to steady training.
-  T *y, *shown_lambda;   // The second may be null.
+  bool has_unit_slopes;  // SphereFace normalizes ψ's two gradient coefficients, for stability.
+  T *y, *shown_lambda;   // `shown_lambda` may be null.
 
   template <class Team>
   CREMA_HOST_DEVICE void operator()(int64_t row, const Team& team) const {
@@ -77,8 +77,8 @@ struct AddProductMargin {
 };
 CREMA_REAL_KERNEL(AddProductMargin);
 
-// Adds the margins' part to the plain product's gradients, either of which may be null. Each
-// column has one owner, so samples that share a label add to it in order.
+// Adds the margins' part to the inner product's gradients. `dx` or `dw` may be null. One thread
+// handles each column, so samples that share a label accumulate in order.
 template <class T>
 struct AddMarginGradients {
   MarginOperands<T> of;

@@ -8,9 +8,8 @@
 namespace crema {
 namespace {
 
-// An inner product with no bias, in which the angle to the label's weights counts m times over.
-// This is L-Softmax. SphereFace also keeps the weights at length 1, and gives them the plain
-// product's gradient.
+// L-Softmax: an inner product with no bias, in which the angle to the label's weights is multiplied
+// by m. SphereFace also keeps the weights at length 1, and leaves the margin out of their gradient.
 class MarginProductLayer final : public SimpleLayer {
  public:
   explicit MarginProductLayer(const LayerConfig& config)
@@ -46,7 +45,7 @@ class MarginProductLayer final : public SimpleLayer {
             .rescales_weights = is_sphere_face_};
   }
 
-  // The slopes are the last.
+  // The last workspace holds the MarginSlopes of each sample.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     const Workspace slopes{{f.bottoms[1].count(), 3}, f.tops[0].dtype};
     if (!is_sphere_face_) return {slopes};

@@ -7,7 +7,7 @@
 namespace crema {
 namespace {
 
-// A second top has the norms.
+// Divides each pixel's channels by their L2 or L1 norm. An optional second top has the norms.
 class UnitNormLayer final : public SimpleLayer {
  public:
   explicit UnitNormLayer(const LayerConfig& config)

@@ -27,12 +27,12 @@ struct DivideByNorm {
 };
 CREMA_REAL_KERNEL(DivideByNorm);
 
-// dx = (dy - s·Σ dy·y) / n + s·dn, where s, the norm's slope, is y, or for L1 its sign.
+// dx = (dy - s·Σ dy·y) / n + s·dn, where s = ∂n/∂x is y for L2, and sign(y) for L1.
 template <class T>
 struct DivideByNormBackward {
   AxisRows rows;
   bool is_l1, divides;
-  const T *y, *norms, *dy, *dnorms;  // The last may be null.
+  const T *y, *norms, *dy, *dnorms;  // `dnorms` may be null.
   Sink<T> dx;
 
   template <class Team>

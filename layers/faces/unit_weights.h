@@ -1,8 +1,8 @@
 // A matrix product in which each output's weights have length 1, so that it gives cosines.
 //
-// As in the forks, weights that are being learned are rescaled where they lie before each forward
-// run, and their gradient ignores that. Any others may be shared, so a copy is rescaled. The layer
-// must have the trait rescales_weights.
+// As in the forks, weights that are being learned are rescaled in place before each forward run,
+// and their gradient ignores the rescaling. Fixed weights may be shared, so a copy of those is
+// rescaled. The layer must have the trait rescales_weights.
 #pragma once
 
 #include "backend/launch.h"
@@ -12,7 +12,7 @@
 
 namespace crema {
 
-// The layer's first workspace.
+// Returns the workspace for the rescaled copy. It must be the layer's first workspace.
 inline Workspace UnitWeightsWorkspace(const Frame& f) {
   return {f.weight_diffs[0] ? Shape() : f.weights[0].shape, f.weights[0].dtype};
 }

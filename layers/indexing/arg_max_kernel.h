@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// The k largest values of each row, in falling order. As in Caffe, the later of two equal values
+// The k largest values of each row, in descending order. As in Caffe, the later of two equal values
 // comes first. NaN counts as infinity, so that it shows.
 template <class T>
 struct Ranking {
@@ -16,7 +16,7 @@ struct Ranking {
   const T* x;
   T *indices, *values;  // Either may be null.
 
-  // Of value `i` in the row that begins at `in`.
+  // Returns the sort key of value `i` in the row that begins at `in`.
   CREMA_HOST_DEVICE T Score(const T* in, int64_t i) const {
     return std::isnan(in[i * rows.inner]) ? T(INFINITY) : in[i * rows.inner];
   }
@@ -28,7 +28,8 @@ struct Ranking {
   }
 };
 
-// Sweeps the row once for each place. A whole team can share that, so it is best for a small k.
+// Scans the row once for each of the k results. A whole team can share a scan, so this is the best
+// method for a small k.
 template <class T>
 struct RankBySweeps {
   Ranking<T> ranking;
@@ -69,7 +70,7 @@ struct RankByHeap {
       const T first = ranking.Score(in, a), second = ranking.Score(in, b);
       return first < second || (first == second && a < b);
     };
-    // Puts `index` at `hole`, or as far below it as it belongs, in a heap of `size` entries.
+    // Sifts `index` down from position `hole`, in a heap of `size` entries.
     const auto sink = [&](int64_t index, int64_t hole, int64_t size) {
       for (int64_t child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
         if (child + 1 < size && is_worse(heap[child + 1], heap[child])) ++child;

@@ -33,7 +33,7 @@ class Selection final : public Operation {
 
  private:
   Buffer memory_;
-  Tensor indices_;  // Of the chosen samples.
+  Tensor indices_;  // The indices of the selected samples.
 };
 
 // Each top has those samples of its bottom for which the last bottom, the selector, is not 0. The

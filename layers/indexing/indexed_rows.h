@@ -11,7 +11,7 @@ namespace crema {
 // range is reported.
 void GatherRows(const Frame& frame, const Tensor& table, const Tensor& indices, const Tensor& out);
 
-// Its gradient. Only the shape and the type of `table` are used.
+// Computes the gradient of GatherRows. Only the shape and the type of `table` are used.
 void ScatterRows(const Frame& frame, const Tensor& table, const Tensor& indices, const Tensor& dout,
                  Destination dtable);
 

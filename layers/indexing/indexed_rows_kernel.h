@@ -22,15 +22,15 @@ struct Gather {
 };
 CREMA_REAL_KERNEL(Gather);
 
-// Each of the table's rows has one owner, which adds to it in order. So there are no atomics, and
-// the sums repeat exactly. To spare the owners a search, the indices are cut into chunks, and each
-// chunk threads a list through those of each owner. A link is a place in the chunk plus one, and 0
-// ends a list.
+// Linked lists that let Scatter accumulate without atomics, and so deterministically. Row r of the
+// table has one owner, r % kOwners, which adds to it in order. To spare the owners a search, the
+// indices are cut into chunks, and each chunk has a list of each owner's indices. A link is a
+// position in the chunk plus one, and 0 ends a list.
 struct OwnerLists {
   static constexpr int64_t kChunk = 256, kOwners = 256;
   int64_t count;
   uint16_t* heads;  // (chunks, owners), all 0 at first.
-  uint16_t* next;   // For each index.
+  uint16_t* next;   // The link that follows each index.
 
   CREMA_HOST_DEVICE int64_t chunks() const { return (count + kChunk - 1) / kChunk; }
 };

@@ -9,9 +9,11 @@
 
 namespace crema {
 
-// Where a smaller array lies along a bottom: it spans some axes, and repeats along the others.
+// How a smaller array is broadcast over a bottom. It spans the axes [first, last), and repeats
+// along the others.
 struct Broadcast {
-  // The array is the second bottom if there is one, and else spans `num_axes`; -1 is all the rest.
+  // The array is the second bottom if there is one. Otherwise it is a weight that spans `num_axes`
+  // axes from `axis`, where -1 means all the rest.
   static Broadcast Of(std::span<const Shape> bottoms, int axis, int num_axes) {
     const Shape& x = bottoms[0];
     const bool learned = bottoms.size() == 1;
@@ -34,7 +36,7 @@ struct Broadcast {
 
   bool spans_channels() const { return first == 1 && last == 2; }
   bool spans_images_and_channels() const { return first == 0 && last == 2; }
-  // Channels-last serves an array for each channel, or for each image and channel.
+  // Channels-last works only if the array has a value per channel, or per image and channel.
   Layouts layouts() const { return first < 2 && last == 2 ? Layouts::kAny : Layouts::kNchw; }
 
   int first, last;

@@ -21,8 +21,8 @@ struct Larger {
 };
 CREMA_MAP(Larger);
 
-// The index of the largest bottom once `rival`, bottom number `index`, is counted. As in Caffe,
-// the second bottom wins a tie with the first, and later ones lose theirs.
+// Updates the running argmax `winner` with `rival`, which is from bottom number `index`. As in
+// Caffe, the second bottom wins a tie with the first, and later ones lose theirs.
 struct UpdateWinner {
   int index;
   template <class T>

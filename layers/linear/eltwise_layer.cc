@@ -44,7 +44,7 @@ class EltwiseLayer final : public SimpleLayer {
     return traits;
   }
 
-  // The winners of MAX, or a partial product.
+  // For Backward, MAX needs each value's argmax, and PROD needs room for a partial product.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     if (f.backward && operation_ == Settings::MAX) return {Workspace::Like(f.tops[0])};
     if (operation_ == Settings::PROD && f.bottoms.size() > 2)

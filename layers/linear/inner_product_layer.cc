@@ -30,7 +30,8 @@ class InnerProductLayer final : public ChainLayer {
     return signature;
   }
 
-  // With more axes, the top's second is not its outputs, so a step for each channel cannot follow.
+  // Unless `axis` is 1, the outputs are not the top's channel axis, so no per-channel epilogue can
+  // be fused.
   Traits traits(std::span<const Shape> bottoms) const override {
     Traits traits = ChainLayer::traits(bottoms);
     if (bottoms[0].Axis(settings_.axis()) != 1) traits.role = {};
@@ -52,7 +53,7 @@ class InnerProductLayer final : public ChainLayer {
   int64_t outputs_;
 };
 
-// The same, with each output's weights kept at length 1.
+// An InnerProduct in which each output's weights are kept at length 1.
 class NormalizedProductLayer final : public SimpleLayer {
  public:
   explicit NormalizedProductLayer(const LayerConfig& config) : plain_(config) {}

@@ -8,7 +8,7 @@ namespace crema {
 // What a reduction sums for each value.
 enum class Summand { kValue, kMagnitude, kSquare };
 
-// The sum over each run of each row. With one run to a row, that is the result.
+// Sums each run (see Runs) of each row. If a row is a single run, that sum is the result.
 template <class T, class Sum>
 struct Reduce {
   Summand summand;
@@ -33,6 +33,7 @@ CREMA_KERNEL_INSTANCE(Reduce<float, float>);
 CREMA_KERNEL_INSTANCE(Reduce<float, double>);
 CREMA_KERNEL_INSTANCE(Reduce<double, double>);
 
+// Adds up the sums of each row's runs.
 template <class T>
 struct TotalRuns {
   int64_t runs;

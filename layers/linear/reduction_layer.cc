@@ -29,7 +29,7 @@ class ReductionLayer final : public SimpleLayer {
         .backward_tops = Reads::kNone};
   }
 
-  // Long rows are summed in runs, and then so are those sums, so that even one row fills a device.
+  // A long row is summed in runs, whose sums are then added, so that even one row fills a device.
   void Forward(const Frame& f) const override {
     const int64_t rows = f.tops[0].count();
     const Runs runs{Length(f)};

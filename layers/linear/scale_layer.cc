@@ -7,7 +7,7 @@
 namespace crema {
 namespace {
 
-// With a scale that is not a learned one for each channel.
+// Runs a Scale layer whose scale is anything but a learned value for each channel.
 class GeneralScale final : public Operation {
  public:
   GeneralScale(const Channels& channels, bool has_bias)
@@ -37,8 +37,9 @@ class GeneralScale final : public Operation {
   bool has_bias_;
 };
 
-// y = scale·x + bias, where the scale spans some axes of x and repeats along the others. It is a
-// learned blob, or the second bottom. A learned one for each channel runs as a chain.
+// y = scale·x + bias, where the scale spans some axes of x and repeats along the others. The scale
+// is a learned blob, or the second bottom. A learned scale per channel runs as a chain, and so can
+// fuse.
 class ScaleLayer final : public ChainLayer {
  public:
   explicit ScaleLayer(const LayerConfig& config)

@@ -23,12 +23,13 @@ struct CenterLoss {
 CREMA_LOSS_TERM(CenterLoss);
 CREMA_TERM_GRADIENT(CenterLoss);
 
-// What stands for a centre's gradient: Σ (centre - x) / (the class's samples + 1).
+// Accumulates the update that serves as a centre's gradient: Σ (centre - x) / (n + 1), over the n
+// samples of its class.
 template <class T>
 struct MoveCentres {
   CenterLoss<T> term;
   const T* dloss;
-  float loss_weight;  // It is taken out of `dloss`, which leaves the solver's loss scale.
+  float loss_weight;  // `dloss` is divided by this, which leaves only the solver's loss scale.
   T* dcentres;
 
   template <class Team>

@@ -12,7 +12,7 @@ struct ContrastiveLoss {
   float margin;
   bool legacy;
   const T *a, *b, *similar;
-  T* pulls;  // For each pair, the factor of a - b in the gradient. Summing the loss writes them.
+  T* pulls;  // For each pair, the factor of a - b in the gradient. operator() writes them.
 
   CREMA_HOST_DEVICE LossSum operator()(int64_t pair) const {
     T squared = 0;

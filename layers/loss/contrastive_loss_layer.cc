@@ -5,8 +5,8 @@
 namespace crema {
 namespace {
 
-// With d = ‖a - b‖, a similar pair costs d², and another max(0, margin - d)², over 2·pairs.
-// The legacy version has max(0, margin - d²) for the latter.
+// With d = ‖a - b‖, a similar pair costs d², and a dissimilar pair max(0, margin - d)², or max(0,
+// margin - d²) in the legacy version. The sum is divided by 2·pairs.
 class ContrastiveLossLayer final : public LossLayer {
  public:
   explicit ContrastiveLossLayer(const LayerConfig& config)
@@ -23,7 +23,7 @@ class ContrastiveLossLayer final : public LossLayer {
     return {{Shape()}};
   }
 
-  // The second has the pull of each pair.
+  // The second workspace holds ContrastiveLoss::pulls.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     std::vector<Workspace> workspaces = LossLayer::Workspaces(f);
     workspaces.push_back(Workspace::Like(f.bottoms[2]));

@@ -4,13 +4,13 @@
 
 namespace crema {
 
-// A region stays if fewer than `kept` of its image's come before it, by falling loss and then in
-// their order.
+// Keeps the `kept` regions of each image that have the highest losses. Earlier regions win ties.
+// The others get the ignored label and weights of 0.
 template <class T>
 struct KeepHardRegions {
   int64_t regions, weights_each, kept;
   int ignored;
-  const T *boxes, *losses, *labels, *weights;  // A box has five values, the first its image.
+  const T *boxes, *losses, *labels, *weights;  // A box is five values, beginning with its image.
   T *kept_labels, *kept_weights;
 
   template <class Team>

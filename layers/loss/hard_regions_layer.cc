@@ -7,8 +7,8 @@ namespace crema {
 namespace {
 
 // Online hard example mining. The bottoms are the regions, their losses, their labels and their
-// boxes' weights. The tops are the last two, with all but each image's hardest regions switched
-// off.
+// boxes' weights. The tops are those labels and weights, with all but each image's hardest regions
+// ignored.
 class HardRegionsLayer final : public SimpleLayer {
  public:
   explicit HardRegionsLayer(const LayerConfig& config)

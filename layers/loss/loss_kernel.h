@@ -38,7 +38,7 @@ template <class T>
 struct FinishLoss {
   const LossSum* sums;
   int64_t count;
-  double fixed_divisor;  // 0 divides by the terms that count.
+  double fixed_divisor;  // If 0, the divisor is the number of terms that are not ignored.
   T *loss, *divisor;
 
   template <class Team>
@@ -57,7 +57,7 @@ struct FinishLoss {
 };
 CREMA_REAL_KERNEL(FinishLoss);
 
-// The factor of every term's gradient.
+// The factor by which every term's gradient is multiplied.
 template <class T>
 struct LossFactor {
   const T *dloss, *divisor;

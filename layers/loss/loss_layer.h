@@ -15,7 +15,7 @@ class LossLayer : public SimpleLayer {
     return {.differentiable_bottoms = differentiable_, .is_loss = true};
   }
 
-  // The first is the divisor. A loss may add more.
+  // The first workspace holds the divisor. A subclass may append more.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     return {{{}, f.tops[0].dtype}};
   }
@@ -23,7 +23,7 @@ class LossLayer : public SimpleLayer {
  protected:
   explicit LossLayer(int differentiable_bottoms) : differentiable_(differentiable_bottoms) {}
 
-  // Sets the loss to Σ term(i) / divisor. A divisor of 0 means the number of terms that count.
+  // Sets the loss to Σ term(i) / divisor. A divisor of 0 means the number of terms not ignored.
   template <template <class> class Term, class T>
   static void Total(const Frame& f, const Term<T>& term, int64_t count, double divisor) {
     const Runs runs{count};

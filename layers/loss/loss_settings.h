@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// What loss_param says.
+// The ignored label and the normalization that loss_param gives.
 class LossSettings {
  public:
   using Message = proto::LossParameter;
@@ -24,7 +24,7 @@ class LossSettings {
 
   const LabelRule& rule() const { return rule_; }
 
-  // As LossLayer::Total takes it.
+  // Returns the divisor for LossLayer::Total: for VALID, 0, which counts the terms not ignored.
   double Divisor(int64_t samples, int64_t labels) const {
     if (mode_ == Message::PRE_FIXED) return fixed_;
     if (mode_ == Message::FULL) return labels;

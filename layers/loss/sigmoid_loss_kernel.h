@@ -14,7 +14,7 @@ struct SigmoidLoss {
 
   CREMA_HOST_DEVICE LossSum operator()(int64_t i) const {
     if (rule.Ignores(targets[i])) return {};
-    // Each side is written so that a confident, right answer keeps its small loss.
+    // Each branch avoids cancellation, so that a confident, right answer keeps its small loss.
     return {
         x[i] > 0 ? Softplus(-x[i]) + (1 - targets[i]) * x[i] : Softplus(x[i]) - targets[i] * x[i],
         1};

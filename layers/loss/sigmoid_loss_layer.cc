@@ -5,7 +5,7 @@
 namespace crema {
 namespace {
 
-// The cross-entropy of sigmoid(x) and the targets. By default it is divided by the samples.
+// The cross-entropy of sigmoid(x) and the targets. By default it is divided by the batch size.
 class SigmoidLossLayer final : public LossLayer {
  public:
   explicit SigmoidLossLayer(const LayerConfig& config)

@@ -6,7 +6,8 @@
 namespace crema {
 namespace {
 
-// R-FCN's fork has its own layer under both names.
+// Whether the layer is R-FCN's and not Fast R-CNN's. R-FCN's fork has its own version under both
+// type names, so a SmoothL1Loss is told apart by its bottoms, tops and settings.
 bool IsOfRfcn(const LayerConfig& config) {
   const proto::LayerParameter& layer = config.message();
   return layer.type() == "SmoothL1LossOHEM" ||
@@ -45,7 +46,7 @@ class SmoothL1LossLayer final : public LossLayer {
     Require(!settings_ || a.num_axes() > 1, "the bottoms need a channel axis, but are ", a);
     Signature signature{{Shape()}};
     if (!shows_sums_) return signature;
-    // Four axes, as its fork gives, so that it can be added to the classes' losses.
+    // The sums have four axes, as in R-FCN, so that they can be added to the classification losses.
     Shape& sums = signature.tops.emplace_back(a.With(1, 1));
     while (sums.num_axes() < 4) sums = sums.Append(1);
     return signature;
@@ -86,7 +87,7 @@ class SmoothL1LossLayer final : public LossLayer {
 
   float sigma_;
   bool shows_sums_;
-  std::optional<LossSettings> settings_;  // R-FCN's.
+  std::optional<LossSettings> settings_;  // Set only for R-FCN's layer.
 };
 
 }  // namespace

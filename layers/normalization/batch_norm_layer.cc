@@ -11,7 +11,7 @@
 namespace crema {
 namespace {
 
-// Calls visit(values) with whichever of its two lists a stored blob uses.
+// Calls visit(values) with a stored blob's `data` or `double_data`, whichever it uses.
 template <class Visit>
 auto VisitValues(proto::BlobProto& blob, Visit visit) {
   return blob.double_data().empty() ? visit(*blob.mutable_data())
@@ -24,7 +24,7 @@ bool IsZero(proto::BlobProto& blob) {
 }
 
 // NVIDIA's fork 0.15 stores the scale, the bias, the mean, the variance and one unused value. With
-// one channel, only their four axes tell that from the usual order.
+// one channel, only the first blob's four axes distinguish this from the usual order.
 bool HasScaleFirst(const StoredBlobs& stored) {
   if (stored.size() != 5 || ShapeOf(stored[4]).count() != 1) return false;
   const Shape first = ShapeOf(stored[0]);
@@ -95,7 +95,7 @@ class BatchNormLayer final : public ChainLayer {
                    << "has statistics but a correction of 0, which is read as 1";
       first = 1;
     }
-    // Rounding can leave a variance a little below 0, which eps makes up for.
+    // Rounding can leave a variance a little below 0, which is harmless while variance + eps ≥ 0.
     const bool has_root = VisitValues(stored[1], [&](const auto& sums) {
       return std::ranges::none_of(sums,
                                   [&](double sum) { return sum + *first * normalize_.eps < 0; });
@@ -125,7 +125,7 @@ class BatchNormLayer final : public ChainLayer {
   bool declares_global_;
 };
 
-// The forks whose BatchNorm scales too store five blobs.
+// Turns on scale_bias if the weights file has five blobs, as forks whose BatchNorm scales store.
 void FitToWeights(proto::LayerParameter& layer, const std::function<bool(int)>& has_blobs) {
   if (!layer.batch_norm_param().has_scale_bias() && has_blobs(5))
     layer.mutable_batch_norm_param()->set_scale_bias(true);

@@ -28,7 +28,7 @@ void TakeShapes(StoredBlobs& stored, std::span<const Shape> shapes) {
   for (int i = 0; i < stored.size(); ++i) TakeShape(stored[i], shapes[i]);
 }
 
-// SegNet's, in its INFERENCE mode: the statistics are folded into the scale and the shift.
+// SegNet's BN in its INFERENCE mode, where the statistics are folded into the scale and the shift.
 class FoldedBnLayer final : public ChainLayer {
  public:
   FoldedBnLayer(const LayerConfig& config, const proto::BNParameter& s)
@@ -55,7 +55,7 @@ class FoldedBnLayer final : public ChainLayer {
 
 class BnOperation final : public Operation {
  public:
-  // With no `momentum` there are no averages.
+  // `momentum` is nullopt if the layer keeps no moving averages.
   BnOperation(const Frame& f, float eps, std::optional<float> momentum, bool uses_averages)
       : momentum_(momentum), uses_averages_(uses_averages) {
     NormalizationSpec spec{.maps = f.bottoms[0].maps(),
@@ -67,7 +67,8 @@ class BnOperation final : public Operation {
     op_ = PrepareNormalization(f.device, spec);
   }
 
-  // The batch's mean and variance, and the correction, which a decay of 0 leaves at 1.
+  // The workspaces hold the batch's mean and variance, and the correction. The decay is 0, so the
+  // correction stays at 1.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     const Workspace moment = Workspace::Like(f.weights[0]);
     return {moment, moment, {{1}, moment.dtype}};
@@ -111,8 +112,8 @@ class BnOperation final : public Operation {
   std::unique_ptr<NormalizationOp> op_;
 };
 
-// SegNet's LEARN mode always uses the batch's statistics, which may be two more tops. PSPNet's and
-// TSN's has their moving averages as two more weights, and uses those in testing.
+// SegNet's LEARN mode always uses the batch's statistics, which may be two more tops. The BN of
+// PSPNet and TSN keeps their moving averages as two more weights, and uses those in testing.
 class BnLayer final : public Layer {
  public:
   BnLayer(const LayerConfig& config, const proto::BNParameter& s)
@@ -171,7 +172,7 @@ std::unique_ptr<Layer> MakeBn(const LayerConfig& config) {
   return std::make_unique<BnLayer>(config, settings);
 }
 
-// With no settings it may be either fork's, and SegNet's stores two blobs.
+// A BN with no settings may be either fork's. It is SegNet's if the weights file has two blobs.
 void FitToWeights(proto::LayerParameter& layer, const std::function<bool(int)>& has_blobs) {
   if (layer.bn_param().ByteSizeLong() == 0 && has_blobs(2))
     layer.mutable_bn_param()->set_bn_mode(proto::BNParameter::LEARN);

@@ -7,9 +7,10 @@
 
 namespace crema {
 
-// Sums over a value and its `reach` neighbours to either side along one axis. Neighbours are a
-// fixed distance apart in memory, so a slab of rows is summed as one run. A window over two axes
-// takes two launches: the first leaves its sums in `to`, and the second finds them in `from`.
+// Sums a value and its `reach` neighbours on either side along one axis. Neighbours are `distance`
+// apart in memory. A slab is the contiguous block that spans that axis, and is cut into runs. A
+// window over two axes takes two launches: the first leaves its sums in `to`, and the second finds
+// them in `from`.
 template <class R>
 struct LrnWindow {
   int64_t reach, distance;
@@ -27,8 +28,8 @@ struct LrnWindow {
     SumAlongAxis(run, team, term, use);
   }
 
-  // A GPU's thread keeps one sum in a register. The CPU keeps the run's in its cache, and adds one
-  // neighbour at a time to all of them, which vectorises.
+  // A GPU's thread keeps one sum in a register. The CPU keeps all of the run's sums in its cache,
+  // and adds one neighbour at a time to all of them, which vectorises.
   template <class Team, class Term, class Use>
   CREMA_HOST_DEVICE void SumAlongAxis(int64_t run, const Team& team, Term term, Use use) const {
     const int64_t size = slabs.row_length, slab = slabs.Row(run) * size;

@@ -10,7 +10,7 @@ namespace {
 using Settings = proto::LRNParameter;
 
 // y = x / (k + alpha·the mean of x² over a window)^beta. The window spans channels, or is a square
-// within one, in which case k is 1 as in Caffe. Values past the edge count as 0.
+// within one channel, in which case k is 1 as in Caffe. Values past the edge count as 0.
 class LrnLayer final : public SimpleLayer {
  public:
   explicit LrnLayer(const LayerConfig& config) {
@@ -32,7 +32,7 @@ class LrnLayer final : public SimpleLayer {
 
   Traits traits(std::span<const Shape>) const override { return {Layouts::kAny, Types::kAny}; }
 
-  // The r of lrn_kernel.h.
+  // The workspace keeps r for Backward. See LrnConstants.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     return {{f.tops[0].shape, RealOf(f.tops[0].dtype)}};
   }
@@ -60,7 +60,7 @@ class LrnLayer final : public SimpleLayer {
   }
 
  private:
-  // Once for each axis of the window.
+  // Launches the kernel once for each axis of the window.
   template <class Kernel>
   void Launch(const Frame& f, Kernel kernel) const {
     using R = typename Kernel::R;

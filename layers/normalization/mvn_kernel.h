@@ -29,7 +29,8 @@ struct MvnForward {
 };
 CREMA_REAL_KERNEL(MvnForward);
 
-// dx = gain·(dy - mean(dy) - y·mean(dy·y)). This is Caffe's, which is exact only for an eps of 0.
+// dx = gain·(dy - mean(dy) - y·mean(dy·y)). Caffe uses this formula, which is exact only for an eps
+// of 0.
 template <class T>
 struct MvnBackward {
   int64_t length;

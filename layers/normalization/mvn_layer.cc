@@ -29,7 +29,7 @@ class MvnLayer final : public SimpleLayer {
     return {.backward_bottoms = Reads::kNone};
   }
 
-  // The gain of each row.
+  // The workspace keeps each row's gain, 1 / (deviation + eps), for Backward.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     return {{f.tops[0].shape.Slice(0, outer_axes_), f.tops[0].dtype}};
   }

@@ -8,12 +8,13 @@
 namespace crema {
 namespace {
 
-// A row that is strided, as in a segmenter, or shorter than this, as in a detector, does not fill a
-// CPU's vectors. The two kernels here take a block of such rows at a time instead.
+// A row that is strided, as in segmentation, or shorter than kShortRow, as in detection, does not
+// fill a CPU's vectors. The two kernels here take a block of kBlockRows such rows at a time
+// instead.
 constexpr int64_t kShortRow = 64;
 constexpr int64_t kBlockRows = 128;
 
-// Vectors run across the rows, which lie side by side.
+// Vectorises across rows, because neighbouring rows are adjacent in memory.
 template <class T>
 struct SoftmaxOfStridedRows {
   AxisRows rows;
@@ -41,7 +42,7 @@ struct SoftmaxOfStridedRows {
   }
 };
 
-// The exponentials, which are most of the work, run on from one row into the next.
+// Computes the exponentials, which are most of the work, in one loop over the whole block.
 template <class T>
 struct SoftmaxOfShortRows {
   AxisRows rows;

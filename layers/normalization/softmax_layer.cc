@@ -13,7 +13,7 @@ class SoftmaxLayer final : public SimpleLayer {
   explicit SoftmaxLayer(const LayerConfig& config)
       : axis_(config.Get<proto::SoftmaxParameter>().axis()) {
     config.RequireOneToOne();
-    // Its fork reads that only in the loss.
+    // The caffe-windows fork reads normalize_type only in SoftmaxWithLoss.
     if (config.Get<proto::SoftmaxParameter>().has_normalize_type())
       config.WarnIgnored("normalize_type");
   }

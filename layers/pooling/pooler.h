@@ -7,7 +7,8 @@
 
 namespace crema {
 
-// One pooling of any kind. The usual ones are the backend's, and the others are portable kernels.
+// Runs a pooling of any kind. The backend does plain max and average pooling, and portable kernels
+// do the rest.
 class Pooler {
  public:
   enum class Kind {
@@ -20,7 +21,7 @@ class Pooler {
     kNorm
   };
 
-  // From the `pool` of PoolingParameter or SPPParameter.
+  // Returns the kind that the `pool` field of a PoolingParameter or an SPPParameter asks for.
   template <class Settings>
   static Kind KindOf(const Settings& settings, bool training) {
     if (settings.pool() == Settings::MAX) return Kind::kMax;
@@ -29,14 +30,14 @@ class Pooler {
     return training ? Kind::kRandomPick : Kind::kExpectedPick;
   }
 
-  // Of a layer that pools so, in any layout.
+  // Returns the traits of a layer that does this kind of pooling. Every kind accepts any layout.
   static Traits TraitsOf(Kind kind);
 
   // The kind decides the spec's method. `p` is for kNorm.
   Pooler(Device& device, PoolingSpec spec, Kind kind, float p = 2);
 
-  // Whether it needs `notes`, a value for each output, which Forward writes and Backward reads: the
-  // position in the image of a maximum or a random pick, or the sum of a window.
+  // Whether this kind needs `notes`, which Forward writes and Backward reads. There is one for each
+  // output: the position in the image of a maximum or a random pick, or the sum of a window.
   bool takes_notes() const { return !op_ && kind_ != Kind::kNorm; }
 
   void Forward(const Frame& frame, const void* x, void* y, void* notes);

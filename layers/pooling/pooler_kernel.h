@@ -27,7 +27,7 @@ struct Windows {
     }
   }
 
-  // Σ term(output), over the outputs whose windows hold one input.
+  // Returns Σ term(output), over the outputs whose windows contain input number `index`.
   template <class Term>
   CREMA_HOST_DEVICE T SumOverReaders(int64_t index, Term term) const {
     const FeatureMaps::Place at = input.Locate(index);
@@ -39,8 +39,8 @@ struct Windows {
   }
 };
 
-// Takes one value from each window, and notes its position in the image. It is the first maximum,
-// or is drawn with a probability in proportion to it.
+// Picks one value from each window, and records its position in the image. The pick is the first
+// maximum or, if `at_random`, is drawn with a probability proportional to its value.
 template <class T>
 struct PickFromWindows {
   Windows<T> windows;

@@ -33,7 +33,7 @@ class Pooling final : public Operation {
   std::string method() const override { return pooler_.name(); }
 
  private:
-  // A second top shows them.
+  // The pooler's notes go in the second top (the mask) if there is one, and else in the workspace.
   static void* Notes(const Frame& f) {
     if (f.tops.size() == 2) return f.tops[1].data;
     return f.workspaces.empty() ? nullptr : f.workspaces[0].data;

@@ -7,7 +7,8 @@
 namespace crema {
 namespace {
 
-// Caffe's: the padding makes the bins cover the image, and the usual rounding then applies.
+// Returns one level's window by Caffe's rule: the padding makes the bins cover the image, and the
+// output size is then rounded up as in any pooling.
 Window WindowOf(const Shape& x, uint32_t level) {
   const int64_t bins = int64_t{1} << level;
   std::vector<uint32_t> kernel, pad;
@@ -40,7 +41,8 @@ class Pyramid final : public Operation {
     }
   }
 
-  // For each level, its outputs and its pooler's notes. The last is for any level's gradient.
+  // Each level has two workspaces, for its outputs and its pooler's notes. A last one holds the
+  // gradient of each level's outputs in turn.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     std::vector<Workspace> workspaces;
     for (const Level& level : levels_) {
@@ -73,7 +75,7 @@ class Pyramid final : public Operation {
  private:
   struct Level {
     Pooler pooler;
-    View place;  // In the top.
+    View place;  // Where the level's outputs lie in the top.
     Shape shape;
   };
   std::vector<Level> levels_;

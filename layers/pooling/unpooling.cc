@@ -7,7 +7,8 @@
 namespace crema {
 namespace {
 
-// y is 0, but that y[mask[i]] = x[i] in each plane. The mask is a MAX Pooling layer's second top.
+// In each plane, y[mask[i]] = x[i], and the rest of y is 0. The mask is a MAX Pooling layer's
+// second top.
 class UnpoolingLayer final : public SimpleLayer {
  public:
   explicit UnpoolingLayer(const LayerConfig& config)

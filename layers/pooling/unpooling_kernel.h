@@ -8,7 +8,7 @@ namespace crema {
 // The mask has, for each value of a plane of x, its place in that plane of y.
 template <class T>
 struct Unpooling {
-  int64_t inputs, outputs;  // Of one plane.
+  int64_t inputs, outputs;  // The number of values in one plane of x, and of y.
   RunHandle run;
   const T* mask;
 
@@ -18,7 +18,7 @@ struct Unpooling {
   }
 };
 
-// Windows that overlap can name one place twice. A plane is written in order, so the last stands.
+// Overlapping windows can name one place twice. A plane is written in order, so the last one wins.
 template <class T>
 struct Unpool {
   Unpooling<T> places;

@@ -22,7 +22,7 @@ struct LstmCell {
     return {Logistic(own[0]), Logistic(own[size]), Logistic(own[2 * size]), Tanh(own[3 * size])};
   }
 
-  // A stream that starts afresh forgets even a NaN.
+  // Returns cont·c_before. A stream that restarts gets exactly 0, even if its old state is NaN.
   CREMA_HOST_DEVICE T Carried(T continues, int64_t i) const {
     const T before = c_before[i];
     return continues == 0 ? 0 : continues * before;
@@ -48,7 +48,7 @@ struct LstmForward {
 };
 CREMA_REAL_KERNEL(LstmForward);
 
-// `dc_before` may be `dc`. Either result may be null.
+// `dc_before` may alias `dc`. Either `dc_before` or `dgates` may be null.
 template <class T>
 struct LstmBackward {
   LstmCell<T> cell;

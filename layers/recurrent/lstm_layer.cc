@@ -15,7 +15,7 @@ class LstmLayer final : public RecurrentLayer {
   LstmLayer(const LayerConfig& config, const proto::LSTMParameter& settings)
       : RecurrentLayer(config, settings) {}
 
-  // The last is the gradient of c.
+  // The last workspace holds the gradient of c.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     std::vector<Workspace> workspaces = RecurrentLayer::Workspaces(f);
     workspaces.push_back({f.tops[0].shape.With(0, 1), f.tops[0].dtype, Workspace::kBackward});

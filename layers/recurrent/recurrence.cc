@@ -65,7 +65,7 @@ Signature RecurrentLayer::Infer(std::span<const Shape> bottoms) const {
     Require(given == state, "the state needs the shape ", state, ", not ", given);
     signature.tops.push_back(state);
   }
-  // Snapshots hold it even if it is exposed, and so unused.
+  // Snapshots hold the carried state even with expose_hidden, which leaves it unused.
   signature.carried.assign(states_, state);
   return signature;
 }
@@ -135,7 +135,7 @@ void RecurrentLayer::Backward(const Frame& f) const {
     StepBack(f, t, Steps(f.workspaces[kGates], t), dh, dgates);
     if (gradient_limit_ > 0) Map(f.device, Clip{-gradient_limit_, gradient_limit_}, dgates, dgates);
     if (t == 0) break;
-    // This step's dh is used up, so its memory takes the gradient of cont·h.
+    // This step's dh has been consumed, so its memory is reused for the gradient of cont·h.
     DenseOf(dh, streams)
         .BackwardData(f.device, dgates.data, f.weights[hidden_weights()].data, dh,
                       f.Cached("hidden backward"));

@@ -12,11 +12,11 @@ class LSTMParameter;
 
 // The base of RNN and LSTM. At each step t, for each stream,
 //   gates = W_x·x[t] + bias + W_static·static + W_h·(cont[t]·h[t - 1])
-// and the cell makes h[t] of them.
+// and the cell computes h[t] from those gates.
 //
 // The bottoms are x (steps, streams, ...), cont (steps, streams) and perhaps static (streams, ...).
-// The state passes from each batch to the next, or is in further bottoms and tops if it is exposed.
-// As in Caffe, no gradient flows through it either way.
+// The state is carried from each batch to the next or, with expose_hidden, passes through extra
+// bottoms and tops. As in Caffe, no gradient flows through it in either case.
 class RecurrentLayer : public SimpleLayer {
  public:
   Signature Infer(std::span<const Shape> bottoms) const override;
@@ -27,25 +27,27 @@ class RecurrentLayer : public SimpleLayer {
  protected:
   // A cell has this many gates and arrays of state for each unit. The first of those arrays is h.
   RecurrentLayer(const LayerConfig& config, int gates, int states);
-  // The forks' Lstm. It has the bias last, and without cont each batch starts afresh.
+  // For the forks' "Lstm" type. Its bias is the last weight, and without cont each batch starts
+  // from a state of zero.
   RecurrentLayer(const LayerConfig& config, const proto::LSTMParameter& settings);
 
-  // That of step t.
+  // Returns cont for step t.
   Tensor Cont(const Frame& f, int64_t t) const {
     return Steps(has_cont_ ? f.bottoms[1] : f.workspaces[kOwnCont], t);
   }
 
-  // Entries [first, first + count) of a tensor's first axis.
+  // Returns entries [first, first + count) of a tensor's first axis.
   static Tensor Steps(const Tensor& sequence, int64_t first, int64_t count = 1);
 
   int64_t size() const { return size_; }
   const Filler& weight_filler() const { return weight_filler_; }
   const Filler& bias_filler() const { return bias_filler_; }
-  // One array of the state after each step, with that before the first at 0.
+  // Returns one state array over all steps. Entry 0 is the initial state, and entry t + 1 is the
+  // state after step t.
   static const Tensor& History(const Frame& f, size_t state) {
     return f.workspaces[kFirstHistory + state];
   }
-  // h after each step.
+  // Returns h after each step.
   static Tensor Hidden(const Frame& f) { return Steps(History(f, 0), 1, f.tops[0].shape[0]); }
 
  private:
@@ -53,18 +55,19 @@ class RecurrentLayer : public SimpleLayer {
   enum Array {
     kGates,
     kContinued,    // cont·h
-    kStaticGates,  // Their gradient too.
+    kStaticGates,  // Backward reuses this for their gradient.
     kOwnCont,
     kGatesDiff,
     kHiddenDiff,
     kFirstHistory
   };
 
-  // The state after step `t`, from its gates; and the gradient of those, from that of h.
+  // Step computes the state after step `t` from its gates. StepBack computes the gates' gradient
+  // from that of h.
   virtual void Step(const Frame& f, int64_t t, const Tensor& gates) const = 0;
   virtual void StepBack(const Frame& f, int64_t t, const Tensor& gates, const Tensor& dh,
                         const Tensor& dgates) const = 0;
-  // The first top, from Hidden; and the gradient of that.
+  // Output computes the first top from Hidden. OutputBack computes Hidden's gradient.
   virtual void Output(const Frame& f) const = 0;
   virtual void OutputBack(const Frame& f, const Tensor& dhidden) const = 0;
 
@@ -78,7 +81,7 @@ class RecurrentLayer : public SimpleLayer {
   int64_t size_, gate_count_;
   size_t states_;
   bool exposes_state_ = false, has_static_ = false, has_cont_ = true, has_bias_last_ = false;
-  float gradient_limit_ = 0;  // Of the gates; 0 is none.
+  float gradient_limit_ = 0;  // Clips the gates' gradient. 0 means no clipping.
   Filler weight_filler_, bias_filler_;
 };
 

@@ -5,7 +5,8 @@
 namespace crema {
 namespace {
 
-// h = tanh(gates), and the top is tanh(W_out·h + bias_out). Those are the last two blobs.
+// h = tanh(gates), and the top is tanh(W_out·h + bias_out). W_out and bias_out are the last two
+// weights.
 class RnnLayer final : public RecurrentLayer {
  public:
   explicit RnnLayer(const LayerConfig& config)
@@ -18,7 +19,7 @@ class RnnLayer final : public RecurrentLayer {
     return signature;
   }
 
-  // The last is the gradient inside the top's tanh.
+  // The last workspace holds the gradient of W_out·h + bias_out.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     std::vector<Workspace> workspaces = RecurrentLayer::Workspaces(f);
     workspaces.push_back(Workspace::Like(f.tops[0], Workspace::kBackward));

@@ -1,5 +1,6 @@
-// The places (N, 2, rows, columns) that an affine map sends a grid to. With r and c from -1 up to
-// 1, (u, v) = θ·(r, c, 1), and the place is ((u + 1)·height / 2, (v + 1)·width / 2).
+// The sampling coordinates, or places, (N, 2, rows, columns) that an affine map sends a grid to.
+// With r and c in [-1, 1), (u, v) = θ·(r, c, 1), and the place is ((u + 1)·height / 2, (v +
+// 1)·width / 2).
 #pragma once
 
 #include <array>
@@ -9,16 +10,16 @@
 namespace crema {
 
 struct AffineGrid {
-  std::array<double, 6> given;  // θ, row by row.
-  std::array<int, 6> source;    // Where a sample has each entry, or -1 if it is given.
-  int learned;                  // How many entries a sample has.
+  std::array<double, 6> given;  // The entries of θ that the settings fix, row by row.
+  std::array<int, 6> source;    // Each entry's index in a sample's thetas, or -1 if it is given.
+  int learned;                  // The number of entries that each sample supplies.
   int64_t height, width, rows, columns;
 
   CREMA_HOST_DEVICE int64_t positions() const { return rows * columns; }
   CREMA_HOST_DEVICE double HalfSide(int64_t axis) const {
     return double(axis ? width : height) / 2;
   }
-  // What the entries in one column of θ are multiplied by.
+  // Returns r, c or 1: the factor of one column of θ at this position.
   CREMA_HOST_DEVICE double Factor(int column, int64_t position) const {
     const int64_t row = position / columns;
     if (column == 0) return 2 * double(row) / double(rows) - 1;
@@ -35,7 +36,7 @@ struct PlaceAffineGrid {
   CREMA_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t sample = i / grid.positions() / 2, axis = i / grid.positions() % 2;
     double sum = 1;
-    // Only constant indices keep the grid in a GPU's registers.
+    // A GPU keeps the grid's arrays in registers only if their indices are constants.
     for (int column = 0; column < 3; ++column) {
       const int source = axis == 0 ? grid.source[column] : grid.source[3 + column];
       const double given = axis == 0 ? grid.given[column] : grid.given[3 + column];
@@ -47,7 +48,7 @@ struct PlaceAffineGrid {
 };
 CREMA_REAL_KERNEL(PlaceAffineGrid);
 
-// A row is one of a sample's six entries.
+// Each row of the launch sums the gradient of one of a sample's six entries of θ.
 template <class T>
 struct AffineGridBackward {
   AffineGrid grid;

@@ -6,8 +6,8 @@
 
 namespace crema {
 
-// Two batches of images, which are 0 outside. The window slides over the first, and the top has a
-// channel for each way in which the second's window is moved from there.
+// Two batches of images, `a` and `b`, padded with zeros. A window slides over `a`, and the top has
+// a channel for each move, which is a displacement of the window in `b` from there.
 template <class T>
 struct PatchPairs {
   int64_t channels;
@@ -57,7 +57,7 @@ struct Correlate {
 };
 CREMA_REAL_KERNEL(Correlate);
 
-// Each value of one bottom gathers from all the patches that it is in.
+// Each value of one bottom gathers its gradient from all the patches that contain it.
 template <class T>
 struct CorrelateBackward {
   PatchPairs<T> p;

@@ -9,7 +9,7 @@ namespace {
 
 using DeformableSettings = proto::DeformableConvolutionParameter;
 
-// The two messages give their shared fields the same numbers.
+// Reparses the settings as a ConvolutionParameter, whose shared fields have the same numbers.
 WindowSettings WindowOf(const DeformableSettings& settings) {
   proto::ConvolutionParameter plain;
   plain.ParseFromString(settings.SerializeAsString());
@@ -55,7 +55,7 @@ class DeformableConvolutionLayer final : public SimpleLayer {
 
   Traits traits(std::span<const Shape>) const override { return {.backward_tops = Reads::kNone}; }
 
-  // The matrix, for each direction.
+  // The im2col matrix of one image: one for Forward, and another for Backward.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     const SamplerGeometry g = GeometryOf(f.bottoms[0].shape);
     std::vector<Workspace> matrices = {
@@ -107,7 +107,7 @@ class DeformableConvolutionLayer final : public SimpleLayer {
   }
 
  private:
-  // One of a tensor's equal parts, or null if the tensor is.
+  // Returns part number `index` of a tensor's equal parts, or null if the tensor has no data.
   template <class T>
   static T* Part(const Tensor& tensor, int64_t index, int64_t parts) {
     return tensor.data ? tensor.as<T>() + tensor.count() / parts * index : nullptr;
@@ -125,7 +125,8 @@ class DeformableConvolutionLayer final : public SimpleLayer {
             Part<T>(f.bottoms[1], image, x[0])};
   }
 
-  // For one group of one image. The filters are its rows, and the matrix stands for its weights.
+  // The matrix product for one group of one image. The filters act as Dense's input rows, and the
+  // im2col matrix as its weights.
   Dense ProductOf(const Frame& f) const {
     return {outputs_ / groups_, f.weights[0].shape.count(1), f.tops[0].shape.count(2),
             f.tops[0].dtype, /*transposed=*/true};

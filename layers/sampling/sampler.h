@@ -14,7 +14,7 @@ struct ImageSampler {
             4 * g.channels_each());
   }
 
-  // It adds to `dimages`. Either gradient may be null.
+  // Accumulates into `dimages`. Either gradient may be null.
   void Backward(const T* dsamples, T* dimages, Sink<T> doffsets) const {
     if (dimages)
       ForEach(device, g.batch * g.channels, SpreadSamples<T>{g, offsets, dsamples, dimages},
@@ -31,7 +31,7 @@ struct ImageSampler {
 
 // Checks that a bottom is a batch of images whose sides fit a Window.
 inline void RequireImages(const Shape& x) {
-  constexpr int64_t kMaxSide = 1 << 24;  // Floats tell no pixels apart past this.
+  constexpr int64_t kMaxSide = 1 << 24;  // Past this, a float cannot tell adjacent pixels apart.
   Require(x.num_axes() == 4 && x[2] <= kMaxSide && x[3] <= kMaxSide,
           "the bottom needs four axes, with sides of at most ", kMaxSide, ", but is ", x);
 }

@@ -11,7 +11,7 @@ namespace crema {
 
 enum class Border {
   kFades,   // The image is surrounded by zeros.
-  kRepeats  // A place must be in [0, size), where the last row and column count twice.
+  kRepeats  // A place must be in [0, size). The last row and column are replicated.
 };
 
 // Images are (batch, channels, rows, columns), offsets (batch, groups, taps, 2, positions) and
@@ -20,12 +20,13 @@ struct SamplerGeometry {
   int64_t batch, channels, groups;
   Window window;
   Border border;
-  bool is_x_first = false;  // In each pair of offsets.
-  float fill = 0;           // What a place outside gives.
+  bool is_x_first = false;  // Whether x comes before y in each pair of offsets.
+  float fill = 0;           // The value sampled at a place outside the image.
 
+  // A point is one tap of the window at one output position.
   CREMA_HOST_DEVICE int64_t points() const { return window.taps() * window.outputs(); }
   CREMA_HOST_DEVICE int64_t channels_each() const { return channels / groups; }
-  // Where one of a point's offsets is. `group` counts over all images.
+  // Returns the index of a point's x or y offset. `group` counts over all images.
   CREMA_HOST_DEVICE int64_t OffsetIndex(int64_t group, int64_t point, bool of_x) const {
     const int64_t positions = window.outputs();
     return (2 * (group * window.taps() + point / positions) + (of_x != is_x_first)) * positions +
@@ -33,7 +34,7 @@ struct SamplerGeometry {
   }
 
   // Calls visit(position in the image, weight, ∂weight/∂y, ∂weight/∂x) for each pixel that a point
-  // blends. Returns false if it is outside.
+  // blends. Returns false if the point is outside the image.
   template <class T, class Visit>
   CREMA_HOST_DEVICE bool ForEachCorner(const T* offsets, int64_t group, int64_t point,
                                        Visit visit) const {
@@ -73,8 +74,8 @@ struct TakeSamples {
 
   CREMA_HOST_DEVICE void operator()(int64_t index) const {
     const int64_t group = index / g.points(), point = index % g.points();
-    // Only constant indices keep these in a GPU's registers, so each new corner pushes the others
-    // on.
+    // A GPU keeps these arrays in registers only if their indices are constants, so each new corner
+    // goes in at 0 and shifts the others up.
     int64_t positions[4] = {};
     T weights[4] = {};
     int corners = 0;
@@ -99,8 +100,7 @@ struct TakeSamples {
 };
 CREMA_REAL_KERNEL(TakeSamples);
 
-// Each plane of the images' gradient has one owner, which adds to it in order, so the sums repeat
-// exactly.
+// One thread accumulates each plane of the images' gradient, so the sums are deterministic.
 template <class T>
 struct SpreadSamples {
   SamplerGeometry g;

@@ -42,7 +42,7 @@ class SpatialTransformerLayer final : public SimpleLayer {
 
   Traits traits(std::span<const Shape>) const override { return {.backward_tops = Reads::kNone}; }
 
-  // The places, and their gradient.
+  // The workspaces hold the sampling coordinates, and their gradient.
   std::vector<Workspace> Workspaces(const Frame& f) const override {
     std::vector<Workspace> places = {{f.tops[0].shape.With(1, 2), f.tops[0].dtype}};
     if (f.backward) places.push_back({places[0].shape, places[0].dtype, Workspace::kBackward});
@@ -100,7 +100,7 @@ class SpatialTransformerLayer final : public SimpleLayer {
   }
 
   proto::SpatialTransformerParameter settings_;
-  AffineGrid grid_{};  // Without its sizes.
+  AffineGrid grid_{};  // Its sizes are unset. GridOf fills them in.
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace crema {
 namespace {
 
-// Axis i of the top is axis order[i] of the bottom. Those not listed follow in rising order.
+// Axis i of the top is axis order[i] of the bottom. Unlisted axes follow in ascending order.
 class PermuteLayer final : public RearrangingLayer {
  public:
   // Transpose calls the field `dim`, and must list every axis.
@@ -49,7 +49,7 @@ class PermuteLayer final : public RearrangingLayer {
   const char* field_;
   bool lists_all_;
   std::vector<int> listed_;
-  std::vector<int> order_;  // For as many axes as a bottom can have.
+  std::vector<int> order_;  // The listed axes and then all the others, up to Shape::kMaxAxes.
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace crema {
 
-// The base of layers whose one top is a view of their first bottom.
+// The base of layers whose one top is a copy of a strided View of their first bottom.
 class RearrangingLayer : public SimpleLayer {
  public:
   Traits traits(std::span<const Shape> /*bottoms*/) const override {
@@ -30,7 +30,7 @@ class RearrangingLayer : public SimpleLayer {
     View bottom, top;
   };
 
-  // Two views that hold the same values.
+  // Returns a view of the bottom and a view of the top whose elements correspond one to one.
   virtual Views Match(const Tensor& bottom, const Tensor& top) const = 0;
 };
 

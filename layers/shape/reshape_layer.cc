@@ -19,7 +19,7 @@ class ReshapeLayer final : public ReshapingLayer {
 
   Signature Infer(std::span<const Shape> bottoms) const override {
     const Shape& x = bottoms[0];
-    // An axis here is a gap between two, so -1 is after the last.
+    // `axis` names a position between two axes, so -1 is after the last axis.
     const int axis = FieldInRange("axis", settings_.axis(), -x.num_axes() - 1, x.num_axes());
     const int first = axis < 0 ? x.num_axes() + axis + 1 : axis;
     const int replaced = FieldInRange("num_axes", settings_.num_axes(), -1, x.num_axes() - first);

@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// What to add to a message about two images that should match, if a side is off by one.
+// Returns a hint for an error about two shapes that should match, if a spatial axis is off by one.
 inline std::string_view RoundingHint(const Shape& a, const Shape& b) {
   for (int axis = 2; axis < a.num_axes() && a.num_axes() == b.num_axes(); ++axis) {
     if (std::abs(a[axis] - b[axis]) != 1) continue;

@@ -35,8 +35,9 @@ struct CtcLattice {
   int64_t steps, samples, classes, most_labels;
   const T* scores;         // (steps, samples, classes)
   const double* log_sums;  // (steps, samples)
-  // For each sample: its loss and its number of states; each state's class; β; and for each step,
-  // first α, and at last the share of all paths that are then in each state.
+  // For each sample, this holds the loss, the number of states, each state's class, β, and a row
+  // for each step. That row first holds α. The β recursion then replaces it with each state's
+  // posterior probability, or share.
   double* notes;
 
   CREMA_HOST_DEVICE int64_t width() const { return 2 * most_labels + 1; }
@@ -52,14 +53,14 @@ struct CtcLattice {
   CREMA_HOST_DEVICE double LogProbability(int64_t t, int64_t n, int64_t c) const {
     return scores[(t * samples + n) * classes + c] - log_sums[t * samples + n];
   }
-  // As a Term.
+  // Returns sample n's loss, as a Term of loss_kernel.h.
   CREMA_HOST_DEVICE LossSum operator()(int64_t n) const { return {Loss(n), 1}; }
 };
 CREMA_LOSS_TERM(CtcLattice);
 
 template <class T>
 struct FillCtcLattice {
-  static constexpr double kNever = -1e300;  // log 0, which stays finite in sums.
+  static constexpr double kNever = -1e300;  // Stands for log 0, but stays finite in sums.
 
   CtcLattice<T> lattice;
   int blank;
@@ -71,8 +72,8 @@ struct FillCtcLattice {
     return (a > b ? a : b) + std::log1p(std::exp(-std::abs(a - b)));
   }
 
-  // Returns the number of states. Labels that cannot fit the steps are reported, with a negative
-  // index, and have none.
+  // Writes each state's class, and returns the number of states. If the labels need more steps than
+  // there are, it reports a fault with the negative index ~n, and returns 0.
   CREMA_HOST_DEVICE int64_t ListStates(int64_t n, double* classes) const {
     int64_t states = 1, needed = 0;
     classes[0] = blank;

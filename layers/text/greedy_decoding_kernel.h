@@ -25,7 +25,7 @@ struct GreedyDecoder {
   }
 };
 
-// Each sample's labels, and then -1 up to the number of steps.
+// Writes each sample's decoded labels, padded with -1 to the number of steps.
 template <class T>
 struct WriteDecoded {
   GreedyDecoder<T> decoder;
@@ -40,7 +40,7 @@ struct WriteDecoded {
 };
 CREMA_REAL_KERNEL(WriteDecoded);
 
-// Whether a sample's decoded labels are its true ones, from which the blanks are dropped too.
+// Checks whether a sample's decoded labels equal its true ones, ignoring blanks among those.
 template <class T>
 struct JudgeDecoded {
   GreedyDecoder<T> decoder;

@@ -9,7 +9,7 @@
 
 namespace crema {
 
-// What convolution_param says, for the layers that have it.
+// The settings of convolution_param, for the layers that have it.
 class ConvolutionSettings {
  public:
   explicit ConvolutionSettings(const LayerConfig& config);
@@ -17,7 +17,7 @@ class ConvolutionSettings {
   const proto::ConvolutionParameter& message() const { return message_; }
   const WindowSettings& window() const { return window_; }
   bool has_bias() const { return message_.bias_term(); }
-  // These two check the fields, which not all the layers use.
+  // num_output and group are checked here and not in the constructor, as not all layers use them.
   int outputs() const;
   int groups() const;
 
@@ -27,14 +27,15 @@ class ConvolutionSettings {
 
   // The convolution of a bottom, with no epilogue.
   ConvolutionSpec Convolving(const Tensor& bottom, int outputs, int groups) const;
-  // The convolution whose data gradient a Deconvolution of this bottom is.
+  // A Deconvolution of this bottom is the data gradient of the convolution that this returns.
   ConvolutionSpec Deconvolving(const Tensor& bottom) const;
 
   WeightSpec FilterOf(const ConvolutionSpec& spec, const Images& images) const;
   // Appends the bias, if there is one.
   void AddBias(int channels, std::vector<WeightSpec>& weights) const;
 
-  // Takes from the traits what only one bottom with the usual axes allows.
+  // Removes the traits that need the usual axes (channels-last), and those that also need a single
+  // bottom (fusion and strided operands).
   Traits Restrict(Traits traits, std::span<const Shape> bottoms) const;
 
  private:

@@ -16,14 +16,15 @@ class Images {
   int channels() const { return channels_; }
   const Shape& size() const { return size_; }
 
-  // The shape of the same batch with other channels, and one field of `window` as its size.
+  // Returns the shape of this batch with `channels` channels, and with each spatial size taken from
+  // one field of `window`, such as its output.
   Shape With(int64_t channels, const Window& window, int WindowAxis::*field) const;
 
   // How a tensor with such a shape lies in memory. An NHWC blob is channels-last as it stands.
   Format FormatOf(const Tensor& tensor) const {
     return {tensor.dtype, channels_last_ ? Layout::kChannelsLast : tensor.layout};
   }
-  // Whether a plan's idea of channels, the second axis, is this one.
+  // Whether the channels are the second axis, as plans assume.
   bool has_usual_axes() const { return batch_.num_axes() == 1 && !channels_last_; }
 
  private:

@@ -37,7 +37,8 @@ struct InterpAxis {
   }
 };
 
-// Each value of `to` is a weighted sum of some of `from`. Backward gathers too, so it repeats.
+// Each value of `to` is a weighted sum of some of `from`. Backward also gathers rather than
+// scatters, so it is deterministic.
 template <class T>
 struct Interpolate {
   InterpAxis height, width;

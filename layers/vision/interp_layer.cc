@@ -19,7 +19,7 @@ class InterpLayer final : public SimpleLayer {
     FieldInRange("pad_end", settings_.pad_end(), -kMaxSetting, 0);
     FieldInRange("zoom_factor", settings_.zoom_factor(), 1, kMaxSetting);
     FieldInRange("shrink_factor", settings_.shrink_factor(), 1, kMaxSetting);
-    // A lone factor comes before a size, and a size before two factors.
+    // A single factor overrides a height and width, but those override a pair of factors.
     has_size_ = settings_.has_height() && settings_.has_width() &&
                 settings_.has_zoom_factor() == settings_.has_shrink_factor();
     if (settings_.use_blob_size()) {
@@ -58,7 +58,7 @@ class InterpLayer final : public SimpleLayer {
   }
 
  private:
-  // `like` is the last bottom.
+  // `like` is the last bottom, which gives the output's size with use_blob_size.
   InterpAxis AxisOf(const Shape& x, const Shape& like, int axis) const {
     const int64_t size = x[axis] + settings_.pad_beg() + settings_.pad_end();
     RequireField(size > 0, "pad_beg", "and pad_end crop away all of a side of ", x[axis]);

@@ -19,7 +19,7 @@ class TwoConvolutions final : public Operation {
     second_ = PrepareConvolution(f.device, second);
   }
 
-  // What the first gives the second, and its gradient.
+  // The workspaces hold the first convolution's output, and its gradient.
   std::vector<Workspace> Workspaces(const Frame& /*f*/) const override {
     return {between_, {between_.shape, between_.dtype, Workspace::kBackward}};
   }

@@ -28,7 +28,7 @@ int OutputSize(const WindowAxis& axis, Rounding rounding, bool padded) {
   return static_cast<int>(dropped ? last : last + 1);
 }
 
-// The window's settings along each axis of `image`, which is taken as its input.
+// Returns the window over `image`, with every field set but the output sizes.
 Window Describe(const WindowSettings& s, const Shape& image) {
   const int axes = image.num_axes();
   Require(axes <= Window::kMaxAxes, "a window has at most ", Window::kMaxAxes,
@@ -55,7 +55,7 @@ Window Describe(const WindowSettings& s, const Shape& image) {
   return window;
 }
 
-// With zeros under an overhanging kernel, the window is an ordinary one for every back end.
+// Pads the end of an axis that the kernel overhangs, so that no backend sees an overhang.
 void PadUnderOverhang(WindowAxis& axis) {
   const int64_t overhang = axis.span() - axis.input - axis.pad - axis.pad_end;
   if (overhang > 0 && overhang < axis.stride) axis.pad_end += static_cast<int>(overhang);

@@ -31,8 +31,8 @@ class WindowSize {
   int least_;
 };
 
-// Of the number of steps that a window takes. Towards zero, as in Caffe's convolution, is down but
-// that a kernel may overhang a small image by less than its stride.
+// How the number of a window's steps is rounded. kTowardZero, as in Caffe's convolution, is like
+// kDown, except that a kernel may overhang a small image by less than its stride.
 enum class Rounding { kDown, kUp, kTowardZero };
 
 struct WindowSettings {
@@ -65,7 +65,7 @@ struct WindowSettings {
   proto::PadMode pad_mode = proto::EXPLICIT;
 };
 
-// `prefix`, and then one field of each of the window's last `axes` axes.
+// Returns `prefix`, followed by one field of each of the window's last `axes` axes.
 Shape AppendAxes(Shape prefix, const Window& window, int axes, int WindowAxis::*field);
 
 }  // namespace crema
