@@ -8,7 +8,8 @@ namespace caffe {
 
 const int kMaxBlobAxes = 32;
 
-// For float, double, int, unsigned int and bool. A pointer to its values is good until it grows.
+// An N-dimensional array of data and diffs. Dtype is float, double, int, unsigned int or bool. A
+// pointer to the blob's values is valid until the blob grows.
 template <typename Dtype>
 class Blob {
  public:
@@ -38,7 +39,7 @@ class Blob {
     return axis < 0 ? axis + num_axes() : axis;
   }
 
-  // These see up to four axes, and take the missing ones for 1.
+  // These accept blobs of up to four axes, and return 1 for a missing axis.
   int LegacyShape(int axis) const {
     if (num_axes() > 4 || axis < -4 || axis >= 4)
       Refuse("axis, of the four that num() to width() see,", axis);
@@ -49,7 +50,7 @@ class Blob {
   int height() const { return LegacyShape(2); }
   int width() const { return LegacyShape(3); }
 
-  // An index may be one past its axis, which gives the end of a range.
+  // An index may equal the size of its axis, which gives the end of a range.
   int offset(int n, int c = 0, int h = 0, int w = 0) const {
     const int indices[] = {n, c, h, w};
     int offset = 0;
@@ -67,7 +68,8 @@ class Blob {
 
   const Dtype* cpu_data() const;
   const Dtype* cpu_diff() const;
-  // A net sees what is written to its weights through this pointer, however long it has been kept.
+  // A net notices writes to its weights through this pointer, however long the pointer has been
+  // kept.
   Dtype* mutable_cpu_data();
   Dtype* mutable_cpu_diff();
   // Uses the caller's memory, until the blob grows.
@@ -94,7 +96,7 @@ class Blob {
   void scale_diff(Dtype factor);
 
   void CopyFrom(const Blob& source, bool copy_diff = false, bool reshape = false);
-  // These use the memory of the other, which has the same count, until either grows.
+  // These make this blob use the memory of `other`, which has the same count, until either grows.
   void ShareData(const Blob& other);
   void ShareDiff(const Blob& other);
   void FromProto(const BlobProto& proto, bool reshape = true) { FromMessage(proto, reshape); }
@@ -103,13 +105,13 @@ class Blob {
 
   // The rest is not Caffe's, and not for programs.
   const std::shared_ptr<detail::BlobState>& state() const { return state_; }
-  // Stands for that state from now on, with the shape that it has now.
+  // Makes this object stand for `state`, and takes on that blob's present shape.
   void Follow(std::shared_ptr<detail::BlobState> state);
-  // set_cpu_data, for memory that `owner` keeps alive.
+  // Like set_cpu_data, but for memory that `owner` keeps alive.
   void BorrowData(Dtype* data, const std::shared_ptr<void>& owner);
 
  private:
-  // A plugin's messages are classes of its own.
+  // These take any Message, because a plugin compiles its own BlobShape and BlobProto classes.
   void ReshapeToMessage(const google::protobuf::Message& shape);
   void FromMessage(const google::protobuf::Message& proto, bool reshape);
   void ToMessage(google::protobuf::Message* proto, bool write_diff) const;

@@ -1,5 +1,5 @@
-// Caffe's C++ API, on crema. See docs/migrating.md. Where Caffe aborts, these throw a
-// std::runtime_error. The headers need only C++11, as Caffe's did.
+// Caffe's C++ API, implemented on crema. See docs/migrating.md. Where Caffe aborts, these functions
+// throw a std::runtime_error. The headers need only C++11, as Caffe's did.
 #pragma once
 
 #include "caffe/blob.hpp"

@@ -81,19 +81,19 @@ using std::stringstream;
 using std::vector;
 // NOLINTEND(misc-unused-using-decls)
 
-// The next number of Caffe::rng_stream.
+// Returns the next number from Caffe::rng_stream.
 unsigned int caffe_rng_rand();
 
 // Parses gflags' flags, and starts glog.
 void GlobalInit(int* argc, char*** argv);
 
-// Each thread has its own settings. A net or a blob stays on the device that they name when it is
-// made. In GPU mode with no usable GPU that is the CPU, with a warning.
+// Settings that each thread has for itself. A net or a blob stays on the device that they select
+// when it is made. In GPU mode with no usable GPU, that device is the CPU, and a warning is logged.
 class Caffe {
  public:
   enum Brew { CPU, GPU };
 
-  // A stream of random numbers. Its copies share it. See util/rng.hpp.
+  // A stream of random numbers. Copies of an RNG share one stream. See util/rng.hpp.
   class RNG {
    public:
     RNG();
@@ -104,7 +104,7 @@ class Caffe {
     std::shared_ptr<void> generator_;
   };
 
-  // All that it has is static.
+  // Every member is static, so this object holds nothing.
   static Caffe& Get() {
     static Caffe caffe;
     return caffe;
@@ -116,19 +116,20 @@ class Caffe {
   static bool CheckDevice(int device);
   static int FindDevice(int first = 0);  // -1 if there is none.
   static void DeviceQuery();
-  // For rng_stream, and for the nets that the thread makes from now on.
+  // Seeds rng_stream, and the nets that this thread makes from now on.
   static void set_random_seed(unsigned int seed);
-  // The thread's, or while a net calls a user's layer, that layer's.
+  // Returns the thread's stream. While a net is calling a user's layer, it returns that layer's.
   static RNG& rng_stream();
 #ifdef CREMA_CAFFE_HAS_CUDA
-  // The thread's, for its current GPU.
+  // Returns the thread's handle for its current GPU.
   static cublasHandle_t cublas_handle() {
     cublasHandle_t& handle = detail::OfCurrentGpu<cublasHandle_t>();
     if (!handle) CUBLAS_CHECK(cublasCreate(&handle));
     return handle;
   }
 #ifdef CURAND_CHECK
-  // It is seeded from rng_stream at each call, so that a layer's numbers follow its own seed.
+  // The generator is seeded from rng_stream at each call, so that a layer's numbers follow its own
+  // seed.
   static curandGenerator_t curand_generator() {
     curandGenerator_t& generator = detail::OfCurrentGpu<curandGenerator_t>();
     if (!generator)
@@ -140,13 +141,15 @@ class Caffe {
 #endif
 #endif
 
-  // A solver that is made from now on reads that share of the data. See parallel.hpp.
+  // The number of ranks, and this thread's rank. A solver that is made after these are set reads
+  // that rank's share of the data. See parallel.hpp.
   static int solver_count();
   static void set_solver_count(int count);
   static int solver_rank();
   static void set_solver_rank(int rank);
   static bool root_solver() { return solver_rank() == 0; }
-  // Only programs read it: ranks that are processes and ranks that are threads work alike.
+  // crema only stores this flag for the program, because ranks work alike as processes and as
+  // threads.
   static bool multiprocess();
   static void set_multiprocess(bool value);
 

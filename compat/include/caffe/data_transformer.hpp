@@ -7,7 +7,8 @@
 namespace caffe {
 namespace detail {
 
-// What transform_param subtracts, for images of one shape.
+// The mean that transform_param subtracts from images of one shape: a whole image, or a value for
+// each channel.
 struct MeanImage {
   // `param` is a TransformationParameter of any schema.
   static MeanImage Read(const google::protobuf::Message& param, const vector<int>& shape);
@@ -23,8 +24,8 @@ struct MeanImage {
 
 }  // namespace detail
 
-// Crops, subtracts the mean, scales and mirrors. A crop is random in the TRAIN phase, and else in
-// the middle. The result's blob must have the shape that InferBlobShape gives, or more images.
+// Crops, subtracts the mean, scales and mirrors. A crop is random in the TRAIN phase, and otherwise
+// centred. The result blob must have the shape that InferBlobShape gives, but may hold more images.
 template <typename Dtype>
 class DataTransformer {
  public:
@@ -32,7 +33,7 @@ class DataTransformer {
       : param_(param), phase_(phase) {}
   virtual ~DataTransformer() = default;
 
-  // Seeds its random numbers from the thread's.
+  // Seeds the transformer's random numbers from the thread's.
   void InitRand() {
     const bool draws = param_.mirror() || (phase_ == TRAIN && param_.crop_size() > 0);
     rng_.reset(draws ? new Caffe::RNG((*caffe_rng())()) : nullptr);
@@ -66,13 +67,13 @@ class DataTransformer {
 #endif
 
  protected:
-  // From 0 to n - 1.
+  // Returns a random integer from 0 to n - 1.
   virtual int Rand(int n) {
     CREMA_REQUIRE(rng_) << "InitRand must be called first";
     return static_cast<int>((*static_cast<rng_t*>(rng_->generator()))() % n);
   }
 
-  // The datum is not encoded.
+  // The datum must not be encoded.
   void Transform(const Datum& datum, Dtype* result) {
     const vector<int> shape = ShapeOf(datum);
     const bool has_bytes = !datum.data().empty();

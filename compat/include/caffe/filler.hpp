@@ -5,7 +5,8 @@
 
 namespace caffe {
 namespace detail {
-// crema's own filler, seeded from Caffe::rng_stream. `param` is a FillerParameter of any schema.
+// Fills the blob with crema's own filler, seeded from Caffe::rng_stream. `param` is a
+// FillerParameter of any schema.
 template <typename Dtype>
 void Fill(const google::protobuf::Message& param, const string& type, Blob<Dtype>& blob);
 }  // namespace detail
@@ -22,13 +23,13 @@ class Filler {
   FillerParameter filler_param_;
 };
 
-// The caller owns it.
+// The caller owns the result.
 template <typename Dtype>
 Filler<Dtype>* GetFiller(const FillerParameter& param) {
   return new Filler<Dtype>(param);
 }
 
-// Each of these has its own type, whatever its settings say.
+// Each of these classes fills by its own type, and ignores the `type` in its settings.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define CREMA_FILLER(name, type)                                                              \
   template <typename Dtype>                                                                   \

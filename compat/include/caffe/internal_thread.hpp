@@ -6,13 +6,14 @@ namespace caffe {
 namespace detail {
 struct RunningThread;
 
-// For a thread that waits. It ends an InternalThread that is being stopped. In a user's layer it
-// throws what one of that layer's threads has thrown.
+// A thread that waits calls this now and then. In an InternalThread that is being stopped, it ends
+// the thread. In a user's layer, it rethrows any exception from that layer's threads.
 void InterruptionPoint();
 }  // namespace detail
 
-// A thread that has its starter's mode, and a seed from its starter's random numbers. A subclass
-// stops it in its own destructor, before the members that it uses are gone.
+// A thread that inherits the mode of the thread that starts it, and is seeded from that thread's
+// random numbers. A subclass must stop the thread in its own destructor, before the members that
+// the thread uses are destroyed.
 class InternalThread {
  public:
   InternalThread() = default;

@@ -5,7 +5,7 @@
 
 namespace caffe {
 
-// The base of a user's layers, and of those that a net shows. See detail/layer_base.hpp for the
+// The base of users' layers, and of those in Net::layers(). See detail/layer_base.hpp for the
 // functions that a layer overrides.
 template <typename Dtype>
 class Layer : public detail::LayerBase<Dtype> {
@@ -47,5 +47,6 @@ class Layer : public detail::LayerBase<Dtype> {
 
 }  // namespace caffe
 
-// Layers count on getting the registry from here, and it needs the class above.
+// Layers expect this header to include the registry. It comes last because it needs the class
+// above.
 #include "caffe/layer_factory.hpp"

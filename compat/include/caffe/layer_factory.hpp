@@ -17,8 +17,8 @@ struct LayerType {
   bool has_gpu_code;
 };
 
-// Makes a type known to every net. `code` is an address in the file that defines it. These two
-// signatures never change, so that a plugin of any other version can be told so.
+// Makes a layer type known to every net. `code` is an address in the binary that defines the type.
+// These two signatures never change, so that a plugin built for another version gets a clear error.
 void AddLayerType(const char* interface_id, const void* code, const LayerType<float>& type);
 void AddLayerType(const char* interface_id, const void* code, const LayerType<double>& type);
 
@@ -26,7 +26,7 @@ vector<string> BuiltInLayerTypes();
 
 }  // namespace detail
 
-// The built-in types, and those of this program or plugin, which may take their place.
+// The built-in layer types, and those of this program or plugin, which may replace built-in ones.
 template <typename Dtype>
 class LayerRegistry {
  public:
@@ -70,7 +70,8 @@ class LayerRegistry {
   }
 
  private:
-  // It also runs another plugin's type, and refuses an unknown one when it is set up.
+  // This also serves for another plugin's type. An unknown type is refused when the layer is set
+  // up.
   static shared_ptr<Layer<Dtype>> CreateBuiltIn(const LayerParameter& param) {
     return shared_ptr<Layer<Dtype>>(
         new detail::BuiltInLayer<Dtype, Layer<Dtype>>(param, param.type()));

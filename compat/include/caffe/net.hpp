@@ -2,7 +2,7 @@
 
 #include "caffe/layer.hpp"
 
-// A net and a solver hold crema's messages, which a fork's are not.
+// Net and Solver hold crema's message classes, which differ from those of a fork's schema.
 #ifdef CREMA_CAFFE_HAS_FORKS_SCHEMA
 #define CREMA_NEEDS_OWN_SCHEMA \
   __attribute__((error("build a program that makes nets without the fork's caffe.proto")))
@@ -15,8 +15,8 @@ namespace detail {
 class NamedNet;
 }
 
-// For float and double. It has Caffe's Split layers, and a blob for each name. Its Blob and Layer
-// objects stay the same for as long as it lives. One thread uses it at a time.
+// A net as Caffe presents it, with Split layers and a blob for each name. Dtype is float or double.
+// Its Blob and Layer objects last as long as it does. Only one thread may use it at a time.
 template <typename Dtype>
 class Net {
  public:
@@ -29,14 +29,14 @@ class Net {
   Net(const Net&) = delete;
   Net& operator=(const Net&) = delete;
   virtual ~Net() = default;
-  // Makes it another net, with other Blob and Layer objects, and no callbacks.
+  // Replaces this net with a new one, which has new Blob and Layer objects, and no callbacks.
   void Init(const NetParameter& param) { *this = Net(param); }
 
   // These return the output blobs.
   const Blobs& Forward(Dtype* loss = nullptr);
   const Blobs& Forward(const Blobs& inputs, Dtype* loss = nullptr);
   const Blobs& ForwardPrefilled(Dtype* loss = nullptr) { return Forward(loss); }
-  // These run the layers with those numbers, both included, and return their loss.
+  // These run the layers from `start` to `end`, both included, and return their loss.
   Dtype ForwardFromTo(int start, int end);
   Dtype ForwardFrom(int start) { return ForwardFromTo(start, last_layer()); }
   Dtype ForwardTo(int end) { return ForwardFromTo(0, end); }
@@ -51,12 +51,13 @@ class Net {
   void Reshape();
   void ClearParamDiffs();
   void Update();
-  // Layers that name the same weights have had one blob from the start.
+  // Does nothing, because layers that name the same weights share one blob from the start.
   void ShareWeights() {}
   // Logs the mean magnitude of each blob after each run.
   void set_debug_info(bool value) { debug_info_ = value; }
 
-  // Layers are matched by name. One that finds no weights gives a warning, and no match an error.
+  // Layers are matched by name. A layer that finds no weights gives a warning, and it is an error
+  // if no layer matches.
   void CopyTrainedLayersFrom(const string& file);
   void CopyTrainedLayersFrom(const NetParameter& param);
   void CopyTrainedLayersFromBinaryProto(const string& file) { CopyTrainedLayersFrom(file); }
@@ -92,15 +93,17 @@ class Net {
   const vector<int>& input_blob_indices() const { return input_indices_; }
   const vector<int>& output_blob_indices() const { return output_indices_; }
 
-  // Every layer's weight blobs; and then each only once, however many layers share it.
+  // params() has every layer's weight blobs. learnable_params() has each blob only once, however
+  // many layers share it.
   const vector<shared_ptr<Blob<Dtype>>>& params() const { return params_; }
   const Blobs& learnable_params() const { return learnable_params_; }
   const vector<float>& params_lr() const { return params_lr_; }
   const vector<float>& params_weight_decay() const { return params_weight_decay_; }
-  // Whether the prototxt gives those two factors.
+  // Whether the prototxt gives each blob's lr_mult and decay_mult.
   const vector<bool>& has_params_lr() const { return has_params_lr_; }
   const vector<bool>& has_params_decay() const { return has_params_decay_; }
-  // These three go by the places in params(). A blob's first place has the owner -1.
+  // These three use the indices of params(). The owner of a shared blob is its first index, and the
+  // entry at that first index is -1, as is that of an unshared blob.
   const vector<int>& param_owners() const { return param_owners_; }
   const vector<string>& param_display_names() const { return param_display_names_; }
   const map<string, int>& param_names_index() const { return param_names_index_; }
@@ -113,8 +116,8 @@ class Net {
   static bool StateMeetsRule(const NetState& state, const NetStateRule& rule,
                              const string& layer_name);
 
-  // Called around each layer, in a solver's runs too. A net that has one runs a layer at a time,
-  // with nothing fused. The caller keeps it alive.
+  // A callback is called around each layer, in a solver's runs too. A net that has one runs a layer
+  // at a time, with nothing fused. The caller must keep the callback alive.
   class Callback {
    public:
     virtual ~Callback() = default;
@@ -124,7 +127,7 @@ class Net {
 
    private:
     friend class Net;
-    // False if it may be left uncalled.
+    // False if the net may skip this callback, and so need not run a layer at a time.
     virtual bool watches_layers() const { return true; }
   };
   void add_before_forward(Callback* callback) { before_forward_.push_back(callback); }
@@ -138,10 +141,11 @@ class Net {
 
   // The rest is not Caffe's, and not for programs.
   const std::shared_ptr<detail::NamedNet>& named() const { return net_; }
-  // Before the inner net runs over those layers, and after it has.
+  // Enter is called before the underlying crema::Net runs those layers, and Leave afterwards, to
+  // update the blobs' shapes.
   void Enter(int start, int end, bool is_a_step = false);
   void Leave();
-  // Whether its runs must call the program, or log, for each layer.
+  // Whether a run must stop at each layer, to call a callback or to log.
   bool watches_layers() const {
     return debug_info_ || Watch(before_forward_) || Watch(after_forward_) ||
            Watch(before_backward_) || Watch(after_backward_);

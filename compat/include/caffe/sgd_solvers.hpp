@@ -12,11 +12,13 @@ class SGDSolver : public Solver<Dtype> {
   explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
 
   const char* type() const override { return rule_.c_str(); }
-  // Calls ClipGradients, and the next three for each weight blob. Then it subtracts the diffs.
+  // Calls ClipGradients, and then Normalize, Regularize and ComputeUpdateValue for each weight
+  // blob. Finally it subtracts the diffs from the weights.
   void ApplyUpdate() override;
 
  protected:
-  // Not Caffe's: a solver of that type. This class's ComputeUpdateValue applies `rule`, or else it.
+  // Not Caffe's: makes a solver of the given type. SGDSolver::ComputeUpdateValue applies `rule`, or
+  // `type` if `rule` is null.
   template <class Settings>
   SGDSolver(const Settings& settings, const char* type, const char* rule = nullptr)
       : Solver<Dtype>(settings, type), rule_(rule ? rule : type) {}
@@ -30,10 +32,10 @@ class SGDSolver : public Solver<Dtype> {
   virtual void ComputeUpdateValue(int param_id, Dtype rate) {
     ApplyRule(rule_.c_str(), param_id, rate);
   }
-  // Not Caffe's: ComputeUpdateValue, by the built-in rule of that name.
+  // Not Caffe's: does the work of ComputeUpdateValue with the built-in rule of that name.
   void ApplyRule(const char* rule, int param_id, Dtype rate);
 
-  // Makes history_, update_ and temp_ zeros, with one blob in each for each weight blob.
+  // Resets history_, update_ and temp_, so that each has a blob of zeros for each weight blob.
   void PreSolve();
   // Not Caffe's: gives history_ one more blob for each weight blob.
   void ExtendHistory();

@@ -18,14 +18,15 @@ enum Enum { NONE, STOP, SNAPSHOT };
 }
 using ActionCallback = std::function<SolverAction::Enum()>;
 
-// For float and double. By itself it has the update rule that its settings name.
+// Trains a net. Dtype is float or double. This base class applies the update rule that its settings
+// name.
 //
-// A step of a built-in class with no callbacks is one planned run. Any other step is made of the
+// With a built-in class and no callbacks, a step is one planned run. Otherwise a step calls the
 // net's ForwardBackward, the callbacks and ApplyUpdate, in Caffe's order.
 template <typename Dtype>
 class Solver {
  public:
-  // The caller keeps it alive.
+  // The caller must keep a callback alive.
   class Callback {
    public:
     virtual ~Callback() = default;
@@ -41,14 +42,15 @@ class Solver {
 
   explicit Solver(const SolverParameter& param) : Solver(param, "") {}
   explicit Solver(const string& param_file) : Solver(param_file, "") {}
-  // With this rule, whatever the settings say.
+  // These use the update rule `type`, whatever the settings say.
   CREMA_NEEDS_OWN_SCHEMA Solver(const SolverParameter& param, const string& type);
   CREMA_NEEDS_OWN_SCHEMA Solver(const string& param_file, const string& type);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
   virtual ~Solver();
 
-  // The constructor has done these. They make new nets, and Init goes back to iteration 0.
+  // The constructor has already done the work of these. Calling one makes new nets, and Init also
+  // goes back to iteration 0.
   void Init(const SolverParameter& param);
   void InitTrainNet();
   void InitTestNets();
@@ -56,15 +58,15 @@ class Solver {
   virtual void Solve(const char* resume_file = nullptr);
   void Solve(const string& resume_file) { Solve(resume_file.c_str()); }
   void Step(int iterations);
-  // One step's update, from the diffs that are in the weights. Called outside Step, it counts as a
-  // step, whether or not the caller then adds 1 to iter_.
+  // Updates the weights from their diffs. A call from outside Step counts as one step, whether or
+  // not the caller then adds 1 to iter_.
   virtual void ApplyUpdate();
   void Restore(const char* resume_file);
   void Snapshot();
   // Throws if the settings ask for snapshots that cannot be written.
   void CheckSnapshotWritePermissions();
 
-  // It is asked after each step and each test batch.
+  // The function is called after each step and each test batch.
   void SetActionFunction(ActionCallback function) {
     action_request_function_ = std::move(function);
   }
@@ -82,14 +84,16 @@ class Solver {
   const vector<shared_ptr<Blob<Dtype>>>& history();
   Dtype GetLearningRate();
 
-  // The rest of the public part is not Caffe's. This is what pycaffe's solver.param.base_lr sets.
+  // The rest of the public part is not Caffe's. pycaffe calls set_base_lr to apply
+  // solver.param.base_lr.
   void set_base_lr(float rate) { param_.set_base_lr(rate); }
   detail::SolverDriver<Dtype>& driver() { return *driver_; }
 
  protected:
   void TestAll();
   void Test(int test_net_id = 0);
-  // Adds a loss to losses_, and makes smoothed_loss_ the mean of the last average_loss.
+  // Appends a loss to losses_, and sets smoothed_loss_ to the mean of the last `average_loss`
+  // losses.
   void UpdateSmoothedLoss(Dtype loss, int start_iter, int average_loss);
 
   string SnapshotFilename(const string& extension);
@@ -107,8 +111,9 @@ class Solver {
   int current_step_ = 0;
   shared_ptr<Net<Dtype>> net_;
   vector<shared_ptr<Net<Dtype>>> test_nets_;
-  // Each has a blob for each of the net's learnable_params, and history_ may have several such
-  // runs. The other two are for subclasses, and take no memory until they are used.
+  // Each of these has a blob for each of the net's learnable_params, and history_ may have several
+  // such sets in a row. update_ and temp_ are for subclasses, and take no memory until they are
+  // used.
   vector<shared_ptr<Blob<Dtype>>> history_, update_, temp_;
   vector<Callback*> callbacks_;
   vector<Dtype> losses_;
@@ -122,7 +127,8 @@ class Solver {
  private:
   friend class detail::SolverDriver<Dtype>;
 
-  int updated_iter_ = -1;  // That of an ApplyUpdate outside Step, until iter_ has moved on.
+  // The value of iter_ at an ApplyUpdate outside Step, or -1. iter() adds 1 until iter_ moves on.
+  int updated_iter_ = -1;
   std::unique_ptr<detail::SolverDriver<Dtype>> driver_;
 };
 

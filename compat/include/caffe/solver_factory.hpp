@@ -1,4 +1,5 @@
-// Solvers by the `type` of their settings. REGISTER_SOLVER_CLASS(My) makes "My" mean MySolver.
+// Creates solvers by the `type` in their settings. REGISTER_SOLVER_CLASS(My) makes "My" mean
+// MySolver.
 #pragma once
 
 #include "caffe/common.hpp"
@@ -17,14 +18,14 @@ class SolverRegistry {
 
   SolverRegistry() = delete;
 
-  // Caffe's six types, and the program's. Those that only crema has, such as AdamW, are not in it,
-  // so that a program may register its own of the same name.
+  // Holds Caffe's six types, and the program's. Types that only crema has, such as AdamW, are left
+  // out, so that a program may register its own under the same name.
   static CreatorRegistry& Registry();
-  // Throws if the type is in the registry.
+  // Throws if the type is already in the registry.
   static void AddCreator(const string& type, Creator creator);
-  // The caller owns it.
+  // The caller owns the result.
   static Solver<Dtype>* CreateSolver(const SolverParameter& param);
-  // All that CreateSolver knows.
+  // Returns every type that CreateSolver accepts, including those that only crema has.
   static vector<string> SolverTypeList();
 };
 
@@ -51,5 +52,5 @@ class SolverRegisterer {
 
 }  // namespace caffe
 
-// Programs have had Solver itself from this header too.
+// Programs expect this header to define Solver too.
 #include "caffe/solver.hpp"

@@ -14,7 +14,7 @@ inline void CaffeMallocHost(void** memory, size_t bytes, bool* is_pinned) {
 inline void CaffeFreeHost(void* memory, bool /*is_pinned*/) { std::free(memory); }
 
 // Bytes that start as zeros, and are copied between the host and the GPU when the other side has
-// written them. They are its own, or a blob's data or diff.
+// written them. The object either owns its bytes, or is a view of a blob's data or diff.
 class SyncedMemory {
  public:
   enum SyncedHead { UNINITIALIZED, HEAD_AT_CPU, HEAD_AT_GPU, SYNCED };
@@ -45,7 +45,7 @@ class SyncedMemory {
  private:
   std::shared_ptr<detail::BlobState> state_;
   bool is_diff_ = false;
-  size_t padding_ = 0;  // To a whole number of the blob's values.
+  size_t padding_ = 0;  // The bytes that round the size up to a whole number of floats.
 };
 
 }  // namespace caffe

@@ -12,7 +12,8 @@ class LoneLayer {
   using Blobs = vector<Blob<Dtype>*>;
   using Weights = vector<shared_ptr<Blob<Dtype>>>;
 
-  // `settings` is a LayerParameter of any schema. If there are no weights yet, it makes them.
+  // `settings` is a LayerParameter of any schema. Any weights that `weights` lacks are made and
+  // added.
   static std::shared_ptr<LoneLayer> Create(const google::protobuf::Message& settings,
                                            const string& type, const Blobs& bottom, size_t tops,
                                            Weights& weights);
@@ -25,15 +26,15 @@ class LoneLayer {
                         const Weights& weights, const vector<bool>& are_learned) = 0;
 };
 
-// SoftmaxLayer and its kin, which users' layers have as members. `Base` is the class that Caffe
-// derives the layer from.
+// The base of SoftmaxLayer and the other built-in layer classes, which users' layers often have as
+// members. `Base` is the class that Caffe derives the layer from.
 template <typename Dtype, typename Base>
 class BuiltInLayer : public Base {
  public:
   BuiltInLayer(const LayerParameter& param, string type) : Base(param), type_(std::move(type)) {}
 
   const char* type() const override { return type_.c_str(); }
-  // crema's layer checks these itself.
+  // crema's layer checks the numbers of bottoms and tops itself.
   int ExactNumBottomBlobs() const override { return -1; }
   int ExactNumTopBlobs() const override { return -1; }
 
@@ -48,7 +49,7 @@ class BuiltInLayer : public Base {
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override {
     Lone(bottom, top).Reshape(bottom, top);
     if (type_ != "Reshape") return;
-    // Caffe's does all its work here, so its owner need not call Forward or Backward.
+    // Caffe's Reshape layer does all its work here, so its owner need not call Forward or Backward.
     top[0]->ShareData(*bottom[0]);
     top[0]->ShareDiff(*bottom[0]);
   }
@@ -64,7 +65,8 @@ class BuiltInLayer : public Base {
   }
 
  private:
-  // The layers that a net shows are never set up, but a program may run one.
+  // Creates the LoneLayer on first use. The layers in Net::layers() are never set up, but a program
+  // may still run one.
   LoneLayer<Dtype>& Lone(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
     if (!lone_) {
       lone_ = LoneLayer<Dtype>::Create(this->layer_param_, type_, bottom, top.size(), this->blobs_);

@@ -1,5 +1,5 @@
 // glog ends the process at a failed CHECK or a LOG(FATAL). While a net calls a user's layer, these
-// throw instead, so that the message names the layer and its plugin, and Python lives on.
+// macros throw instead, so that the message names the layer and its plugin, and Python survives.
 #pragma once
 
 #include <glog/logging.h>
@@ -12,7 +12,7 @@ namespace detail {
 
 class FatalMessage {
  public:
-  FatalMessage() = default;  // This one always throws.
+  FatalMessage() = default;  // A message with no file always throws, even outside a layer.
   FatalMessage(const char* file, int line) : file_(file), line_(line) {}
   FatalMessage(const char* file, int line, const google::CheckOpString& comparison);
   [[noreturn]] ~FatalMessage() noexcept(false);  // NOLINT(bugprone-exception-escape)
@@ -34,7 +34,8 @@ Pointer NotNull(const char* file, int line, const char* name, Pointer&& pointer)
 }  // namespace detail
 }  // namespace caffe
 
-// For the checks of these headers themselves. What is streamed into it is the error's message.
+// The check that these headers use themselves. It always throws on failure, with the text that is
+// streamed into it as the message.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define CREMA_REQUIRE(condition) \
   (condition) ? void() : google::LogMessageVoidify() & ::caffe::detail::FatalMessage().stream()

@@ -1,11 +1,12 @@
-// im2col and col2im, on either side and over any axes. See util/im2col.hpp.
+// im2col and col2im, on the CPU or a GPU, over up to three spatial axes. See util/im2col.hpp.
 #pragma once
 
 namespace caffe {
 namespace detail {
 
-// Each array has an entry for each of up to three spatial axes, and the first has the channels
-// before those. They are on the side that the values are, unless `are_on_host`.
+// The sizes for an im2col. Each array has an entry for each spatial axis, and `image` has the
+// number of channels before those. Unless `are_on_host`, the arrays are on the same device as the
+// image.
 struct Unfolding {
   int axes;
   const int *image, *kernel, *pad, *stride, *dilation;

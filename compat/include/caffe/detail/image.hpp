@@ -8,7 +8,7 @@
 #if defined(USE_OPENCV) || __has_include(<opencv2/core/core.hpp>)
 #define CREMA_CAFFE_HAS_OPENCV
 #include <opencv2/core/core.hpp>
-// OpenCV 4 moved CV_LOAD_IMAGE_COLOR and its kin there.
+// OpenCV 4 moved CV_LOAD_IMAGE_COLOR and similar constants to this header.
 #if !defined(CV_LOAD_IMAGE_COLOR) && __has_include(<opencv2/imgcodecs/legacy/constants_c.h>)
 #include <opencv2/imgcodecs/legacy/constants_c.h>
 #endif
@@ -19,16 +19,18 @@
 namespace caffe {
 namespace detail {
 
-// Grey, or blue, green and red, with a pixel's channels side by side.
+// An 8-bit image, grey or BGR, with interleaved channels.
 struct Image {
   enum Colours { kAsStored, kGrey, kColour };
 
   static Colours ColoursOf(bool is_color) { return is_color ? kColour : kGrey; }
   static Image Decode(const std::string& bytes, Colours colours);
-  // This one logs a failure instead, and gives no pixels. A size of 0 keeps the file's.
+  // On failure, Read logs the error and returns an image with no pixels. A height or width of 0
+  // keeps the file's size.
   static Image Read(const std::string& file, int height, int width, Colours colours);
 
   std::string Encode(const std::string& type) const;
+  // Returns the pixels one channel after another, as a Datum stores them.
   std::string Planes() const;
 
   int channels, height, width;

@@ -1,5 +1,5 @@
 // The part of util/io.hpp that is about images. A reader logs a failure, and returns false or an
-// empty cv::Mat. A height and a width of 0 keep the file's.
+// empty cv::Mat. A height and a width of 0 keep the file's size.
 #pragma once
 
 #include "caffe/common.hpp"
@@ -10,7 +10,7 @@ namespace caffe {
 namespace detail {
 
 bool TryReadFile(const string& file, string* bytes);
-// Whether the file's name ends as that of an image of this type does.
+// Whether the file's extension is that of this image type.
 bool HasImageType(const string& file, const string& type);
 
 inline void StorePixels(const Image& image, Datum* datum) {
@@ -45,7 +45,7 @@ inline bool ReadFileToDatum(const string& file, Datum* datum) {
   return ReadFileToDatum(file, -1, datum);
 }
 
-// `encoding` is empty for pixels, or "jpg" or "png".
+// `encoding` is "jpg" or "png", or empty to store raw pixels.
 inline bool ReadImageToDatum(const string& file, int label, int height, int width, bool is_color,
                              const string& encoding, Datum* datum) {
   const auto image = detail::Image::Read(file, height, width, detail::Image::ColoursOf(is_color));
@@ -78,7 +78,7 @@ inline bool ReadImageToDatum(const string& file, int label, const string& encodi
   return ReadImageToDatum(file, label, 0, 0, true, encoding, datum);
 }
 
-// These return whether it was encoded.
+// These decode the datum in place, and return whether it was encoded.
 inline bool DecodeDatumNative(Datum* datum) {
   return detail::DecodeInPlace(datum, detail::Image::kAsStored);
 }

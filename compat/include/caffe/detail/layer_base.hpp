@@ -5,8 +5,8 @@
 namespace caffe {
 namespace detail {
 
-// All of Layer that does not depend on the schema. A plugin has its fork's own LayerParameter, so
-// this is as much as crema can call.
+// The part of Layer that does not depend on the protobuf schema. A plugin has its fork's own
+// LayerParameter class, so crema can call the plugin's layers only through this base.
 template <typename Dtype>
 class LayerBase {
  public:
@@ -15,7 +15,8 @@ class LayerBase {
   LayerBase& operator=(const LayerBase&) = delete;
   virtual ~LayerBase() = default;
 
-  // Checks the numbers of blobs, calls the next two, and writes the loss weights to the diffs.
+  // Checks the numbers of blobs, calls LayerSetUp and Reshape, and writes the loss weights to the
+  // tops' diffs.
   void SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
     CheckBlobCounts(bottom, top);
     LayerSetUp(bottom, top);
@@ -59,11 +60,12 @@ class LayerBase {
   // Whether the net adds nameless tops until there are enough.
   virtual bool AutoTopBlobs() const { return false; }
   virtual bool AllowForceBackward(int /*bottom*/) const { return true; }
-  // These are from before 2017. Each rank has layers of its own, whatever the first says.
+  // These two are for layers from before 2017. Each rank has its own layers, whatever
+  // ShareInParallel returns.
   virtual bool ShareInParallel() const { return false; }
   bool IsShared() const { return false; }
 
-  // Not Caffe's, and not for programs: layer_param(), of whichever class.
+  // Not part of Caffe's API, and not for programs. Returns layer_param(), whichever schema it has.
   virtual const google::protobuf::Message& crema_settings() const = 0;
 
  protected:

@@ -8,7 +8,7 @@
 namespace caffe {
 namespace detail {
 
-// A value for each spatial axis.
+// A convolution's window. Each vector has a value for each spatial axis.
 struct WindowSizes {
   // `param` is a ConvolutionParameter of any schema.
   static WindowSizes Read(const google::protobuf::Message& param, int axes);
@@ -18,8 +18,9 @@ struct WindowSizes {
 
 }  // namespace detail
 
-// The parts of a convolution by im2col, for a subclass to put together, one image at a time. They
-// speak of the convolution: for a deconvolution the input is its top, and the output its bottom.
+// The steps of a convolution by im2col, which a subclass puts together, one image at a time.
+// "Input" and "output" are those of a convolution, so a deconvolution's input is its top, and its
+// output is its bottom.
 template <typename Dtype>
 class BaseConvolutionLayer : public Layer<Dtype> {
  public:
@@ -92,16 +93,16 @@ class BaseConvolutionLayer : public Layer<Dtype> {
   }
 
  protected:
-  // Whether it is a deconvolution.
+  // Whether the layer is a deconvolution.
   virtual bool reverse_dimensions() = 0;
   // Sets output_shape_ to the top's spatial axes.
   virtual void compute_output_shape() = 0;
 
-  // The bottom's channels for 0, and then its spatial axes.
+  // Returns the bottom's channels for axis 0, and its spatial sizes for the axes after that.
   int input_shape(int axis) { return (*bottom_shape_)[channel_axis_ + axis]; }
 
-  // The functions for one side, which is cpu or gpu. Those for the weights' and the bias's
-  // gradients add to them. `skip_im2col` takes the columns of the last call.
+  // Defines the steps for one `side`, which is cpu or gpu. The steps for the weights' and the
+  // bias's gradients accumulate into them. `skip_im2col` reuses the columns of the last call.
 #define CREMA_CONVOLUTION_STEPS(side, to_columns, to_image)                                        \
   void forward_##side##_gemm(const Dtype* input, const Dtype* weights, Dtype* output,              \
                              bool skip_im2col = false) {                                           \
@@ -151,8 +152,10 @@ class BaseConvolutionLayer : public Layer<Dtype> {
   const vector<int>* bottom_shape_ = nullptr;
   int channel_axis_ = 0, num_spatial_axes_ = 0;
   int num_ = 0, channels_ = 0, num_output_ = 0, group_ = 1;
-  int bottom_dim_ = 0, top_dim_ = 0, out_spatial_dim_ = 0;  // The sizes of one image, and one map.
-  int weight_offset_ = 0;                                   // The weights of one group.
+  // The numbers of values in one image of the bottom, one image of the top, and one channel of the
+  // top.
+  int bottom_dim_ = 0, top_dim_ = 0, out_spatial_dim_ = 0;
+  int weight_offset_ = 0;  // The number of weights in one group.
   bool bias_term_ = false, is_1x1_ = false, force_nd_im2col_ = false;
 
  private:
@@ -177,15 +180,15 @@ class BaseConvolutionLayer : public Layer<Dtype> {
                     from, to);
   }
 
-  int filters_ = 0, fan_in_ = 0,
-      places_ = 0;  // One group's matrices are filters × fan-in × places.
+  // In each group, the weights are filters_ × fan_in_, and the columns are fan_in_ × places_.
+  int filters_ = 0, fan_in_ = 0, places_ = 0;
   Blob<Dtype> columns_, ones_;
 };
 
 namespace detail {
 
-// ConvolutionLayer and DeconvolutionLayer. They run crema's own layer, and keep the base's members
-// true for a subclass that runs its own.
+// The base of ConvolutionLayer and DeconvolutionLayer. It runs crema's own layer, but also keeps
+// BaseConvolutionLayer's members up to date, for a subclass that does its own convolution.
 template <typename Dtype, bool kIsDeconvolution>
 class BuiltInConvolution : public BuiltInLayer<Dtype, BaseConvolutionLayer<Dtype>> {
  public:

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-// Its tops are one batch after another of the program's arrays, round and round.
+// A data layer that cycles through the program's arrays, one batch at a time.
 template <typename Dtype>
 class MemoryDataLayer : public BaseDataLayer<Dtype> {
  public:
@@ -31,7 +31,7 @@ class MemoryDataLayer : public BaseDataLayer<Dtype> {
     Use(data, labels, n);
   }
 
-  // These two keep a transformed copy, of whole batches.
+  // These two keep a transformed copy of the images, which must make up whole batches.
   virtual void AddDatumVector(const vector<Datum>& data) {
     vector<int> labels;
     labels.reserve(data.size());
@@ -54,7 +54,8 @@ class MemoryDataLayer : public BaseDataLayer<Dtype> {
   int height() const { return height_; }
   int width() const { return width_; }
 
-  // Not Caffe's, and not for programs: the tops hold on to `owner` while they show its arrays.
+  // Not Caffe's, and not for programs: the tops keep `owner` alive while they point into its
+  // arrays.
   void KeepAlive(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
 
  protected:

@@ -8,14 +8,14 @@
 namespace caffe {
 
 // Compares a layer's Backward with central differences of its Forward, as GoogleTest expectations.
-// `check_bottom` is one bottom's index, -1 for all of them, or less for the weights alone.
+// `check_bottom` is one bottom's index, -1 for all of them, or below -1 for the weights alone.
 template <typename Dtype>
 class GradientChecker {
  public:
   using Blobs = vector<Blob<Dtype>*>;
 
-  // The two may differ by `threshold`, times the larger if that is over 1. Values whose magnitude
-  // is within `kink_range` of `kink` are not checked.
+  // A gradient and its estimate may differ by threshold·max(1, |gradient|, |estimate|). Values
+  // whose magnitude is within `kink_range` of `kink` are not checked.
   GradientChecker(Dtype stepsize, Dtype threshold, unsigned int seed = 1701, Dtype kink = 0,
                   Dtype kink_range = -1)
       : stepsize_(stepsize),
@@ -24,25 +24,27 @@ class GradientChecker {
         kink_(kink),
         kink_range_(kink_range) {}
 
-  // The gradient of half the sum of the tops' squares.
+  // Checks the gradient of half the sum of the tops' squares.
   void CheckGradient(Layer<Dtype>* layer, const Blobs& bottom, const Blobs& top,
                      int check_bottom = -1) {
     layer->SetUp(bottom, top);
     CheckGradientSingle(layer, bottom, top, check_bottom, -1, -1);
   }
 
-  // That of each value of each top.
+  // Checks the gradient of each value of each top.
   void CheckGradientExhaustive(Layer<Dtype>* layer, const Blobs& bottom, const Blobs& top,
                                int check_bottom = -1) {
     CheckEachValue(layer, bottom, top, check_bottom, /*element_wise=*/false);
   }
 
-  // The same, for a layer whose values each depend on the bottoms' at one index.
+  // The same, for an element-wise layer, where a top's value depends only on the bottoms' values at
+  // the same index.
   void CheckGradientEltwise(Layer<Dtype>* layer, const Blobs& bottom, const Blobs& top) {
     CheckEachValue(layer, bottom, top, -1, /*element_wise=*/true);
   }
 
-  // That of one value of one top, of a layer that is set up. A negative `top_id` takes the squares.
+  // Checks the gradient of one value of one top, in a layer that is already set up. With a negative
+  // `top_id`, it checks that of half the sum of the tops' squares.
   void CheckGradientSingle(Layer<Dtype>* layer, const Blobs& bottom, const Blobs& top,
                            int check_bottom, int top_id, int top_data_id,
                            bool element_wise = false) {

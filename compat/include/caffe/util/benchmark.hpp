@@ -1,12 +1,12 @@
 #pragma once
 
-// Programs count on getting the first from Caffe.
+// Programs count on getting Boost's posix_time from Caffe.
 #include <boost/date_time/posix_time/posix_time.hpp>
 #include <chrono>
 
 namespace caffe {
 
-// The wall clock. A net's passes are over when they return, even on a GPU.
+// A wall-clock timer. It needs no GPU events, because a net's runs have finished when they return.
 class Timer {
  public:
   void Start() {
@@ -21,7 +21,7 @@ class Timer {
   bool running() const { return running_; }
   bool has_run_at_least_once() const { return has_run_; }
 
-  // These stop it.
+  // These stop the timer.
   float Seconds() {
     Stop();
     return elapsed_.count();

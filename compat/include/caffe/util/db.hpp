@@ -7,10 +7,10 @@
 namespace caffe {
 namespace db {
 
-// WRITE adds to a database, and NEW makes one.
+// WRITE adds to a database. NEW creates one, and fails if it already exists.
 enum Mode { READ, WRITE, NEW };
 
-// It goes through the records in the order of their keys, and starts at the first.
+// Goes through the records in the order of their keys, starting at the first.
 class Cursor {
  public:
   virtual ~Cursor() = default;
@@ -21,7 +21,7 @@ class Cursor {
   virtual bool valid() = 0;
 };
 
-// What is put reaches the database, and the disk, at Commit.
+// The records given to Put reach the database, and the disk, at Commit.
 class Transaction {
  public:
   virtual ~Transaction() = default;
@@ -39,7 +39,8 @@ class DB {
   virtual Transaction* NewTransaction() = 0;
 };
 
-// "lmdb" or "leveldb". Either reads both kinds.
+// `backend` is "lmdb" or "leveldb". It matters only for writing, because either can read both
+// kinds.
 DB* GetDB(const string& backend);
 inline DB* GetDB(DataParameter::DB backend) {
   return GetDB(backend == DataParameter::LEVELDB ? "leveldb" : "lmdb");

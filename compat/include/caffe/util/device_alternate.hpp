@@ -1,4 +1,4 @@
-// What a layer's source has with CUDA, and without it.
+// The macros and helpers that a layer's source uses, in builds with CUDA and without it.
 #pragma once
 
 #include "caffe/detail/checks.hpp"
@@ -53,7 +53,7 @@
 #define CURAND_CHECK(call) CHECK_EQ((call), CURAND_STATUS_SUCCESS) << #call
 #endif
 
-// Each thread takes every (threads in the grid)th index.
+// A grid-stride loop over the indices from 0 to count - 1.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define CUDA_KERNEL_LOOP(index, count)                                     \
   for (int index = threadIdx.x + blockDim.x * blockIdx.x; index < (count); \
@@ -63,7 +63,7 @@
 namespace caffe {
 namespace detail {
 
-// The thread's handle of that type, which starts as null.
+// Returns the thread's handle of that type for the current GPU. It starts as null.
 template <typename Handle>
 Handle& OfCurrentGpu() {
   thread_local std::map<int, Handle> handles;

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-// With zeros before it, to at least that many characters.
+// Formats the number, with leading zeros to make it at least `width` characters long.
 inline std::string format_int(int number, int width = 0) {
   const std::string digits = std::to_string(number);
   const int missing = width - static_cast<int>(digits.size());

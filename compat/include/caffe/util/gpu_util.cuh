@@ -2,7 +2,7 @@
 
 namespace caffe {
 
-// Returns what was there before.
+// Returns the value of `*sum` before the addition.
 template <typename Dtype>
 inline __device__ Dtype caffe_gpu_atomic_add(const Dtype value, Dtype* sum) {
   return atomicAdd(sum, value);

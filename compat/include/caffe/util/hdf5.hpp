@@ -1,4 +1,5 @@
-// For files that a program has opened with HDF5 itself, so it links that library, and its `hl`.
+// Helpers for files that a program has opened with HDF5 itself. The program must link the hdf5 and
+// hdf5_hl libraries.
 #pragma once
 
 #include <hdf5.h>
@@ -12,7 +13,8 @@ inline hid_t Hdf5TypeOf(float) { return H5T_NATIVE_FLOAT; }
 inline hid_t Hdf5TypeOf(double) { return H5T_NATIVE_DOUBLE; }
 }  // namespace detail
 
-// Gives the blob the dataset's shape, or without `reshape` checks that it has that.
+// Gives the blob the dataset's shape. Without `reshape`, a blob that is not empty must already have
+// that shape.
 template <typename Dtype>
 void hdf5_load_nd_dataset_helper(hid_t file, const char* name, int min_axes, int max_axes,
                                  Blob<Dtype>* blob, bool reshape = true) {

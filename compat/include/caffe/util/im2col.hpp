@@ -1,12 +1,13 @@
-// One image, and its columns: a row for each channel and tap, with a value for each place of the
-// window. col2im assigns to each pixel the sum of the values that im2col takes from it.
+// im2col turns one image into a matrix, with a row for each channel and kernel tap, and a column
+// for each position of the window. col2im assigns to each pixel the sum of the matrix's entries
+// that im2col takes from that pixel.
 #pragma once
 
 #include "caffe/detail/fold.hpp"
 
 namespace caffe {
 
-// The form with no dilation is that from before 2016.
+// The overload without dilation is the one from before 2016.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define CREMA_FOLD_2D(name, fold)                                                                \
   template <typename Dtype>                                                                      \

@@ -4,7 +4,8 @@
 
 namespace caffe {
 
-// Gives the layers that the net's state selects, with a Split after each blob that several read.
+// Outputs the layers that the net's state selects, with a Split after each blob that has several
+// readers.
 void InsertSplits(const NetParameter& param, NetParameter* with_splits);
 
 }  // namespace caffe

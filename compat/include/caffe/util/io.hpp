@@ -14,17 +14,17 @@ namespace caffe {
 
 using google::protobuf::Message;
 
-// These throw, and the next two log the cause and return false.
+// On failure, the OrDie functions throw, and the other two log the cause and return false.
 void ReadProtoFromTextFileOrDie(const string& file, Message* proto);
 void ReadProtoFromBinaryFileOrDie(const string& file, Message* proto);
 bool ReadProtoFromTextFile(const string& file, Message* proto);
 bool ReadProtoFromBinaryFile(const string& file, Message* proto);
 
-// Whole or not at all.
+// These write the whole file or nothing.
 void WriteProtoToTextFile(const Message& proto, const string& file);
 void WriteProtoToBinaryFile(const Message& proto, const string& file);
 
-// A new folder, and a name that nothing has yet, in a new folder.
+// MakeTempDir creates a new folder. MakeTempFilename gives an unused name inside a new folder.
 void MakeTempDir(string* folder);
 void MakeTempFilename(string* file);
 

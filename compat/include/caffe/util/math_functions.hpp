@@ -1,5 +1,5 @@
-// Arithmetic on arrays of n values, in host memory. A result may replace an operand. Matrices are
-// dense, row after row.
+// Arithmetic on arrays of n values, in host memory. A result may overwrite an operand. Matrices are
+// dense and row-major.
 #pragma once
 
 #include "caffe/common.hpp"
@@ -9,7 +9,7 @@
 namespace caffe {
 namespace detail {
 
-// In GPU mode, either side may be in a GPU's memory.
+// In GPU mode, either pointer may point into a GPU's memory.
 void CopyBytes(void* to, const void* from, size_t bytes);
 
 template <typename Dtype>
@@ -139,7 +139,7 @@ Dtype caffe_nextafter(Dtype x) {
   return std::nextafter(x, std::numeric_limits<Dtype>::max());
 }
 
-// These draw from Caffe::rng_stream. Both bounds of the uniform numbers may come up.
+// These draw from Caffe::rng_stream. The uniform range includes both bounds.
 template <typename Dtype>
 void caffe_rng_uniform(int n, Dtype least, Dtype most, Dtype* y);
 template <typename Dtype>

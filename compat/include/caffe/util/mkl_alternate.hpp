@@ -1,4 +1,5 @@
-// BLAS's own declarations, for the layers that call it. The others need only its transposes.
+// Includes CBLAS, if it is installed, for layers that call it directly. Other layers need only
+// CBLAS_TRANSPOSE.
 #pragma once
 
 #if __has_include(<cblas.h>)

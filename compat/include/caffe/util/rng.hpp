@@ -7,12 +7,12 @@
 
 namespace caffe {
 
-// Caffe's generator, so that a seed gives a program the numbers that it gave there.
+// The generator that Caffe uses, so that a seed gives a program the same numbers as under Caffe.
 typedef boost::mt19937 rng_t;
 
 inline rng_t* caffe_rng() { return static_cast<rng_t*>(Caffe::rng_stream().generator()); }
 
-// Fisher and Yates's, from the back.
+// A Fisher-Yates shuffle, from the back.
 template <typename Iterator, typename Generator>
 void shuffle(Iterator first, Iterator last, Generator* generator) {
   while (last - first > 1) {

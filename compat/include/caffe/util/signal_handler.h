@@ -6,7 +6,8 @@
 
 namespace caffe {
 
-// While it lives, SIGINT and SIGHUP ask a solver for these actions, through SetActionFunction.
+// While this object lives, SIGINT and SIGHUP request the given actions. Pass GetActionFunction() to
+// Solver::SetActionFunction.
 class SignalHandler {
  public:
   SignalHandler(SolverAction::Enum on_interrupt, SolverAction::Enum on_hangup);
