@@ -30,7 +30,7 @@ bool HasShape(const BlobProto& stored, const vector<int>& shape) {
 
 }  // namespace
 
-// Integers and booleans take the memory that floats would.
+// A blob of integers or booleans is stored in a crema::Blob of floats, with four bytes per element.
 template <typename Dtype>
 Blob<Dtype>::Blob() : state_(BlobState::Alone(detail::DeviceForBlob(), detail::kTypeOf<Dtype>)) {}
 

@@ -9,7 +9,8 @@
 
 namespace caffe::detail {
 
-// Copies `from`, which is the data or the diff of `like`, unless the two differ in size.
+// Copies `from`, which is the data or the diff of `like`, to `to`. Does nothing if their sizes
+// differ.
 inline void CopyStorage(crema::Device& device, const crema::Blob& like, const crema::Storage& from,
                         crema::Storage& to) {
   if (from.bytes() != to.bytes() || from.bytes() == 0) return;
@@ -17,11 +18,11 @@ inline void CopyStorage(crema::Device& device, const crema::Blob& like, const cr
               {to.WriteDevice()});
 }
 
-// Copies of one blob as it was at different times. Those that nobody holds are used again, so a
-// steady loop allocates none.
+// A pool of copies of one blob, taken at different times. A copy that nobody holds is reused, so a
+// steady loop allocates nothing.
 class BlobCopies {
  public:
-  // A blob whose data is what `values`, the data or the diff of `like`, holds now.
+  // Returns a blob whose data is a copy of `values`, which is the data or the diff of `like`.
   std::shared_ptr<const crema::Blob> Take(const std::shared_ptr<crema::Device>& device,
                                           const crema::Blob& like, const crema::Storage& values) {
     auto copy =

@@ -56,6 +56,8 @@ crema::Blob& BlobState::Touched(Touch touch) {
   return *blob_;
 }
 
+// Returns a writable host pointer to the data. A weight is not marked as written, unless it is also
+// out on a GPU, because its checksum will show whether the program really wrote to it.
 void* BlobState::HandOut() {
   if (!is_weight_) return blob_->data().WriteHost();
   BeforeWrite();
@@ -117,7 +119,7 @@ void BlobState::ShareData(BlobState& other) {
     void* memory = other.WritableOnHost();
     return BorrowHost(memory, other.ShareHost());
   }
-  // Either may now be written through the other, unannounced.
+  // Each blob may now be written through the other, without being told.
   for (BlobState* state : {this, &other}) {
     state->Touched();
     state->BeforeWrite();
@@ -140,7 +142,7 @@ std::shared_ptr<const PastWeights> BlobState::Freeze() {
   if (!past || past->version != blob_->data().version())
     frozen_ = past =
         std::make_shared<PastWeights>(PastWeights{blob_, nullptr, blob_->data().version()});
-  if (is_out()) BeforeWrite();  // A write through a pointer comes unannounced.
+  if (is_out()) BeforeWrite();  // Copy now, because a write through a pointer gives no warning.
   return past;
 }
 
@@ -153,7 +155,7 @@ void BlobState::BeforeWrite() {
 void BlobState::NoticeWrites() {
   const std::lock_guard lock(mutex_);
   if (is_out_on_gpu_) {
-    // Nothing can tell whether it was written there.
+    // Writes through a GPU pointer cannot be detected, so assume that there was one.
     blob_->data().WriteDevice();
   } else if (checksum_) {
     const bool was_out = is_out();

@@ -21,13 +21,13 @@ struct PastWeights {
 
 // The state that is shared by all the caffe::Blob objects that stand for one crema::Blob.
 //
-// A plan keeps packed copies of weights, and makes them again when it hears of a write. But a Caffe
-// program writes through pointers that it got long ago. So while such a pointer is out, the
-// weights' checksum is taken before each run.
+// A plan keeps packed copies of weights, and packs them again when it hears of a write. But a Caffe
+// program may write through a pointer that it got long ago. So while the program holds such a
+// pointer, a checksum of the weights is compared before each run.
 class BlobState {
  public:
-  // How a program accesses a blob. A glance goes through an array that may be gone by the next run.
-  // After any other access, the program may keep the pointer.
+  // How a program accesses a blob. kGlance is an access through a NumPy array, which may be gone by
+  // the next run. After any other access, the program may keep the pointer.
   enum class Touch { kGlance, kLasting };
 
   BlobState(std::shared_ptr<crema::Blob> blob, std::shared_ptr<crema::Device> device,
@@ -47,6 +47,7 @@ class BlobState {
   void Hide(std::function<void(Touch)> reveal);
   void Show() { is_hidden_ = false; }
   bool is_hidden() const { return is_hidden_; }
+  // Returns the blob, after revealing it if it is hidden.
   crema::Blob& Touched(Touch touch = Touch::kLasting);
   crema::Storage& TouchedStorage(bool is_diff) {
     return is_diff ? Touched().diff() : Touched().data();
@@ -57,8 +58,8 @@ class BlobState {
   void* WriteHost(bool is_diff);
   const void* ReadGpu(bool is_diff);
   void* WriteGpu(bool is_diff);
-  // Lends the data for writing on the host. The loan, and the memory, last as long as the result
-  // lives. The caller must have touched the blob.
+  // Returns a pointer for writing the data on the host. The memory stays alive, and is_out() stays
+  // true, for as long as the result lives. The caller must have called Touched.
   std::shared_ptr<void> LendHost();
   // Whether the program may still write through a pointer that it has.
   bool is_out() const { return is_out_for_good_ || !loan_.expired(); }
@@ -69,6 +70,7 @@ class BlobState {
   // These make the blob use the memory of another, which must have the same count.
   void ShareData(BlobState& other);
   void ShareDiff(BlobState& other);
+  // Whether both blobs are on the CPU, or both on a GPU.
   bool IsBeside(const BlobState& other) const {
     return device_->is_host() == other.device_->is_host();
   }
@@ -78,7 +80,8 @@ class BlobState {
   // Copies what a GPU has written to the host memory that the program points to.
   void Publish();
 
-  // Freeze preserves the weights as they are now. Whoever changes them calls BeforeWrite first.
+  // Freeze preserves the weights as they are now, by copy-on-write. Whoever changes them must call
+  // BeforeWrite first.
   std::shared_ptr<const PastWeights> Freeze();
   void BeforeWrite();
 
@@ -110,10 +113,11 @@ class BlobState {
   std::function<void(Touch)> reveal_;
 
   std::recursive_mutex mutex_;  // Nets that share weights may run on different threads.
+  // A weight's last checksum, kept while the program may write the data through a host pointer.
   std::optional<uint64_t> checksum_;
   bool is_out_for_good_ = false, is_out_on_gpu_ = false;
-  std::weak_ptr<void> loan_;
-  std::shared_ptr<void> lender_;
+  std::weak_ptr<void> loan_;      // Alive while any result of LendHost is.
+  std::shared_ptr<void> lender_;  // The `owner` that BorrowHost was given.
   std::weak_ptr<PastWeights> frozen_;
   BlobCopies copies_;
 };

@@ -1,4 +1,5 @@
-// Caffe's messages and crema's have the same binary form, and so have every fork's blobs.
+// Converts a protobuf message between schemas by serializing it. Caffe's messages and crema's have
+// the same wire format, and so do the blob messages of every fork.
 #pragma once
 
 #include <google/protobuf/message.h>

@@ -63,7 +63,7 @@ void Caffe::SetDevice(int device) {
   crema::Require(CountGpus() == 0 || CheckDevice(device), "there is no GPU ", device,
                  "; this machine has ", CountGpus(), ", numbered from 0");
   if (std::exchange(thread_settings.gpu, device) != device) thread_settings.gpu_for_blobs.reset();
-  // It also makes that GPU the current one, for the program's own CUDA calls.
+  // This call also makes that GPU the current one, for the program's own CUDA calls.
   if (CountGpus() > 0) crema::GpuModule::Get().AwaitDefaultStream(device);
 }
 

@@ -1,4 +1,4 @@
-// What the calling thread's Caffe::set_mode and its like have chosen.
+// The per-thread settings behind Caffe::set_mode and its like, and the devices that they select.
 #pragma once
 
 #include <exception>
@@ -12,25 +12,26 @@
 
 namespace caffe::detail {
 
-// What one of a user's layer's own threads has thrown.
+// The exception, if any, from one of the threads that a user's layer has started.
 struct ThreadFailure {
   std::mutex mutex;
   std::exception_ptr thrown;
 };
 
-// Each thread has these. So has each user's layer, whose take their place while it is called.
+// Each thread has its own settings. So does each user's layer, whose settings replace the thread's
+// while the layer is being called.
 struct ThreadSettings {
   static ThreadSettings& Current();
 
   Caffe::Brew mode = Caffe::CPU;
   int gpu = 0;
   std::optional<crema::Random> seeds;
-  uint64_t nets = 0;
+  uint64_t nets = 0;  // The number of nets that have drawn a seed from `seeds`.
   int solver_count = 1, solver_rank = 0;
   bool multiprocess = false;
   std::optional<Caffe::RNG> rng;
   std::shared_ptr<crema::Device> gpu_for_blobs, cpu_for_work;
-  // These two are null but in a user's layer and the threads that it starts.
+  // These two are set only within a user's layer and the threads that it starts.
   std::shared_ptr<crema::Device> device_of_net;
   std::shared_ptr<ThreadFailure> failure;
 };
@@ -39,13 +40,14 @@ template <class Dtype>
 inline constexpr crema::DType kTypeOf = sizeof(Dtype) == 8 ? crema::DType::kFloat64
                                                            : crema::DType::kFloat32;
 
-// For a new net. Each has its own, so that nets can run on different threads.
+// Makes the context for a new net. Each net has its own, so that nets can run on different threads.
 crema::Context NewContext(crema::DType dtype);
 
-// For a blob that belongs to no net.
+// Returns the device for a blob that belongs to no net.
 std::shared_ptr<crema::Device> DeviceForBlob();
 std::shared_ptr<crema::Device> HostDevice();
-// For the thread's matrix products. It has all the cores, or in a user's layer those of its net.
+// Returns the device for the thread's matrix products. It uses all the cores, or, within a user's
+// layer in a CPU net, those of that net.
 std::shared_ptr<crema::Device> CpuForWork();
 
 // Whether a new net would be on a GPU.

@@ -41,7 +41,8 @@ Net<Dtype>::Net(std::shared_ptr<NamedNet> net) : net_(std::move(net)) {
   const crema::Model& model = net_->model();
   for (const detail::BlobName& name : net_->names()) {
     blob_names_.push_back(name.text);
-    // A hidden blob needs its net to give it values.
+    // The pointer shares ownership of the net, because a hidden blob needs the net to compute its
+    // values.
     blobs_.push_back(boost::make_shared<Blob<Dtype>>(
         std::shared_ptr<detail::BlobState>(net_, name.state.get())));
     blob_loss_weights_.push_back(model.graph.values[name.values.back()].loss_weight);

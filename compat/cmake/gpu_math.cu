@@ -47,7 +47,7 @@ struct Cublas<double> {
 
 }  // namespace
 
-// cuBLAS stores column after column, so it works out cᵀ = bᵀ·aᵀ.
+// cuBLAS is column-major, so it is asked for cᵀ = bᵀ·aᵀ.
 template <typename Dtype>
 void caffe_gpu_gemm(CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n, int k,
                     Dtype alpha, const Dtype* a, const Dtype* b, Dtype beta, Dtype* c) {
@@ -93,7 +93,8 @@ void caffe_gpu_rng_gaussian(int n, Dtype mean, Dtype deviation, Dtype* y) {
   DrawOnHost(n, y, [&](Dtype* values) { caffe_rng_gaussian(n, mean, deviation, values); });
 }
 
-// Defines y[i] = value. The rest are the arguments between n and y.
+// Defines caffe_gpu_<name>, which sets y[i] = value. The remaining macro arguments are the
+// function's parameters between n and y.
 #define ELEMENTWISE(name, value, ...)                      \
   template <typename T>                                    \
   void caffe_gpu_##name(int n, __VA_ARGS__, T* y) {        \

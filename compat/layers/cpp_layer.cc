@@ -17,8 +17,9 @@ namespace {
 
 using google::protobuf::Message;
 
-// Its random numbers follow from the net's seed and its name. The ranks of a job must start with
-// the same weights, so only a data layer's differ between them from the start.
+// Returns the thread settings for a user's layer. Its random numbers depend on the net's seed and
+// the layer's name. All ranks of a job must start with the same weights, so until the layer is set
+// up, only a data layer's numbers depend on the rank.
 ThreadSettings SettingsFor(const crema::LayerConfig& config, bool has_gpu_code) {
   const crema::Context& context = *config.context();
   crema::Random random(context.seed);
@@ -41,7 +42,7 @@ class CppLayer final : public UserLayer<Dtype> {
  public:
   using typename UserLayer<Dtype>::Blobs;
 
-  // `file` holds its code, and is named in errors.
+  // `file` is the binary that holds the layer's code. Errors name it.
   CppLayer(const crema::LayerConfig& config, const LayerType<Dtype>& type, const string& file)
       : UserLayer<Dtype>(config, config.context()->gpu ? config.context()->device : HostDevice()),
         subject_(file.empty() ? "" : file + ": "),
@@ -92,7 +93,7 @@ class CppLayer final : public UserLayer<Dtype> {
                           "must be in the prototxt, since the layer gives top ", i, " the weight ",
                           layer_->loss(i));
     }
-    // A layer may have changed its own rates, as one with running statistics does.
+    // SetUp may have changed the layer's lr_mult or decay_mult, as it does for running statistics.
     crema::proto::LayerParameter after;
     crema::CopyByName(layer_->crema_settings(), after);
     specs_.assign(after.param().begin(), after.param().end());
@@ -148,7 +149,7 @@ class CppLayer final : public UserLayer<Dtype> {
   shared_ptr<LayerBase<Dtype>> layer_;
 };
 
-// A type's two forms, which REGISTER_LAYER_CLASS adds one after the other.
+// The float and double forms of a layer type, which REGISTER_LAYER_CLASS adds one after the other.
 struct AddedType {
   string file;
   std::tuple<std::optional<LayerType<float>>, std::optional<LayerType<double>>> forms;
@@ -168,7 +169,8 @@ struct AddedType {
   }
 };
 
-// Never destroyed: the creators' code may be in libraries that are gone by then.
+// The table is never destroyed, because the creators' code may be in libraries that are unloaded by
+// then.
 auto& AddedTypes() {
   struct Table {
     std::mutex mutex;

@@ -1,4 +1,4 @@
-// Subclasses of caffe::Layer, as layers of crema's nets.
+// Runs C++ subclasses of caffe::Layer as layers of crema's nets.
 #pragma once
 
 #include "caffe/layer.hpp"
@@ -6,11 +6,12 @@
 
 namespace caffe::detail {
 
-// Under Caffe's API, MemoryData is the class that programs cast it to. Null for any other type.
+// Makes a MemoryData layer from caffe::MemoryDataLayer, because programs cast the layer to that
+// class. Returns null for any other type.
 std::unique_ptr<crema::Layer> MakeIfMemoryData(const crema::LayerConfig& config);
 
-// The object that `layer` runs. Null for one of crema's own layers, and for one whose class was
-// compiled with a fork's schema, since a program's caffe::Layer is not the base of that.
+// Returns the caffe::Layer that `layer` runs. The result is null for one of crema's own layers, and
+// for a class compiled with a fork's schema, which does not derive from the program's caffe::Layer.
 template <typename Dtype>
 shared_ptr<Layer<Dtype>> StockLayerOf(const crema::Layer& layer);
 

@@ -17,7 +17,7 @@ struct RunningThread {
 
 namespace {
 
-// It is no std::exception, so that a user's handlers let it pass.
+// This is not a std::exception, so that a user's exception handlers let it pass.
 struct Interrupted {};
 
 thread_local const RunningThread* this_thread = nullptr;

@@ -15,10 +15,11 @@ class LayerOnBlobs {
 
   virtual ~LayerOnBlobs() = default;
 
-  // Called once. What the layer has put in its tops and its weights stays there.
+  // Makes the layer use the net's blobs, and is called once. Whatever the layer has put in its tops
+  // and its weights stays there.
   virtual void Attach(const States& bottoms, const States& tops, const States& weights,
                       std::function<void()> after_forward) const = 0;
-  // When the net has taken another's weights.
+  // Gives the layer new weight blobs, after its net has begun to share another net's.
   virtual void UseWeights(const States& weights) const = 0;
 };
 

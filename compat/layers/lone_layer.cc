@@ -1,4 +1,5 @@
-// A built-in layer runs by itself in a net that has only an Input for each of its bottoms besides.
+// Runs a built-in layer by itself, in a net that holds only that layer and an Input for each
+// bottom.
 #include <boost/make_shared.hpp>
 
 #include "caffe/layer.hpp"
@@ -12,7 +13,7 @@
 namespace caffe::detail {
 namespace {
 
-// It works on the device of the user's layer that it is a member of, or else on one of its own.
+// A layer that is a member of a user's layer runs on that layer's device. Any other gets its own.
 crema::Context LoneContext(crema::DType dtype) {
   const ThreadSettings& settings = ThreadSettings::Current();
   crema::DeviceOptions options;
@@ -35,7 +36,8 @@ crema::NetDefinition LoneDefinition(const google::protobuf::Message& settings, c
   if (crema::FindLayerSchema(type)) {
     crema::PackPluginLayer(settings, layer);
   } else {
-    // A user's layer often hands on its own settings, so blocks that crema lacks are expected.
+    // A user's layer often passes on its own LayerParameter, so whole blocks that crema lacks are
+    // expected. Only an unknown field within a known block gets a warning.
     for (const string& path : crema::CopyByName(settings, layer)) {
       if (path.find('.') != string::npos) WarnOfForksField(path, type + " layer");
     }
@@ -60,13 +62,13 @@ crema::NetDefinition LoneDefinition(const google::protobuf::Message& settings, c
   }
   for (size_t i = 0; i < tops; ++i) {
     layer.add_top(crema::Text("top[", i, ']'));
-    layer.add_loss_weight(0);  // So its diff is the caller's to give.
+    layer.add_loss_weight(0);  // The caller supplies the top's diff, even for a loss.
   }
   *net.add_layer() = std::move(layer);
   return crema::NetDefinition::From(std::move(net), {"an inner " + type});
 }
 
-// In GPU mode, between the two sides of one GPU if both blobs are there.
+// Copies a blob's data or diff. In GPU mode, the copy stays on the GPU if both blobs are there.
 template <typename Dtype>
 void CopyArray(const Blob<Dtype>& from, Blob<Dtype>& to, bool is_diff = false) {
   BlobState &source = *from.state(), &target = *to.state();
@@ -92,7 +94,7 @@ class LoneNet final : public LoneLayer<Dtype> {
       bottom_.push_back(Wrap(model.blobs[bottom.id]));
     for (const int top : node().tops) top_.push_back(Wrap(model.blobs[top]));
     for (const crema::Weight& weight : model.weights) weights_.push_back(Wrap(weight.blob));
-    // The caller's weights are copied in for each run, so it may replace or share them.
+    // The caller's weights are copied in for each run, so the caller may replace or share them.
     for (size_t i = weights.size(); i < weights_.size(); ++i) {
       weights.push_back(boost::make_shared<Blob<Dtype>>(weights_[i]->shape()));
       CopyArray(*weights_[i], *weights[i]);
@@ -110,7 +112,8 @@ class LoneNet final : public LoneLayer<Dtype> {
     FollowShapes(bottom);
     for (size_t i = 0; i < bottom_.size(); ++i) CopyArray(*bottom[i], *bottom_[i]);
     TakeWeights(weights);
-    // A data layer's runs number its batches. Any other's decide only its random numbers.
+    // The run's number selects a data layer's batch. In any other layer it only seeds the random
+    // numbers.
     if (!bottom_.empty()) net_.set_run(caffe_rng_rand());
     RunForward();
     ShapeTops(top);
@@ -120,7 +123,7 @@ class LoneNet final : public LoneLayer<Dtype> {
     }
   }
 
-  // As in Caffe, it reads the blobs as they stand, which need not be those of the last Forward.
+  // As in Caffe, Backward reads the blobs as they stand, which may differ from the last Forward's.
   void Backward(const Blobs& top, const vector<bool>& propagate_down, const Blobs& bottom,
                 const Weights& weights, const vector<bool>& are_learned) override {
     FollowShapes(bottom);

@@ -1,4 +1,5 @@
-// What crema's own code makes of the settings that a user's layer hands it.
+// Reads the settings that a user's layer passes to crema's fillers, DataTransformer and
+// BaseConvolutionLayer.
 #include "compat/layers/settings.h"
 
 #include "caffe/data_transformer.hpp"
@@ -69,7 +70,7 @@ MeanImage MeanImage::Read(const Message& param, const vector<int>& shape) {
 }
 
 WindowSizes WindowSizes::Read(const Message& param, int axes) {
-  // The rest of what a fork adds to these settings is for its subclass to read.
+  // Fields that a fork has added get no warning here, because its subclass may read them.
   crema::proto::ConvolutionParameter settings;
   crema::CopyByName(param, settings);
   const auto window = crema::WindowSettings::From(settings);

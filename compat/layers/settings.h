@@ -4,8 +4,8 @@
 
 namespace caffe::detail {
 
-// A fork has added `field` to settings that crema's `reader` is given. The user's own layer may be
-// what implements it, so this is no error. It warns once for each field.
+// Warns, once for each field and reader, that crema's `reader` ignores a field that a fork has
+// added. This is not an error, because the user's own layer may implement the field.
 void WarnOfForksField(const std::string& field, const std::string& reader);
 
 }  // namespace caffe::detail

@@ -17,7 +17,7 @@ void RequireUnreshaped(BlobState& own, const Tensor& nets) {
                  " was reshaped by the layer");
 }
 
-// Whether the device can copy between the two by itself.
+// Whether the device can copy directly between the layer's blob and the net's tensor.
 bool AreAlike(crema::Device& device, BlobState& own, const Tensor& nets) {
   return own.blob().dtype() == nets.dtype && own.device().is_host() == device.is_host();
 }
@@ -36,7 +36,7 @@ void Fetch(crema::Device& device, const Tensor& from, const Blob<Dtype>& to, boo
   });
 }
 
-// Makes a blob of the layer's stand for one of the net's, which takes over its memory.
+// Makes the layer's blob stand for one of the net's, which takes over the layer's memory.
 template <typename Dtype>
 void HandOver(Blob<Dtype>& own, const std::shared_ptr<BlobState>& nets) {
   if (own.count() > 0) nets->ShareData(*own.state());
@@ -48,7 +48,7 @@ void HandOver(Blob<Dtype>& own, const std::shared_ptr<BlobState>& nets) {
 template <typename Dtype>
 UserLayer<Dtype>::UserLayer(const crema::LayerConfig& config, std::shared_ptr<crema::Device> device)
     : device_(std::move(device)) {
-  map<string, shared_ptr<Blob<Dtype>>> named;  // A top in place is its bottom.
+  map<string, shared_ptr<Blob<Dtype>>> named;  // In place, a top is its bottom's blob.
   for (const string& name : config.message().bottom()) bottoms_.push_back(named[name] = NewBlob());
   for (const string& name : config.message().top())
     tops_.push_back(named.contains(name) ? named[name] : NewBlob());
@@ -72,8 +72,8 @@ void UserLayer<Dtype>::Attach(const States& bottoms, const States& tops, const S
   }
   for (size_t i = 0; i < tops_.size(); ++i) HandOver(*tops_[i], tops[i]);
   for (size_t i = 0; i < weights_.size(); ++i) {
-    // The net's values count, since the blob may be shared with an earlier layer. The layer's inner
-    // blobs may share both its arrays.
+    // The net's values win, because the weight may be shared with an earlier layer. The memory of
+    // the layer's data and diff is kept, because the layer's inner blobs may share it.
     BlobState& own = *weights_[i]->state();
     std::ranges::copy(weights[i]->blob().GetData(), weights_[i]->mutable_cpu_data());
     if (weights[i]->IsBeside(own)) weights[i]->ShareDiff(own);
@@ -87,8 +87,8 @@ void UserLayer<Dtype>::UseWeights(const States& weights) const {
   for (size_t i = 0; i < weights_.size() && is_attached(); ++i) weights_[i]->Follow(weights[i]);
 }
 
-// Layers keep what they work out in reshaping for their backward call, so it is not done without
-// need.
+// Reshapes the layer only if the bottoms' shapes have changed, because a layer may keep results
+// from its Reshape for its Backward.
 template <typename Dtype>
 crema::Signature UserLayer<Dtype>::Infer(std::span<const Shape> bottoms) const {
   if (!shaped_for_ || !std::ranges::equal(*shaped_for_, bottoms)) {
@@ -140,7 +140,8 @@ void UserLayer<Dtype>::Backward(const Frame& f) const {
   }
 }
 
-// A layer may add to its weights' diffs or assign them, in either run, so it gets the net's.
+// Runs `call` with the layer's weights and their diffs copied from the net, and copies them back.
+// The diffs are included because a layer may add to them or assign them, in Forward or Backward.
 template <typename Dtype>
 void UserLayer<Dtype>::CallWithWeights(const Frame& f, const std::function<void()>& call) const {
   if (is_attached()) return Call(call);
@@ -164,7 +165,7 @@ void UserLayer<Dtype>::Call(const std::function<void()>& call) const {
   };
   for_each_blob([](const auto& blob) { blob->Follow(blob->state()); });
   call();
-  // A GPU's plans expect what the layer wrote to be there already.
+  // A plan on a GPU expects whatever the layer wrote on the host to be uploaded already.
   for_each_blob([&](const auto& blob) {
     if (!is_attached() || blob->state()->device().is_host()) return;
     blob->state()->NoticeWrites();
@@ -216,8 +217,8 @@ void UserLayer<Dtype>::Send(crema::Device& device, const Blob<Dtype>& from, bool
   staged_.Forward(device, like, to);
 }
 
-// What the layer has written to its copy of the weights goes to the net; otherwise it gets the
-// net's.
+// Synchronizes the layer's copy of each weight with the net's. If the layer has changed its copy,
+// that goes to the net. Otherwise the layer gets the net's values.
 template <typename Dtype>
 void UserLayer<Dtype>::ExchangeWeights(const Frame& f) const {
   for (size_t i = 0; i < weights_.size(); ++i) {

@@ -11,9 +11,9 @@ namespace caffe::detail {
 
 // Runs a layer that was written for Caffe, in C++ or in Python, as one of crema's.
 //
-// Under Caffe's API the layer works on the net's blobs. Otherwise it has its own, which are copied
-// to and from the net's. It may shape its tops as it runs, so its forward call is made when the
-// plan asks for their shapes.
+// Under Caffe's API the layer is attached, and works directly on the net's blobs. Otherwise it has
+// blobs of its own, which are copied to and from the net's. The layer may shape its tops as it
+// runs, so its forward function is called from ChooseShapes.
 template <typename Dtype>
 class UserLayer : public crema::SimpleLayer, public LayerOnBlobs {
  public:
@@ -37,7 +37,8 @@ class UserLayer : public crema::SimpleLayer, public LayerOnBlobs {
   const Blobs& tops() const { return tops_; }
   void AddNamelessTop() { tops_.push_back(NewBlob()); }
 
-  // The calls to the user's code. The first returns its weights, and the third reshapes too.
+  // These call the user's code. CallSetUp returns the layer's weights, and CallForward also
+  // reshapes.
   virtual Blobs CallSetUp() const = 0;
   virtual void CallReshape() const = 0;
   virtual void CallForward() const = 0;
@@ -48,7 +49,8 @@ class UserLayer : public crema::SimpleLayer, public LayerOnBlobs {
   shared_ptr<Blob<Dtype>> NewBlob() const;
   bool is_attached() const { return after_forward_ != nullptr; }
   bool IsInPlace(size_t bottom) const { return std::ranges::count(tops_, bottoms_[bottom]) > 0; }
-  // In place, the layer has the top's blob, and the net another for the bottom.
+  // Whether the layer works on a copy of this bottom. That is always so in place, where the layer
+  // sees only the top's blob, and the net has another for the bottom.
   bool IsCopy(size_t bottom) const { return !is_attached() || IsInPlace(bottom); }
 
   void Call(const std::function<void()>& call) const;
@@ -63,8 +65,9 @@ class UserLayer : public crema::SimpleLayer, public LayerOnBlobs {
   std::shared_ptr<crema::Device> device_;
   Blobs bottoms_, tops_;
   mutable crema::HostBatch staged_;
-  mutable std::function<void()> after_forward_;  // Null until it is attached.
-  // Setting up needs the bottoms' shapes, so it waits for the first Infer.
+  mutable std::function<void()> after_forward_;  // Null until the layer is attached.
+  // The bottoms' shapes at the last reshape. This is empty until the first Infer sets the layer up,
+  // because setting up needs those shapes.
   mutable std::optional<vector<crema::Shape>> shaped_for_;
   mutable Blobs weights_;
   mutable vector<crema::WeightSpec> weight_specs_;

@@ -19,18 +19,20 @@ struct BlobName {
   int shown() const { return values.back(); }
 };
 
-// The names of a net in which, as Split layers see to, no value has two readers.
+// The blob names of a net in which Split layers ensure that no value has two readers.
 struct BlobNames {
-  // It gives every name a blob, which takes no memory until it is used.
+  // Gives every name a blob, which takes no memory until it is used.
   explicit BlobNames(crema::Net& net);
 
-  // The name's value once that layer has run, or -1.
+  // Returns the value that `name` stands for once `layer` has run, or -1 if it has none yet.
   int ValueAfter(const BlobName& name, int layer) const;
-  // After those layers' Backward, a name's diff is that of the earliest value that they gave one.
+  // After a backward run over `layers`, Caffe's blob would hold the diff of the earliest of the
+  // name's values that got a gradient. This copies that diff to the blob that the program sees.
   void ShowDiff(const crema::Model& model, const BlobName& name, crema::LayerRange layers) const;
 
   std::vector<BlobName> all;
-  // For each value: its name, or -1 for a loss that has none, and two layers. The last may be -1.
+  // Indexed by value: the index of its name in `all` (-1 for an unnamed loss), the layer that
+  // writes it, and the layer that reads it (-1 if none does).
   std::vector<int> name_of, writer, reader;
 };
 

@@ -1,4 +1,4 @@
-// The members of caffe::Net that only tell what its prototxt declares.
+// The members of caffe::Net that only report what its prototxt declares.
 #include "caffe/net.hpp"
 #include "compat/messages.h"
 #include "compat/nets/named_net.h"
@@ -26,7 +26,7 @@ void Net<Dtype>::NoteDeclarations() {
       if (first_places[id] < 0) first_places[id] = place;
       param_display_names_.push_back(spec.name().empty() ? crema::Text(i) : spec.name());
       if (!spec.name().empty()) param_names_index_.emplace(spec.name(), place);
-      // Caffe gives statistics an lr_mult of 0 as if the prototxt had.
+      // Caffe sets the lr_mult of running statistics to 0, as if the prototxt had given it.
       if (spec.has_lr_mult() || !model.weights[id].learned) has_params_lr_[id] = true;
       if (spec.has_decay_mult()) has_params_decay_[id] = true;
     }

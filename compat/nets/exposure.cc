@@ -23,7 +23,8 @@ bool HaveSameData(const crema::Blob& a, const crema::Blob& b) {
          std::memcmp(a.data().ReadHost(), b.data().ReadHost(), a.data().bytes()) == 0;
 }
 
-// A copy of the model that shares only its layers and its exposed blobs.
+// Returns a copy of the model that shares its layers, weights and exposed blobs, but not its hidden
+// blobs or its caches of packed weights.
 crema::Model TwinOf(const crema::Model& model) {
   crema::Model twin = model;
   for (crema::ModelLayer& layer : twin.layers) layer.cache = std::make_shared<crema::WeightCache>();
@@ -53,13 +54,13 @@ Exposure::Exposure(crema::Net& net, const BlobNames& names,
   for (const crema::Value& value : model().graph.values) {
     if (value.exposed) Expose(value.source);
   }
-  // No record holds the state that recurrent layers began with.
+  // A record lacks the initial state of recurrent layers, so their runs cannot be replayed.
   const auto carries = [](const crema::ModelLayer& layer) { return !layer.carried.empty(); };
   if (model().keeps_all || std::ranges::any_of(model().layers, carries)) ExposeAll();
   ExposeWanted();
 }
 
-// Whether its blob lacks values that a run has given it.
+// Whether the last run computed this name's values without storing them in its blob.
 bool Exposure::IsVirtual(int name) const {
   const BlobName& named = names_.all[name];
   return forward_ && !statuses_[name].is_revealed && !IsExposed(named) &&
@@ -68,7 +69,7 @@ bool Exposure::IsVirtual(int name) const {
 
 void Exposure::Touch(int name, BlobState::Touch touch) {
   const std::lock_guard lock(mutex_);
-  // A program that wants two more blobs of a run is likely to go through them all.
+  // A program that asks for a third hidden blob after one run is likely to read them all.
   if (IsVirtual(name) && reveals_++ > 1) RevealAll();
   Reveal({name});
   Status& status = statuses_[name];
@@ -89,6 +90,7 @@ void Exposure::Expose(int value) {
   net_.Keep(std::array{value, names_.all[name].shown()});
 }
 
+// Exposes every value that crosses an end of the range.
 void Exposure::ExposeEnds(LayerRange layers) {
   for (int value = 0; value < std::ssize(names_.writer); ++value) {
     const int writer = names_.writer[value], reader = names_.reader[value];
@@ -97,7 +99,8 @@ void Exposure::ExposeEnds(LayerRange layers) {
   }
 }
 
-// With a backward run, a name's diff is that of its first value.
+// Exposes the last value of each wanted name. If there is a backward run, the earlier values are
+// exposed too, because a name's diff is that of its first value.
 void Exposure::ExposeWanted() {
   for (size_t name = 0; name < statuses_.size(); ++name) {
     const std::span<const int> values = names_.all[name].values;
@@ -111,7 +114,8 @@ void Exposure::RevealAll() {
   Reveal(all);
 }
 
-// A twin does the work, since the net's own plans may be in use.
+// Recomputes the blobs of these names by replaying the recorded runs. A copy of the model does the
+// work, because the net's own plans may be in use.
 void Exposure::Reveal(const std::vector<int>& names) {
   std::vector<const BlobName*> missing;
   for (const int name : names) {
@@ -154,8 +158,8 @@ void Exposure::ExposeAll() {
   exposes_all_ = true;
 }
 
-// Plans for a backward run. The new plans do the last forward run again, for what their Backward
-// needs of it, and for the values within a name that they expose.
+// Makes plans that allow a backward run, and replays the last forward run with them. The replay
+// computes what Backward needs, and the newly exposed values that in-place layers replace.
 void Exposure::Replan(bool keeps_all) {
   std::vector<bool> writes(model().blobs.size());
   for (const BlobName& name : names_.all) {
@@ -198,6 +202,8 @@ void Exposure::BeforeForward(LayerRange layers, bool is_a_step) {
     forward_->weights.push_back(weight->Freeze());
 }
 
+// Copies, for a record, the data or the diffs of the exposed values that a replay would use.
+// `only_entering` leaves out the data that the replayed layers only write.
 RunRecord::Values Exposure::CopyExposed(bool diffs, bool only_entering) {
   const auto repeats = [&](int layer) {
     return forward_->layers.contains(layer) && IsRepeatable(model(), layer);
@@ -206,7 +212,7 @@ RunRecord::Values Exposure::CopyExposed(bool diffs, bool only_entering) {
   for (const crema::Value& value : model().graph.values) {
     const int id = value.source;
     const bool is_read = repeats(names_.reader[id]), is_made = repeats(names_.writer[id]);
-    // A diff is given to the layer that makes its value.
+    // A value's diff is an input of the layer that writes the value.
     if (!value.exposed || !(diffs ? is_made : is_read || (is_made && !only_entering))) continue;
     const crema::Blob& blob = *model().blobs[id];
     values[id] = copies_[id].Take(net_.context().device, blob, diffs ? blob.diff() : blob.data());
@@ -223,7 +229,8 @@ void Exposure::AfterForward() {
   if (!is_a_step_) RevealTouchedInRun();
 }
 
-// A user's layer has touched them, too late for the plans of that run.
+// Reveals the blobs that a user's layer touched during a run, too late for that run's plans to
+// write them.
 void Exposure::RevealTouchedInRun() {
   std::vector<int> late;
   for (int name = 0; name < std::ssize(statuses_); ++name) {
@@ -234,13 +241,15 @@ void Exposure::RevealTouchedInRun() {
   Reveal(late);
 }
 
-// What the hidden blobs held is lost, as it is in part in Caffe.
+// After a failed run, the hidden blobs' values are lost. In Caffe they would be partly lost too.
 void Exposure::AfterFailure() {
   is_running_ = false;
   forward_.reset();
   backward_.reset();
 }
 
+// Whether a backward run over `layers` can use what the last forward run left: the range is the
+// same, no backward run has come between, and the program cannot have changed a blob or a weight.
 bool Exposure::IsAsRecorded(LayerRange layers) const {
   if (!forward_ || forward_->layers != layers || is_used_up_) return false;
   for (size_t name = 0; name < statuses_.size(); ++name) {
@@ -254,7 +263,8 @@ bool Exposure::IsAsRecorded(LayerRange layers) const {
          });
 }
 
-// Gives the layers that have not run what their Backward needs, from the blobs as they stand.
+// Runs forward each layer that has not run under its present plan, to compute what its Backward
+// needs. The run reads the blobs as they stand, and changes none of them.
 void Exposure::Rehearse(LayerRange layers) {
   const std::vector<bool> writes(model().blobs.size());
   for (const crema::Node& node : model().graph.nodes) {

@@ -9,31 +9,33 @@
 
 namespace caffe::detail {
 
-// Decides which of a net's blobs its plans write, so that a program pays only for those that it
-// uses, and yet reads in any what Caffe would have left there.
+// Decides which of a net's blobs its plans must write. A program pays only for the blobs that it
+// uses, and yet finds in any blob what Caffe would have left there.
 //
-// A blob is hidden until the program touches it. Its values are then worked out from the records
-// of the last runs. It is exposed for good if the touch lasts, or comes after a second run too.
+// A blob is hidden until the program touches it. It is then revealed, which means that its values
+// are recomputed by replaying the last runs. It is exposed for good if the program may keep a
+// pointer to it, or touches it again after another run.
 //
-// The plans are for inference until the first backward run, and are then fused for training. That
-// allows one backward run over the layers of the last forward run, with nothing changed between the
-// two. After any other, every value is exposed, and each layer is a plan of its own.
+// The plans are made for inference until the first backward run, and from then on are fused for
+// training. Such plans allow one backward run, over the layers of the last forward run, with
+// nothing changed in between. Any other backward run exposes every value, and makes each layer a
+// plan of its own.
 class Exposure {
  public:
-  // All three must outlive it.
+  // `net`, `names` and `weights` must outlive this object.
   Exposure(crema::Net& net, const BlobNames& names,
            const std::vector<std::shared_ptr<BlobState>>& weights, bool has_gradients);
 
   // Held while the net runs.
   std::recursive_mutex& mutex() { return mutex_; }
 
-  // From the next run on. It also gives the value a blob, which holds its last values if it is
-  // shown.
+  // Makes the plans write this value from the next run on, and gives it a blob. If the value is the
+  // one that its name shows, the blob holds the last run's result at once.
   void Expose(int value);
   void ExposeAll();
   bool IsExposed(const BlobName& name) const { return model().graph.values[name.shown()].exposed; }
 
-  // If the run `is_a_step`, a backward run follows at once.
+  // `is_a_step` means that the run is part of a solver's step, so a backward run follows at once.
   void BeforeForward(crema::LayerRange layers, bool is_a_step);
   void AfterForward();
   void AfterFailure();
@@ -43,11 +45,11 @@ class Exposure {
 
  private:
   struct Status {
-    bool is_wanted = false;  // For good.
-    bool is_revealed =
-        false;  // Its blob holds what the last runs gave it, or what was written since.
+    bool is_wanted = false;  // Whether the blob is to be exposed for good.
+    // Whether the blob holds what the last runs gave it, or what was written since.
+    bool is_revealed = false;
     int runs_touched = 0;
-    uint64_t last_touch = 0;  // A count of runs.
+    uint64_t last_touch = 0;  // The value of runs_ at the last touch.
   };
 
   const crema::Model& model() const { return net_.model(); }
@@ -70,11 +72,12 @@ class Exposure {
   bool has_gradients_;
   std::recursive_mutex mutex_;
   std::vector<Status> statuses_;
-  bool exposes_all_ = false;  // If so, there are no records.
+  bool exposes_all_ = false;  // If true, no runs are recorded.
+  // is_used_up_ means that a backward run has followed the last forward run.
   bool is_running_ = false, is_a_step_ = false, is_used_up_ = false;
   uint64_t runs_ = 0;
-  int reveals_ = 0;  // Since the last run.
-  // The last forward run, and the last that a backward run followed.
+  int reveals_ = 0;  // The touches since the last run that needed a replay.
+  // The records of the last forward run, and of the last one that a backward run followed.
   std::optional<RunRecord> forward_, backward_;
   uint64_t weights_version_ = 0;    // After the last forward run.
   std::vector<BlobCopies> copies_;  // For each value.

@@ -14,7 +14,7 @@ namespace {
 
 using crema::LayerRange;
 
-// A user's C++ layer may be one, whatever it is called.
+// Whether any layer may be a loss. A user's C++ layer may be one, whatever its type is called.
 bool MayHaveLoss(const crema::proto::NetParameter& net) {
   return std::ranges::any_of(net.layer(), [](const crema::proto::LayerParameter& layer) {
     return layer.type().find("Loss") != std::string::npos || layer.type() == "Yolov3" ||
@@ -22,7 +22,7 @@ bool MayHaveLoss(const crema::proto::NetParameter& net) {
   });
 }
 
-// caffe::Net writes those lines itself, since a program may turn them on and off.
+// caffe::Net logs the debug_info lines itself, because a program may turn them on and off.
 crema::NetDefinition WithoutDebugInfo(crema::NetDefinition definition) {
   definition.message.clear_debug_info();
   return definition;
@@ -90,7 +90,8 @@ const crema::Node* NamedNet::SplitOf(int value) const {
   return model().layers[writer.layer].settings->type() == "Split" ? &writer : nullptr;
 }
 
-// In Caffe a Split's tops are its bottom's memory, so all have what is written to one.
+// Copies the value to the other tops and the bottom of its Split layer, if it has one. In Caffe
+// these all share memory, so a write to one shows in all.
 void NamedNet::ShareWithSplit(int value) {
   const crema::Node* split = SplitOf(value);
   if (!split) return;
@@ -149,6 +150,8 @@ void NamedNet::BeforeForward(LayerRange layers, bool is_a_step) {
         << "a net that was made in CPU mode stays on the CPU; set the mode first";
   }
   NoticeWeights();
+  // The (from, to) copies that give the range its inputs. The program may have written to the
+  // name's shown value, or to a Split's bottom, which in Caffe is the same memory as the input.
   std::vector<std::pair<int, int>> entering;
   for (const BlobName& name : names()) {
     for (const int value : name.values) {

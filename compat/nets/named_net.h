@@ -11,17 +11,18 @@
 
 namespace caffe::detail {
 
+// Returns the definition with its state set to this phase and level, and with these stages added.
 crema::NetDefinition InState(crema::NetDefinition definition, int phase, int level,
                              const std::vector<std::string>& stages);
 
 // A crema::Net as Caffe shows it, with one blob for each name. It keeps Caffe's rules:
-//  - A blob is lasting memory with a shape, and whoever writes or reshapes it last wins.
+//  - A blob is persistent memory with a shape, and whoever writes or reshapes it last wins.
 //  - A forward run shapes and runs the layers of its range, from the blobs as they stand.
 //  - A backward run reads the data and the diffs as they stand. A loss's weight is its diff.
 //  - A user's layer works on the net's own blobs.
 //
-// Where a run begins or ends at one of a name's earlier values, the data or the diff is copied
-// between that and the one that is shown.
+// In-place layers give one name several values, and the program sees only the last. If a run begins
+// or ends at an earlier one, the data or the diff is copied between the two.
 class NamedNet {
  public:
   NamedNet(const crema::NetDefinition& definition, const crema::Context& context);
@@ -34,32 +35,33 @@ class NamedNet {
   const std::vector<BlobName>& names() const { return names_.all; }
   int NameOf(int value) const { return names_.name_of[value]; }  // -1 for a loss that has none.
   const std::vector<std::shared_ptr<BlobState>>& weights() const { return weights_; }
-  // To be held from before a run until after it.
+  // The caller must hold this lock from before a run until after it.
   std::unique_lock<std::recursive_mutex> Lock() { return std::unique_lock(exposure_.mutex()); }
 
-  // What comes before and after those layers run, by whatever means. A solver's step is a forward
-  // run, a backward run and an update.
+  // These must be called around every run of those layers, whoever runs them. `is_a_step` marks a
+  // solver's step, which is a forward run, a backward run and an update.
   void BeforeForward(crema::LayerRange layers, bool is_a_step);
   void AfterForward(crema::LayerRange layers);
   void AfterBackward(crema::LayerRange layers);
   void AfterFailure() { exposure_.AfterFailure(); }
   bool is_running() const { return exposure_.is_running(); }
 
-  // Gives every value a blob, even the earlier ones of a name.
+  // Gives every value a blob, even those that an in-place layer replaces.
   void ExposeAll();
   void Backward(crema::LayerRange layers);
   void Reshape();
 
-  // Warns of the layers that find no weights.
+  // Loads the weights, and warns of each layer that finds none.
   void Load(const crema::StoredWeights& weights);
-  // Throws if a weight blob was reshaped.
+  // Detects the program's writes to the weights. Throws if a weight blob was reshaped.
   void NoticeWeights();
-  // Around anything else that writes the weights.
+  // Any other code that writes the weights calls the first of these before, and the second after.
   void BeforeWritingWeights();
   void PublishWeights();
   void ShareWeightsWith(NamedNet& other);
-  // For a test net whose blobs a solver gives the memory of the weights' moving average, or that of
-  // the training net's weights until the first step. Either may then change unannounced.
+  // For a test net of a solver that keeps a moving average of the weights. The net's weights use
+  // the average's memory, or the training net's until the first step. Either may change
+  // unannounced.
   void FollowAverageOf(const NamedNet& training) { averaged_weights_ = training.weights_; }
 
  private:
@@ -67,7 +69,7 @@ class NamedNet {
   bool IsInput(int value) const {
     return model().graph.nodes[names_.writer[value]].traits.is_input;
   }
-  // The Split layer that makes the value, if one does.
+  // Returns the Split layer that writes the value, or null if another kind of layer does.
   const crema::Node* SplitOf(int value) const;
   void Bring(int from, int to);
   void AttachUsersLayers();

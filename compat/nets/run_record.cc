@@ -8,7 +8,7 @@ namespace {
 using crema::Blob;
 using crema::LayerRange;
 
-// Puts other blobs in a model's places, for as long as it lives.
+// Swaps temporary blobs into a model, and puts the originals back when it is destroyed.
 class StandIns {
  public:
   explicit StandIns(std::shared_ptr<crema::Device> device) : device_(std::move(device)) {}
@@ -18,7 +18,9 @@ class StandIns {
     for (auto& [place, own] : taken_) *place = std::move(own);
   }
 
-  // Only the first call for a place counts.
+  // Replaces `place` with a blob shaped as `like`. With `has_values` it starts with the data of
+  // `like`, which is copied if `is_written` and else borrowed. Only the first call for a place
+  // counts.
   void Add(std::shared_ptr<Blob>& place, const Blob& like, bool has_values, bool is_written) {
     if (!taken_.try_emplace(&place, place).second) return;
     const auto stand_in = std::make_shared<Blob>(device_, like.shape(), like.dtype());
@@ -35,7 +37,7 @@ class StandIns {
   std::map<std::shared_ptr<Blob>*, std::shared_ptr<Blob>> taken_;
 };
 
-// The longest runs of repeatable layers.
+// Returns the maximal ranges of consecutive repeatable layers within `layers`.
 std::vector<LayerRange> RepeatableParts(const crema::Model& model, LayerRange layers) {
   std::vector<LayerRange> parts;
   for (int layer = layers.first; layer < std::ssize(model.layers) && layer <= layers.last;

@@ -14,7 +14,7 @@ using crema::proto::LayerParameter;
 struct Declared {
   LayerParameter layer;
   Origin origin;
-  std::vector<std::vector<std::string*>> readers;  // For each top: the bottoms that are it.
+  std::vector<std::vector<std::string*>> readers;  // For each top, the bottoms that read it.
 };
 
 std::vector<Declared> SelectedLayers(const crema::NetDefinition& definition) {

@@ -1,5 +1,5 @@
-// Writes crema's schema as Caffe's programs know it: write_caffe_schema caffe.proto
-// The two have the same binary form, so a message passes between them as bytes.
+// Writes crema's schema in the form that Caffe's programs expect. Usage: write_caffe_schema FILE.
+// The two schemas have the same wire format, so a message passes between them as bytes.
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
 
@@ -13,7 +13,8 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// Each message has an Engine of its own, and pooling has single sizes.
+// Gives a message its form in Caffe, where each message declares its own Engine enum, and pooling's
+// kernel_size, stride and pad are not repeated fields.
 void Adapt(pb::DescriptorProto& message) {
   const std::string package = ".crema.proto.";
   for (pb::FieldDescriptorProto& field : *message.mutable_field()) {

@@ -13,7 +13,7 @@ const crema::UpdateRule& DescentWithNoDecay() {
 
 }  // namespace
 
-// A rule also takes its step, so it gets a copy of the weights.
+// A rule's kernel also subtracts its step from the weights, so it is given a copy of them.
 void BlobUpdate::TransformDiff(const crema::UpdateRule& rule, crema::Blob& blob,
                                const Operands& operands) {
   if (blob.count() == 0) return;

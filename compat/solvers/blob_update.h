@@ -9,8 +9,8 @@
 
 namespace caffe::detail {
 
-// Applies crema's rules to one weight blob at a time, on its device. A stock step does all that in
-// one sweep, but a solver's subclass may replace any part of it.
+// Applies crema's update rules to one weight blob at a time, on its device. A built-in solver does
+// the whole update in one sweep, but a subclass may replace any part, so these parts are separate.
 class BlobUpdate {
  public:
   struct Operands {

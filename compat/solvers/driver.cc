@@ -63,7 +63,8 @@ bool SolverDriver<Dtype>::is_stock() const {
   return std::ranges::any_of(stock, [&](auto* type) { return *type == typeid(outer_); });
 }
 
-// The inner solver does an NCCL's work within its own step.
+// Whether a step must call the program's code. A plain NCCL callback does not count, because the
+// inner solver averages the gradients within its own step.
 template <typename Dtype>
 bool SolverDriver<Dtype>::CallsProgram() const {
   const auto is_programs = [](auto* callback) { return typeid(*callback) != typeid(NCCL<Dtype>); };
@@ -86,7 +87,7 @@ vector<Net<Dtype>*> SolverDriver<Dtype>::Nets() const {
   return nets;
 }
 
-// What the inner solver holds pointers to.
+// Returns the addresses that the inner solver depends on: its nets, and the weights' memory.
 template <typename Dtype>
 vector<const void*> SolverDriver<Dtype>::Parts() const {
   vector<const void*> parts;
@@ -156,13 +157,14 @@ void SolverDriver<Dtype>::Rebuild() {
   }
   crema::SolverDefinition definition = Definition();
   if (!loads_weights_) definition.message.clear_weights();
-  // A subclass may have a policy of its own, and a constructor cannot tell whether there is one.
+  // An unknown lr_policy is no error yet. A subclass may implement it, and while the Solver's
+  // constructor runs, there is no telling whether the object belongs to a subclass.
   has_own_policy_ = !crema::RateSchedule::IsKnown(definition.message.lr_policy());
   if (has_own_policy_) {
     definition.message.set_lr_policy("fixed");
     definition.message.clear_min_lr();
   }
-  if (definition.message.debug_info()) training.ExposeAll();  // It logs every blob.
+  if (definition.message.debug_info()) training.ExposeAll();  // That logs every blob.
   auto next = std::make_unique<crema::Solver>(std::move(definition), nets);
   loads_weights_ = false;
   if (inner_) next->TakeOver(*inner_);
@@ -173,7 +175,8 @@ void SolverDriver<Dtype>::Rebuild() {
   blob_update_.emplace(training.net()->context().device);
 }
 
-// history_ starts as the inner solver's. What a subclass has added stays while the shapes do.
+// Points history_ at the history of the next inner solver. Blobs that a subclass has added or
+// replaced are kept, as long as the history's shapes are unchanged.
 template <typename Dtype>
 void SolverDriver<Dtype>::FollowHistory(const crema::Solver& next) {
   const auto state_of = [&](const std::shared_ptr<crema::Blob>& blob) {

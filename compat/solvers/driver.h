@@ -15,8 +15,9 @@ class NamedNet;
 template <typename Dtype>
 bool IsProgramsSolverType(const string& type);
 
-// Runs a crema::Solver for a caffe::Solver, with whichever nets and settings that has at the time.
-// Where the program must be called within a step, it does the step's parts through Caffe's API.
+// Runs a crema::Solver (the inner solver) for a caffe::Solver (the outer one), with whichever nets
+// and settings the outer one has at the time. If the program must be called within a step, the
+// driver carries out the step's parts through Caffe's API.
 template <typename Dtype>
 class SolverDriver final : private crema::SolverOverrides {
  public:
@@ -29,19 +30,20 @@ class SolverDriver final : private crema::SolverOverrides {
   void Init(crema::SolverDefinition definition);
   void MakeNets(bool training, bool tests);
 
-  // Makes the inner solver anew if the program has changed the nets or the settings.
+  // Rebuilds the inner solver if the program has changed the nets or the settings.
   void Refresh();
-  // The inner solver, after that, at the outer one's iteration and ready to write the weights.
+  // Calls Refresh, and returns the inner solver, set to the outer one's iteration and ready to
+  // write the weights.
   crema::Solver& Current();
-  // Calls run(inner solver, observer), with all that must come before and after its runs.
+  // Calls run(inner solver, observer), with the locking and bookkeeping that its runs need.
   void Drive(const Run& run);
-  // The same for Step and Solve, which a callback may not call.
+  // Like Drive, but for Step and Solve, which a callback may not call.
   void Train(const Run& run);
 
-  // False for a program's subclass.
+  // Whether the outer solver is one of the built-in classes, and not a program's subclass.
   bool is_stock() const;
   const crema::Origin& origin() const { return definition_.origin; }
-  // Throws if lr_policy is not one of crema's. The result is good until the next call.
+  // Throws if lr_policy is not one of crema's. The result is valid until the next call.
   crema::RateSchedule Schedule();
   void RequireKnownPolicy() {
     if (has_own_policy_) Schedule();
@@ -50,19 +52,21 @@ class SolverDriver final : private crema::SolverOverrides {
     std::erase(outer_.callbacks_, callback);
   }
 
-  // For NCCL, once the step's gradients are ready.
+  // Averages the gradients and the loss over the ranks. NCCL calls this once the gradients are
+  // ready.
   void AverageOverRanks() { loss_ = Current().AverageOverRanks(loss_); }
-  // For a subclass's step that is displayed. The inner solver logs the rate of any other.
+  // Logs a subclass's learning rate on display iterations. The inner solver logs that of a built-in
+  // class.
   void LogRate(double rate) const {
     const int display = outer_.param_.display();
     LOG_IF(INFO,
            inner_->net().context().ranks().own == 0 && display > 0 && outer_.iter_ % display == 0)
         << "Iteration " << outer_.iter_ << ", lr = " << rate;
   }
-  // Follows each of the built-in ApplyUpdates.
+  // Each built-in ApplyUpdate ends by calling this.
   void EndUpdate();
   BlobUpdate& blob_update() { return *blob_update_; }
-  // Zeros on the training net's device, one blob for each of its weight blobs.
+  // Returns a blob of zeros for each of the training net's weight blobs, on that net's device.
   vector<shared_ptr<Blob<Dtype>>> BlobsLikeWeights() const;
 
   void WriteState(const string& weights_path, bool in_hdf5);
@@ -88,18 +92,18 @@ class SolverDriver final : private crema::SolverOverrides {
 
   Solver<Dtype>& outer_;
   const string rule_;
-  crema::SolverDefinition definition_;  // As it was given.
+  crema::SolverDefinition definition_;  // As Init was given it.
   std::unique_ptr<crema::Solver> inner_;
-  // What the inner solver was made from.
+  // The results of Parts() and SettingsButRate() when the inner solver was built.
   vector<const void*> parts_;
   string settings_;
 
   bool loads_weights_ = true, has_own_policy_ = false;
   bool is_driving_ = false, is_training_ = false, overrides_ = false;
-  int first_iter_ = 0;                   // Of this call of Step.
-  double loss_ = 0;                      // Of the step that is under way.
+  int first_iter_ = 0;                   // The iteration at which this Step began.
+  double loss_ = 0;                      // The loss of the step that is under way.
   crema::proto::SolverParameter rates_;  // What Schedule() reads.
-  crema::proto::SolverState progress_;   // Of the snapshot that is being written.
+  crema::proto::SolverState progress_;   // The state of the snapshot being written.
   std::optional<BlobUpdate> blob_update_;
 };
 

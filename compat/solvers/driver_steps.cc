@@ -5,7 +5,8 @@
 
 namespace caffe::detail {
 
-// It logs on rank 0, and does for the inner solver's own runs what Net::Forward would.
+// Logs on rank 0. Around each run that the inner solver makes itself, it also does the bookkeeping
+// that Net::Forward would.
 template <typename Dtype>
 class SolverDriver<Dtype>::Observer final : public crema::SolverObserver {
  public:
@@ -74,10 +75,10 @@ template <typename Dtype>
 void SolverDriver<Dtype>::Drive(const Run& run) {
   Current();
   Observer observer(*this);
-  // A callback's call is a part of the one that is under way.
+  // A call from within a callback is part of the call that is already under way.
   if (is_driving_) return run(*inner_, observer);
 
-  // They are held, in case a callback lets go of one.
+  // The nets are kept alive here, in case a callback releases one.
   vector<std::shared_ptr<NamedNet>> nets;
   vector<std::unique_lock<std::recursive_mutex>> locks;
   for (Net<Dtype>* net : Nets()) locks.push_back(nets.emplace_back(net->named())->Lock());
@@ -150,7 +151,7 @@ template <typename Dtype>
 void SolverDriver<Dtype>::Update() {
   const int iteration = Current().iteration();
   outer_.ApplyUpdate();
-  outer_.iter_ = iteration;  // Since Caffe 1.0, ApplyUpdate has come to count the step itself.
+  outer_.iter_ = iteration;  // An ApplyUpdate written for a Caffe later than 1.0 adds 1 to iter_.
   outer_.net_->named()->NoticeWeights();
 }
 

@@ -37,7 +37,7 @@ NCCL<Dtype>::NCCL(shared_ptr<Solver<Dtype>> solver)
                  "; set solver_count and solver_rank before making the solver");
 }
 
-// The ranks share out the data by one seed.
+// Every rank takes the seed of rank 0, because the ranks must agree on how the data is divided.
 template <typename Dtype>
 NCCL<Dtype>::NCCL(shared_ptr<Solver<Dtype>> solver, const string& uid) : NCCL(std::move(solver)) {
   if (!group_) return;
@@ -88,7 +88,7 @@ bool NCCL<Dtype>::watches_layers() const {
   return typeid(*this) != typeid(NCCL);
 }
 
-// A GPU that waits for a rank that has failed never finishes, so there a failure ends the process.
+// On a GPU, a failure ends the process, because a GPU that waits for a failed rank never finishes.
 template <typename Dtype>
 void NCCL<Dtype>::SolveAsRank() {
   try {
@@ -112,7 +112,7 @@ void NCCL<Dtype>::Run(const vector<int>& gpus, const char* restore) {
   SolverParameter param = solver_->param();
   param.set_type(solver_->type());
 
-  // All are made before any runs, so that a mistake finds no rank waiting.
+  // All solvers are made before any runs, so that an error here leaves no rank waiting.
   vector<std::unique_ptr<NCCL>> others;
   vector<NCCL*> ranks = {this};
   try {
@@ -133,7 +133,8 @@ void NCCL<Dtype>::Run(const vector<int>& gpus, const char* restore) {
   BecomeRank(mode, gpus, 0);
   InitSingleProcess(&ranks);
 
-  // The first failure is the cause of the others, which only find that its rank has left.
+  // Only the first failure is reported. The other ranks then fail merely because that rank has
+  // left.
   std::exception_ptr failure;
   std::once_flag has_failed;
   const auto solve = [&](int rank) {

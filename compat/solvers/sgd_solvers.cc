@@ -7,7 +7,7 @@
 namespace caffe {
 namespace {
 
-// With all that the program has written to it.
+// Returns a weight blob, after taking note of whatever the program has written to it.
 template <typename Dtype>
 crema::Blob& WeightBlob(Net<Dtype>& net, int id) {
   const auto& weights = net.named()->weights();

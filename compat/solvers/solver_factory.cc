@@ -43,7 +43,7 @@ void SolverRegistry<Dtype>::AddCreator(const string& type, Creator creator) {
 
 template <typename Dtype>
 Solver<Dtype>* SolverRegistry<Dtype>::CreateSolver(const SolverParameter& param) {
-  // A Solver goes by the old field solver_type too.
+  // The base Solver also understands the old field solver_type.
   if (param.has_solver_type() && !param.has_type()) return new Solver<Dtype>(param);
   const auto found = Registry().find(param.type());
   if (found != Registry().end()) return found->second(param);

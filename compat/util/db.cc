@@ -16,7 +16,7 @@ class RecordCursor final : public Cursor {
       : reader_(crema::DatabaseReader::Open(source)), first_key_(reader_->key()) {}
 
   void SeekToFirst() override {
-    // Past the last record, the reader has gone round by itself.
+    // Past the last record, the reader has already wrapped around to the first.
     if (is_valid_) reader_->Seek(first_key_);
     is_valid_ = true;
   }
@@ -55,8 +55,8 @@ class RecordTransaction final : public Transaction {
   vector<pair<string, string>> records_;
 };
 
-// It writes in place, unlike crema's commands, since programs need not close what they have
-// committed.
+// Unlike crema's commands, this writes straight into the database's final folder, because a program
+// may commit records and never close the database.
 class Database final : public DB {
  public:
   explicit Database(bool is_lmdb) : is_lmdb_(is_lmdb) {}

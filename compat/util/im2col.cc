@@ -39,9 +39,10 @@ Geometry GeometryOf(const Unfolding& sizes) {
   return geometry;
 }
 
-// Calls visit(row, source, x_tap) for each row of outputs of each channel and tap. `row` is its
-// offset in the columns, and `source` that of the image's row that it reads, or -1 in the padding.
-// The portable kernels find each value's place by itself, which on the CPU is many times slower.
+// Calls visit(row, source, x_tap) for each row of outputs, of each channel and kernel tap. `row` is
+// the row's offset in the column matrix, and `source` is the offset of the image row that it reads,
+// or -1 in the padding. The portable kernels compute each element's position separately, which on
+// the CPU is many times slower.
 template <class Visit>
 void ForEachRow(const Geometry& geometry, Visit visit) {
   const auto& [depth, height, width] = geometry.window;

@@ -25,7 +25,7 @@ crema::Bitmap BitmapOf(const Image& image) {
   return bitmap;
 }
 
-// "jpg" for "JPEG", ".jpg" or "photo.jpg".
+// Returns the lower-case extension, such as "jpg" for "JPEG", ".jpg" or "photo.jpg".
 string TypeOf(const string& name) {
   string type = name.substr(name.rfind('.') + 1);
   for (char& letter : type) letter = static_cast<char>(std::tolower(letter));

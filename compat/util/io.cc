@@ -76,7 +76,8 @@ void ReadSolverParamsFromTextFileOrDie(const string& file, SolverParameter* para
   ReadProtoFromTextFileOrDie(file, param);
   UpgradeSolverAsNeeded(file, param);
   if (param->has_snapshot_prefix()) return;
-  // The message no longer knows its file, which the default comes from.
+  // The default prefix comes from the file's name, which the message does not carry, so it is set
+  // here.
   param->set_snapshot_prefix(std::filesystem::path(file).replace_extension());
 }
 

@@ -3,7 +3,7 @@
 
 namespace caffe::detail {
 
-// crema's product only assigns or adds, so the two factors are applied around it.
+// crema's matrix product can only assign or accumulate, so alpha and beta are applied separately.
 template <typename Dtype>
 void Gemm(bool transposes_a, bool transposes_b, int m, int n, int k, Dtype alpha, const Dtype* a,
           const Dtype* b, Dtype beta, Dtype* c) {

@@ -6,8 +6,8 @@
 
 namespace caffe::detail {
 
-// For the functions that report a failure by their result, as Caffe's readers do. It logs the
-// cause.
+// Runs `body`. If it throws an Error, logs the message and returns false, for the functions that
+// report a failure by their result, as Caffe's readers do.
 template <class Body>
 bool Succeeds(Body body) {
   try {
