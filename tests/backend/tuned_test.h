@@ -21,7 +21,7 @@ using Values = std::vector<float>;
 inline constexpr float kPoison = std::numeric_limits<float>::quiet_NaN();
 inline constexpr Format kChannelsLast{DType::kFloat32, Layout::kChannelsLast};
 
-// Whether ‖got - want‖ ≤ tolerance·‖want‖. A NaN fails.
+// Whether ‖got - want‖ ≤ tolerance·(‖want‖ + 1). A NaN fails.
 inline testing::AssertionResult Close(const Values& got, const Values& want,
                                       double tolerance = 1e-5) {
   double error = 0, size = 0;
@@ -29,12 +29,13 @@ inline testing::AssertionResult Close(const Values& got, const Values& want,
     error += std::pow(double{got[i]} - want[i], 2);
     size += std::pow(double{want[i]}, 2);
   }
-  // The floor is for the odd result that is one value, and happens to cancel.
+  // The 1 allows for a result that is a single value, whose terms happen to cancel.
   if (std::sqrt(error) <= tolerance * (std::sqrt(size) + 1)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "off by " << std::sqrt(error) << " in " << std::sqrt(size);
 }
 
-// The same pixels, `stride` values apart with `gap` between them. A stride of 0 is dense.
+// Returns the pixels of `dense` spaced `stride` values apart, with the value `gap` in between. A
+// stride of 0 leaves them dense.
 inline Values Spread(const Values& dense, int64_t channels, int64_t stride, float gap = kPoison) {
   if (stride == 0 || dense.empty()) return dense;
   const int64_t pixels = std::ssize(dense) / channels;
@@ -43,7 +44,7 @@ inline Values Spread(const Values& dense, int64_t channels, int64_t stride, floa
     std::copy_n(&dense[i * channels], channels, &spread[i * stride]);
   return spread;
 }
-// What the gaps of a result hold, before and after.
+// The value that the gaps of a strided result must hold both before and after an operation.
 inline constexpr float kUntouched = 0.0625f;
 
 // Runs a test on each instruction set that this machine has.
@@ -60,7 +61,8 @@ class TunedTest : public testing::TestWithParam<int64_t>, protected RandomChoice
     for (float& value : values) value = mean + static_cast<float>(random_()) * 0x1p-31f - 1;
     return values;
   }
-  // What a result holds beforehand: if it is to be assigned, nothing that could pass for one.
+  // Returns a result's initial contents: random values to accumulate into, or else NaN, so that an
+  // element that is never assigned shows.
   Values Prior(int64_t count, bool accumulate) {
     return accumulate ? Random(count) : Values(count, kPoison);
   }

@@ -39,7 +39,7 @@ class AdamaxSolver : public SGDSolver<Dtype> {
   }
 };
 
-// It replaces or wraps every part of the update but the rule.
+// Replaces or wraps every part of the update except the rule.
 template <typename Dtype>
 class ShrinkingSolver : public AdamSolver<Dtype> {
  public:
@@ -60,7 +60,7 @@ class ShrinkingSolver : public AdamSolver<Dtype> {
   Blob<Dtype>& Weights(int id) { return *this->net_->learnable_params()[id]; }
 };
 
-// It has an lr_policy, a state and a state file of its own.
+// A solver with its own lr_policy, state and state file.
 template <typename Dtype>
 class SawtoothSolver : public Solver<Dtype> {
  public:
@@ -89,7 +89,7 @@ class SawtoothSolver : public Solver<Dtype> {
   Dtype total_loss_ = 0;
 };
 
-// It has a loop of its own, with two backward runs to a step, and it raises the momentum.
+// A solver with its own loop, which makes two backward runs in each step and raises the momentum.
 template <typename Dtype>
 class LoopingSolver : public NesterovSolver<Dtype> {
  public:
@@ -107,7 +107,8 @@ class LoopingSolver : public NesterovSolver<Dtype> {
   }
 };
 
-// Starts one diff from a value of its own, and then masks another and writes a weight.
+// Gives one diff a starting value. Once the gradients are ready, it overwrites part of another
+// diff, and changes a weight.
 template <typename Dtype>
 class Meddling : public Solver<Dtype>::Callback {
  public:
@@ -146,7 +147,7 @@ class Rescaling : public Net<Dtype>::Callback {
   bool is_forward_ = false;
 };
 
-// `more` overrides these settings.
+// Returns the settings for a small regression problem. The fields in `more` override them.
 inline SolverParameter SmallProblem(const string& more = "") {
   SolverParameter param;
   CHECK(google::protobuf::TextFormat::ParseFromString(R"(
@@ -195,7 +196,7 @@ vector<double> Trained(Solver<Dtype>& solver) {
   return WeightsIn(solver);
 }
 
-// The weights that each of the classes above trains to.
+// Returns the weights that training ends with, for each of the classes above.
 template <typename Dtype>
 map<string, vector<double>> TrainEach() {
   AdamaxSolver<Dtype> adamax(SmallProblem());

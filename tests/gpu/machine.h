@@ -1,4 +1,4 @@
-// Describing the machine that a test runs on.
+// Helpers that detect the test device, and set the environment variables that configure it.
 #pragma once
 
 #include <cstdlib>
@@ -9,7 +9,8 @@
 
 namespace crema::testing {
 
-// Only the test device can be another card, or fail on request.
+// Whether GPU 0 is the simulated test device. Only that device can pose as another card, or fail on
+// request.
 inline bool IsOnTestDevice() {
   for (const auto& [name, value] : GpuModule::Get().Describe(0)) {
     if (name == "Name") return value == "test device";

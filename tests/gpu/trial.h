@@ -24,8 +24,8 @@ inline double RelativeError(const std::vector<double>& got, const std::vector<do
   return std::sqrt(error) / (std::sqrt(size) + 0.1);
 }
 
-// One run of some operations on one device. Every trial with a seed draws the same operands, and
-// they are multiples of 1/32, which each type holds exactly.
+// One run of some operations on one device. Trials with the same seed draw the same operands. These
+// are multiples of 1/32, which every type holds exactly.
 class Trial {
  public:
   Trial(const Context& context, unsigned seed) : context_(context), random_(seed) {}
@@ -40,7 +40,8 @@ class Trial {
     return Put(values, dtype);
   }
 
-  // An operand that is compared afterwards. If it is to be assigned, it holds NaN.
+  // Allocates a result, which ExpectResultsNear later compares. It starts as NaN, unless the
+  // operation accumulates into it.
   Destination Result(const std::string& name, int64_t count, DType dtype, bool accumulate = false,
                      double mean = 0) {
     void* data = Operand(count, dtype, accumulate ? mean : NAN);

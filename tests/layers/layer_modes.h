@@ -21,14 +21,15 @@ struct Labels {
 };
 
 struct Family {
-  std::string type, block;  // The modes' settings go in that block.
+  std::string type, block;  // `block` names the message that holds the modes' settings.
   std::vector<Mode> modes;
-  std::string common;  // Settings of the layer itself.
+  std::string common;  // Settings for every mode, which go outside the block.
   Labels labels;
   double lowest_input = -1;
-  double tolerance = 1e-7;  // Of the gradient.
+  double tolerance = 1e-7;  // The tolerance of the gradient check.
 };
 
+// One layer type in one mode.
 struct Subject {
   static std::vector<Subject> All();
 

@@ -16,7 +16,7 @@ struct RandomNet {
   std::string text;           // Every blob has a name of its own.
   std::string in_place_text;  // The same net, with names reused wherever they can be.
   Shape input;
-  int layers = 0;                   // They are "layer1" and so on.
+  int layers = 0;                   // The layers are named "layer1" and so on.
   std::vector<std::string> hidden;  // The names, in `text`, of the blobs between layers.
 };
 

@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// For the stages that tests of single operations make.
+// Activations for the prologues and epilogues that tests of single operations build.
 inline const ActivationOf<Relu> kRelu({0}), kLeakyRelu({0.25});
 inline const ActivationOf<Clip> kClip({-0.5, 0.75});
 inline const ActivationOf<Sigmoid> kSigmoid({});

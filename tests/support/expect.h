@@ -15,10 +15,10 @@ namespace crema::testing {
 
 ::testing::AssertionResult Contains(const std::string& text, const std::string& part);
 
-// The message of the Error that `body` throws, or "no error".
+// Returns the message of the Error that `body` throws, or "no error".
 std::string ErrorOf(const std::function<void()>& body);
 
-// The warnings that `body` logs, a line each.
+// Returns the warnings that `body` logs, one on each line.
 std::string WarningsOf(const std::function<void()>& body);
 
 }  // namespace crema::testing

@@ -14,11 +14,12 @@ using Values = std::vector<double>;
 // A context with a fixed seed: on the CPU, or on GPU 0 if CREMA_TEST_GPU is set.
 Context TestContext(DeviceOptions options = {});
 
-// Errors call the file "net".
+// Builds a net from prototxt. Error messages give its file name as "net".
 std::unique_ptr<Net> MakeNet(const std::string& text, const Context& context = TestContext(),
                              const NetOptions& options = {});
 
-// One line of prototxt each. Bottoms and tops are names with spaces between.
+// These return prototxt, one line for each layer. `bottoms` and `tops` are names separated by
+// spaces.
 std::string LayerText(const std::string& name, const std::string& type, const std::string& bottoms,
                       const std::string& tops, const std::string& settings = "");
 std::string InputText(const std::string& name, const Shape& shape);
@@ -27,13 +28,13 @@ std::string ShapeText(const Shape& shape);
 inline const std::string kTraining = "state { phase: TRAIN }\n";
 inline const std::string kForceBackward = "force_backward: true\n";
 
-// Uniform in [low, high), and exact in float32.
+// Returns values that are uniform in [low, high), and exact in float32.
 Values RandomValues(int64_t count, uint64_t seed, double low = -1, double high = 1);
 
 // Gives every weight a random value. Statistics get positive ones.
 void RandomizeWeights(Net& net, uint64_t seed);
 
-// The data, or the diffs, of all weight blobs, end to end.
+// These return the data, or the diffs, of all weight blobs, concatenated.
 Values AllWeights(const Net& net);
 Values AllWeightDiffs(const Net& net);
 

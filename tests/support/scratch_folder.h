@@ -14,7 +14,7 @@ class ScratchFolder {
   ~ScratchFolder();
 
   std::string Path(const std::string& name) const { return root_ + "/" + name; }
-  // The names of its entries, hidden ones included, in order.
+  // Returns the sorted names of the folder's entries, hidden ones included.
   std::vector<std::string> List() const;
 
   // These return the path.
@@ -27,7 +27,7 @@ class ScratchFolder {
   std::string root_;
 };
 
-// A serialized Datum of bytes.
+// Returns a serialized Datum that stores its pixels as bytes.
 std::string ImageRecord(int channels, int height, int width, const std::vector<double>& pixels,
                         int label);
 

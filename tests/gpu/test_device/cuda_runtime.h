@@ -108,7 +108,8 @@ cudaError_t LoadKernels(cudaFuncAttributes* attributes);
 void Enqueue(cudaStream_t stream, std::function<void()> work);
 // Calls `thread` as each thread of each block.
 void RunGrid(dim3 blocks, dim3 threads, const std::function<void()>& thread);
-// Every thread of a warp gives a value, and gets that of the lane which differs by `mask`.
+// A warp shuffle: each thread gives a value, and gets that of the lane whose number is its own XOR
+// `mask`.
 uint64_t Exchange(uint64_t value, int mask);
 
 }  // namespace test_device

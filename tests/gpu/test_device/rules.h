@@ -23,8 +23,8 @@ inline void RequireAligned(size_t bytes, std::initializer_list<const void*> poin
   }
 }
 
-// Allocating and freeing may wait for every GPU of the process. That never ends if one of them is
-// running a collective which another has yet to launch.
+// Allocating and freeing may wait for every GPU of the process. That deadlocks if one GPU is
+// running a collective operation that another has yet to launch.
 void RequireNoCollectiveHalfLaunched();
 
 // A test describes a machine or a failure through environment variables.
