@@ -10,8 +10,8 @@
 
 namespace crema {
 
-// Each net has an instance of its own for each such layer, and calls it from one thread at a time.
-// To refuse something, throw any std::exception: the file, line and layer are put before its text.
+// Each net makes its own instance for each such layer, and calls it from one thread at a time. To
+// report an error, throw any std::exception: crema puts the file, line and layer before its text.
 class CustomLayer {
  public:
   // What the prototxt says about the layer.
@@ -24,26 +24,28 @@ class CustomLayer {
 
   struct Shapes {
     std::vector<Dims> tops;
-    std::vector<Dims> weights = {};  // They are filled, learned and stored like any layer's.
+    std::vector<Dims> weights = {};  // These are filled, learned and saved like any layer's.
   };
 
-  // The arrays live until the call returns. Tops never overlap bottoms, even in place.
+  // The arrays are valid until the call returns. Tops never overlap bottoms, even in a layer that
+  // the prototxt runs in place.
   struct ForwardArrays {
     std::vector<Array> bottoms, weights;
     std::vector<MutableArray> tops;
   };
   struct BackwardArrays {
     std::vector<Array> bottoms, weights, tops, top_gradients;
-    // Add to these. One that nobody needs has no values.
+    // Backward must add to these, not assign them. A gradient that is not needed has no values.
     std::vector<MutableArray> bottom_gradients, weight_gradients;
   };
 
   virtual ~CustomLayer() = default;
 
-  // Called whenever the bottoms' shapes may be new.
+  // Returns the shapes of the tops and weights. It is called whenever the bottoms may have been
+  // reshaped.
   virtual Shapes Infer(const std::vector<Dims>& bottoms) const = 0;
   virtual void Forward(const ForwardArrays& arrays) = 0;
-  // Unless it is overridden, a net that needs the layer's gradients throws.
+  // The default throws, so a layer must override this if the net needs its gradients.
   virtual void Backward(const BackwardArrays& arrays);
 };
 
@@ -53,15 +55,15 @@ using CustomLayerFactory = std::function<std::unique_ptr<CustomLayer>(const Cust
 // Throws crema::Error for the name of a built-in type.
 void RegisterLayer(const std::string& type, CustomLayerFactory factory);
 
-// For a class whose constructor takes a Config.
+// Registers a class whose constructor takes a Config.
 template <class Layer>
 void RegisterLayer(const std::string& type) {
   RegisterLayer(type,
                 [](const CustomLayer::Config& config) { return std::make_unique<Layer>(config); });
 }
 
-// Loads a shared library for good, and calls its CremaRegisterLayers. One with layers that were
-// written for Caffe needs none. Throws crema::Error.
+// Loads a shared library, which is never unloaded, and calls its CremaRegisterLayers. A library of
+// layers that were written for Caffe does not need that function. Throws crema::Error.
 void LoadPlugin(const std::string& path);
 
 }  // namespace crema

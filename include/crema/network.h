@@ -1,4 +1,4 @@
-// Inference. Whatever fails here throws crema::Error, and leaves the object usable.
+// The inference API. Any failure throws crema::Error, and leaves the object usable.
 #pragma once
 
 #include <memory>
@@ -12,22 +12,23 @@
 
 namespace crema {
 
-// A net in its TEST phase, and its weights. It never changes, so any threads may share one. A copy
-// is another handle on the same weights, which live as long as any handle or session does.
+// A net in its TEST phase, and its weights. It is immutable, so threads may share one. A copy is
+// another handle on the same weights, which live as long as any handle or session does.
 class Network {
  public:
-  // Every layer that has weights must find them. For a net with none, `weights_path` may be empty.
+  // The weights file must cover every layer that has weights. If the net has no weights,
+  // `weights_path` may be empty.
   static Network Load(const std::string& prototxt_path, const std::string& weights_path,
                       const Options& options = {});
-  // The same, from the contents of those files, which are not needed afterwards.
+  // Like Load, but takes the contents of the two files. The caller may free them afterwards.
   static Network FromMemory(std::string_view prototxt, std::string_view weights,
                             const Options& options = {});
 
-  // The tops of its Input layers, in order.
+  // The tops of the net's Input layers, in order.
   std::vector<std::string> inputs() const;
   // The blobs that no layer reads, in the order of their names.
   std::vector<std::string> outputs() const;
-  // That of any blob, as the prototxt has it.
+  // Returns the shape of any blob, for the input shapes that the prototxt declares.
   Dims shape(const std::string& blob) const;
 
  private:
@@ -47,7 +48,7 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  // Copies values to an input. A `shape` reshapes it, and the rest of the net follows.
+  // Copies values to an input. A non-empty `shape` reshapes the input, and with it the whole net.
   void Set(const std::string& input, std::span<const float> values, const Dims& shape = {});
   // As Set, but without a copy: each Run reads the caller's buffer, and never writes it. The buffer
   // must live until the last Run before the input is set or bound again.
@@ -56,8 +57,8 @@ class Session {
   // Throws if an input was never given.
   void Run();
 
-  // An output or a kept blob of the last Run. The values live until the next call that is not
-  // const.
+  // Returns an output of the last Run, or a blob that Options::keep names. The values are valid
+  // until the next non-const call.
   Array Get(const std::string& blob) const;
 
  private:

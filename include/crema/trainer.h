@@ -1,4 +1,4 @@
-// Training. Whatever fails here throws crema::Error.
+// The training API. Any failure throws crema::Error.
 #pragma once
 
 #include <functional>
@@ -18,8 +18,8 @@ class Trainer {
  public:
   using Scores = std::map<std::string, std::vector<double>>;
 
-  // They run on the thread that steps, and may use the trainer but not step it. What they throw
-  // comes out of Step.
+  // Callbacks run on the thread that calls Step or Solve. They may use the trainer, but not step
+  // it. An exception that they throw propagates to that caller.
   struct Callbacks {
     std::function<void(int iteration, double loss)> on_step = {};
     std::function<void(int iteration, int net, const Scores& scores)> on_test = {};
@@ -36,7 +36,7 @@ class Trainer {
   // Loads the layers whose names match, and returns the names of those that found no weights.
   std::vector<std::string> LoadWeights(const std::string& path);
   void SaveWeights(const std::string& path) const;
-  // Goes on from a .solverstate, as the run that wrote it would have.
+  // Resumes from a .solverstate. Training continues as the run that wrote the file would have.
   void Restore(const std::string& state_path);
   // Writes the weights and the state under the solver's snapshot_prefix.
   void Snapshot();
@@ -48,19 +48,19 @@ class Trainer {
   bool Step(int count = 1);
   // Steps to the solver's max_iter, and takes the last snapshot and test.
   bool Solve();
-  // Ends the Step or Solve that is running, or else the next, after one step. Any thread may call
-  // it.
+  // Ends the running Step or Solve, or else the next one, after one step. Any thread may call this.
   void Stop();
 
   // The steps taken so far, and their loss, averaged over the solver's average_loss.
   int iteration() const;
   double loss() const;
 
-  // Copies values to an input of the training net. A `shape` reshapes it.
+  // Copies values to an input of the training net. A non-empty `shape` reshapes the input.
   void Set(const std::string& input, std::span<const float> values, const Dims& shape = {});
-  // An output or a kept blob of the training net. The values live until the next step or Set.
+  // Returns an output of the training net, or a blob that Options::keep names. The values are valid
+  // until the next step or Set.
   Array Get(const std::string& blob) const;
-  // A layer's weight blobs, to read or write until the next step.
+  // Returns a layer's weight blobs, which the caller may read or write until the next step.
   std::vector<MutableArray> Weights(const std::string& layer);
 
  private:

@@ -1,4 +1,4 @@
-// Between the public types and the inner ones.
+// Converts between the public API's types and crema's internal ones.
 #pragma once
 
 #include <span>
@@ -18,7 +18,8 @@ namespace api {
 DeviceOptions DeviceOptionsOf(const Options& options);
 void ApplyState(const Options& options, proto::NetState& state);
 
-// The input, with `shape` unless that is empty. Throws unless it then has `count` values.
+// Returns the named input, reshaped to `shape` unless that is empty. Throws unless the resulting
+// shape has `count` values.
 Blob& ShapedInput(Net& net, const std::string& name, size_t count, const Dims& shape);
 void SetInput(Net& net, const std::string& name, std::span<const float> values, const Dims& shape);
 

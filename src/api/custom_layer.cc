@@ -27,7 +27,8 @@ class HostArrays {
     return arrays;
   }
 
-  // What is written or added to it reaches `to` by the end of Finish.
+  // Returns a host array with the shape of `like`. Whatever is written or added to the array has
+  // reached `to` by the end of Finish.
   MutableArray Write(const Tensor& like, Destination to) {
     const auto count = static_cast<size_t>(like.count());
     if (!to) return {like.shape.sizes(), {}};
@@ -62,6 +63,7 @@ class HostArrays {
   std::vector<Written> written_;
 };
 
+// Adapts a CustomLayer to the internal Layer interface.
 class UsersLayer final : public SimpleLayer {
  public:
   UsersLayer(const LayerConfig& config, const CustomLayerFactory& factory) : tops_(config.tops()) {

@@ -28,7 +28,8 @@ struct Network::State {
     if (weights) weights->LoadAllInto(model, context);
     if (context.int8) FindCalibration(model, context.int8->calibrations);
     int8 = context.int8;
-    // With both sides up to date, reading changes nothing.
+    // Once the host's and the device's copies are both up to date, a read changes no state, so
+    // sessions on several threads can share the weights.
     for (const Weight& weight : model.weights) {
       weight.blob->data().ReadDevice();
       weight.blob->data().ReadHost();
@@ -86,7 +87,7 @@ Dims Network::shape(const std::string& blob) const {
 struct Session::State {
   static Context ContextFor(const Network::State& network) {
     DeviceOptions device = api::DeviceOptionsOf(network.options);
-    if (network.int8) {  // The file was read once, and need not be there still.
+    if (network.int8) {  // Reuse the network's calibration, whose file may be gone.
       device.precision = Precision::kFloat32;
       device.calibrations.clear();
     }
@@ -106,7 +107,7 @@ struct Session::State {
 
   std::shared_ptr<const Network::State> network;
   Net net;
-  std::vector<std::string> missing;
+  std::vector<std::string> missing;  // The inputs that have not been set yet.
   std::map<std::string, const float*> bound;
   bool has_run = false;
 };
@@ -130,7 +131,7 @@ void Session::Bind(const std::string& input, std::span<const float> buffer, cons
 
 void Session::Run() {
   if (!state_->missing.empty()) Fail("the input ", Quoted(state_->missing[0]), " was never set");
-  // No layer writes its bottoms.
+  // The const_cast is safe because no layer writes its bottoms.
   for (const auto& [name, buffer] : state_->bound)
     state_->net.input(name).data().BorrowHost(const_cast<float*>(buffer));
   state_->has_run = false;

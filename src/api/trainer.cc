@@ -44,7 +44,7 @@ struct Trainer::State final : SolverObserver {
 
   Training training;
   Solver& solver = training.solver();
-  std::vector<std::string> missing;
+  std::vector<std::string> missing;  // The inputs that have not been set yet.
   Callbacks callbacks;
   std::atomic<bool> wants_stop = false;
   int tested_net = 0;

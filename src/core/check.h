@@ -1,4 +1,4 @@
-// Reporting mistakes. Nothing in crema aborts: a failed check throws crema::Error.
+// Error reporting. Nothing in crema aborts: a failed check throws crema::Error.
 #pragma once
 
 #include <sstream>
@@ -10,7 +10,7 @@
 
 namespace crema {
 
-// The parts as a stream prints them, one after another.
+// Concatenates the parts, formatting each as a stream would.
 template <class... Parts>
 std::string Text(const Parts&... parts) {
   std::ostringstream out;
@@ -30,7 +30,7 @@ void Require(bool holds, const Parts&... parts) {
   if (!holds) Fail(parts...);
 }
 
-// A mistake in one field of a prototxt. Whoever knows the file looks up the field's line.
+// An error in one field of a prototxt. Origin::WithErrorContext adds that field's line number.
 class FieldError : public Error {
  public:
   FieldError(std::string field, const std::string& message)
@@ -41,7 +41,8 @@ class FieldError : public Error {
   std::string field_;
 };
 
-// The message begins with the field: FailField("stride", "must be positive, not ", 0).
+// Throws a FieldError whose message begins with the field's name: FailField("stride", "must be
+// positive, not ", 0).
 template <class... Parts>
 [[noreturn]] void FailField(std::string_view field, const Parts&... parts) {
   throw FieldError(std::string(field), Text(field, ' ', parts...));
@@ -52,7 +53,7 @@ void RequireField(bool holds, std::string_view field, const Parts&... parts) {
   if (!holds) FailField(field, parts...);
 }
 
-// Returns `value` if it is from `least` to `most`. NaN is not.
+// Returns `value` if it lies in [least, most], and otherwise throws. NaN is out of range.
 template <class T, class Least, class Most>
 T FieldInRange(std::string_view field, T value, Least least, Most most) {
   const auto number = static_cast<double>(value);

@@ -1,4 +1,4 @@
-// Element types, known at run time and dispatched at the kernel.
+// Element types. They are run-time values, which become C++ types only where a kernel is called.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ enum class DType {
   kFloat64,
   kBFloat16,
   kFloat16,
-  kUInt8,  // Quantized values inside an int8 plan. Of the portable kernels, only Copy takes any.
+  kUInt8,  // Quantized values in an int8 plan. Copy is the only portable kernel that takes them.
 };
 
 // The type that arithmetic on T is done in. Weights, statistics and losses are stored in it.

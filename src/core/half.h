@@ -56,7 +56,7 @@ class Float16 {
     if (size >= std::bit_cast<uint32_t>(65536.0f)) {
       bits_ = size > 0x7f800000 ? 0x7e00 : 0x7c00;
     } else if (size < std::bit_cast<uint32_t>(0x1p-14f)) {
-      // Floats just above 0.5 are 2^-24 apart, as subnormals are, so this sum does the rounding.
+      // Floats just above 0.5 are 2^-24 apart, like binary16's subnormals, so adding 0.5 rounds.
       bits_ = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5f) & 0x7ff;
     } else {
       bits_ = (size - ((127 - 15) << 23) + 0xfff + (size >> 13 & 1)) >> 13;

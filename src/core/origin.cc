@@ -3,7 +3,8 @@
 namespace crema {
 namespace {
 
-// Nearer fields win, so a solver's `type` is not taken for that of a layer inside it.
+// A direct field wins over a nested one, so a solver's `type` is not confused with that of a layer
+// inside it.
 const Origin* Find(const Origin& origin, std::string_view name) {
   if (const auto entries = origin.Entries(name); !entries.empty()) return entries.front();
   for (const Origin& child : origin.children) {

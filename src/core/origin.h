@@ -8,17 +8,17 @@
 
 namespace crema {
 
-// Where a message of a prototxt, and each field in it, was written.
+// The source location of a message in a prototxt, and of each field in it, for error messages.
 struct Origin {
   std::string file;
   int line = 0;  // 0 for a whole file.
   std::string field;
   std::vector<Origin> children;
 
-  // The entries of one field, in order.
+  // Returns the children for the field called `name`, in order.
   std::vector<const Origin*> Entries(std::string_view name) const;
 
-  // "file:line" of the first field called `name`, at any depth, or else of this message.
+  // Returns "file:line" of the first field called `name`, at any depth, or else of this message.
   std::string Where(std::string_view name = "") const;
 
   // Runs `body`, and puts "file:line: " and `subject` before the message of any Error it throws.
@@ -34,7 +34,7 @@ struct Origin {
   }
 };
 
-// How a message names a layer, after its file and line.
+// The prefix that names a layer in an error message, after the file and line.
 inline std::string LayerSubject(std::string_view name) { return "layer " + Quoted(name) + ": "; }
 
 }  // namespace crema

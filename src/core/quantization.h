@@ -8,16 +8,16 @@
 
 namespace crema {
 
-// A byte q stands for scale·(q - zero_point), so 0 is exact.
+// Affine quantization: a byte q stands for scale·(q - zero_point), so 0 is represented exactly.
 struct Quantization {
   static constexpr int kLargestByte = 255;
-  // Between these, neither a scale nor its inverse overflows in the products that kernels form.
+  // Within these limits, neither a scale nor its inverse overflows in the kernels' products.
   static constexpr float kLeastScale = 1e-18f, kMostScale = 1e18f;
 
   float scale = 1;
   int zero_point = 0;
 
-  // The finest one that spans these values and 0.
+  // Returns the finest quantization whose range includes `low`, `high` and 0.
   static Quantization Covering(float low, float high) {
     low = std::min(low, 0.0f);
     high = std::max(high, 0.0f);
@@ -35,11 +35,11 @@ struct Quantization {
 // How an operand is stored: as bytes or, with no quantization, as float32.
 using Coding = std::optional<Quantization>;
 
-// One output channel's weights as bytes, from -127 to 127.
+// One output channel's weights, quantized to the range -127 to 127.
 struct RoundedFilter {
-  std::vector<int8_t> values;  // (the inputs of its group, taps)
+  std::vector<int8_t> values;  // Shaped (input channels of the group, kernel taps).
   float scale;
-  float bias;  // What rounding takes from the output, on average.
+  float bias;  // Added to the output, to correct the mean error from rounding the weights.
 };
 
 }  // namespace crema

@@ -14,10 +14,10 @@ class Random {
   Random() = default;
   CREMA_HOST_DEVICE explicit Random(uint64_t seed) : key_(Mix(seed)) {}
 
-  // An independent sequence for each `branch`: a layer, a run or a record.
+  // Returns an independent sequence for each `branch`, such as a layer, a run or a record.
   CREMA_HOST_DEVICE Random Fork(uint64_t branch) const { return Random(Bits(branch)); }
 
-  // The same sequence, from draw number `count` on.
+  // Returns the same sequence, starting at draw number `count`.
   CREMA_HOST_DEVICE Random Skip(uint64_t count) const {
     Random later = *this;
     later.key_ += count * kStep;
@@ -26,10 +26,10 @@ class Random {
 
   CREMA_HOST_DEVICE uint64_t Bits(uint64_t index) const { return Mix(key_ + (index + 1) * kStep); }
 
-  // In [0, 1).
+  // Returns a uniform number in [0, 1).
   CREMA_HOST_DEVICE float Uniform(uint64_t index) const { return Fraction(Bits(index) >> 40); }
 
-  // Mean 0 and variance 1, by the Box-Muller transform.
+  // Returns a normal number with mean 0 and variance 1, by the Box-Muller transform.
   CREMA_HOST_DEVICE float Gaussian(uint64_t index) const {
     const uint64_t bits = Bits(index);
     const float radius = std::sqrt(-2 * std::log(1 - Fraction(bits >> 40)));

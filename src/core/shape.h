@@ -19,7 +19,7 @@ class Shape {
   static constexpr int64_t kMaxCount = int64_t{1} << 34;
 
   Shape() = default;
-  // Both throw for a negative size, and past the limits above.
+  // Both constructors throw if a size is negative, or if the shape exceeds the limits above.
   Shape(std::initializer_list<int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
   explicit Shape(std::span<const int64_t> sizes);
 
@@ -33,8 +33,8 @@ class Shape {
   int64_t count(int first, int last) const;
   int64_t count(int first = 0) const { return count(first, num_axes()); }
 
-  // The axis that a prototxt means by `axis`, where -1 is the last. Blames `field` if there is
-  // none.
+  // Resolves an axis from a prototxt, where -1 means the last. If the shape has no such axis, it
+  // throws a FieldError for `field`.
   int Axis(int64_t axis, std::string_view field = "axis") const;
 
   // The axes [first, last).

@@ -9,7 +9,7 @@
 
 namespace crema {
 
-// 0 to count - 1, in an order that `random` alone decides.
+// Returns a permutation of 0 to count - 1 that depends only on `random`.
 inline std::vector<int64_t> Shuffled(int64_t count, const Random& random) {
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
@@ -17,12 +17,13 @@ inline std::vector<int64_t> Shuffled(int64_t count, const Random& random) {
   return order;
 }
 
-// Goes round and round `count` items, in a new order in each epoch.
+// Cycles through `count` items endlessly, with a new shuffle for each epoch.
 class EpochOrder {
  public:
-  // The item that comes after `serial` others.
+  // Returns the item at position `serial`, which counts from 0 across all epochs.
   int64_t At(uint64_t serial, int64_t count, const Random& random) {
-    // Records fork the same numbers by their serials, which count up from the other end.
+    // Data layers fork `random` by each record's serial number. Complementing the epoch's number
+    // keeps its branch apart from those.
     const Random of_epoch = random.Fork(~(serial / count));
     if (std::ssize(order_) != count || of_epoch.Bits(0) != drawn_with_) {
       order_ = Shuffled(count, of_epoch);

@@ -3,7 +3,7 @@
 namespace crema {
 
 // The speed-ups that CREMA_DISABLE can turn off one at a time, to find which one is at fault. The
-// variable lists their names, with commas between.
+// variable holds a comma-separated list of their names.
 enum class SpeedUp {
   kFusion,           // "fusion": layers that run as one step.
   kViews,            // "views": blobs that share memory, as a Concat's do.
@@ -13,10 +13,10 @@ enum class SpeedUp {
   kCompiledEngines,  // "compiled_engines": cuDNN's engines that compile at run time.
   kAvx512,           // "avx512": the CPU's 512-bit vectors.
   kVnni,             // "vnni": the CPU's dot products of bytes.
-  kFloatLayers,      // "float_layers": in int8, keeping in float32 the layers that are faster so.
+  kFloatLayers,      // "float_layers": in int8, leaving layers in float32 where that is faster.
 };
 
-// Throws if the variable holds an unknown name.
+// Throws if CREMA_DISABLE holds an unknown name.
 bool IsEnabled(SpeedUp speed_up);
 
 }  // namespace crema

@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kLongestName = 200;
 
-// How many letters must be added, dropped, replaced or swapped with the next. It ignores case.
+// Counts the insertions, deletions, substitutions and adjacent swaps that turn `a` into `b`,
+// ignoring case.
 size_t EditDistance(std::string_view a, std::string_view b) {
   const auto same = [&](size_t i, size_t j) {
     return std::tolower(static_cast<unsigned char>(a[i - 1])) ==

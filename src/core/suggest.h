@@ -6,7 +6,7 @@
 
 namespace crema {
 
-// `; did you mean "x"?` for the known name nearest to `misspelt`, or nothing if none is close.
+// Returns `; did you mean "x"?` for the known name nearest to `misspelt`, or "" if none is close.
 std::string Suggestion(std::string_view misspelt, const std::vector<std::string>& known);
 
 }  // namespace crema

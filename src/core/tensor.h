@@ -1,4 +1,4 @@
-// Views of device memory. None of them owns it.
+// Non-owning views of device memory.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,8 @@ struct Format {
   bool operator==(const Format&) const = default;
 };
 
-// Where a kernel writes: the first writer of a gradient assigns, and later ones add.
+// A kernel's output, which it either overwrites or accumulates into. The first writer of a gradient
+// assigns, and later ones add.
 template <class T>
 struct Sink {
   T* data;
@@ -32,7 +33,7 @@ struct Sink {
   }
 };
 
-// A Sink whose type is known at run time. It is false when nobody needs the result.
+// A Sink whose element type is known only at run time. It is false if the result is not needed.
 struct Destination {
   void* data = nullptr;
   bool accumulate = false;
@@ -53,14 +54,14 @@ struct FeatureMaps {
 
   int64_t batch, channels, positions;
   Layout layout;
-  // Channels-last maps may be a range of the channels of wider ones. This is then the distance from
-  // one pixel to the next, and otherwise 0.
+  // Channels-last maps may be a strided view of some channels of a wider buffer. This is then the
+  // number of values from one pixel to the next, and otherwise 0.
   int64_t pixel_stride = 0;
 
   CREMA_HOST_DEVICE int64_t pixels() const { return batch * positions; }
   CREMA_HOST_DEVICE int64_t count() const { return pixels() * channels; }
   CREMA_HOST_DEVICE int64_t stride() const { return pixel_stride > 0 ? pixel_stride : channels; }
-  // The length of an array that takes the same offsets.
+  // The length that an array needs to be indexed by these offsets, including any stride's gaps.
   CREMA_HOST_DEVICE int64_t extent() const { return pixels() * stride(); }
   // With one channel or one position, the two layouts coincide.
   bool is_channels_last() const {
@@ -74,7 +75,7 @@ struct FeatureMaps {
     return layout == Layout::kNchw ? (image * channels + channel) * positions + position
                                    : (image * positions + position) * stride() + channel;
   }
-  // The offset of value number `index`, in the order of memory.
+  // The offset of value number `index`, counted in memory order and skipping any stride's gaps.
   CREMA_HOST_DEVICE int64_t Offset(int64_t index) const {
     return pixel_stride > 0 ? index / channels * pixel_stride + index % channels : index;
   }
@@ -88,7 +89,7 @@ struct FeatureMaps {
     return Offset(index / positions, channel, index % positions);
   }
 
-  // The place of value number `index`, in the order of memory.
+  // The coordinates of value number `index`, counted in memory order.
   CREMA_HOST_DEVICE Place Locate(int64_t index) const {
     if (layout == Layout::kNchw) {
       return {index / positions / channels, index / positions % channels, index % positions};

@@ -7,6 +7,8 @@
 
 namespace crema {
 
+// One spatial axis of a window. A tap is one element of the kernel. `pad` comes before the input,
+// and `pad_end` after it.
 struct WindowAxis {
   int input = 1, output = 1;
   int kernel = 1, stride = 1, dilation = 1;
@@ -19,7 +21,7 @@ struct WindowAxis {
   CREMA_HOST_DEVICE int Source(int at, int tap) const { return at * stride - pad + tap * dilation; }
   CREMA_HOST_DEVICE bool Contains(int source) const { return source >= 0 && source < input; }
 
-  // The output for which `tap` reads the input coordinate `source`, or -1.
+  // The output for which `tap` reads the input coordinate `source`, or -1 if there is none.
   CREMA_HOST_DEVICE int Reader(int source, int tap) const {
     const int start = source + pad - tap * dilation;
     return start >= 0 && start % stride == 0 && start / stride < output ? start / stride : -1;
@@ -53,8 +55,9 @@ struct Window {
     return (int64_t{z} * height.input + y) * width.input + x;
   }
 
-  // Calls visit(output position, tap) for each tap that reads an input position, in a fixed order.
-  // Gradients gather this way rather than scatter, so they need no atomics and repeat exactly.
+  // Calls visit(output position, tap) for each tap that reads the input `position`, in a fixed
+  // order. Gradients gather this way rather than scatter, so they are deterministic without
+  // atomics.
   template <class Visit>
   CREMA_HOST_DEVICE void ForEachReader(int64_t position, Visit visit) const {
     const int64_t row = position / width.input;

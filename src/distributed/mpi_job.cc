@@ -17,8 +17,8 @@ int NumberIn(const char* variable) {
 }  // namespace
 
 std::shared_ptr<MpiJob> MpiJob::Join() {
-  // Open MPI's launcher tells the size, and so do MPICH's and Slurm's PMI-2. PMIx tells only a
-  // rank.
+  // Open MPI's launcher exports the job's size, as do MPICH's launcher and Slurm's PMI-2. PMIx
+  // exports only a rank.
   const int launched = std::max(NumberIn("OMPI_COMM_WORLD_SIZE"), NumberIn("PMI_SIZE"));
   if (launched == 1 || (launched == 0 && !std::getenv("PMIX_RANK"))) return nullptr;
 

@@ -9,11 +9,12 @@ namespace crema {
 
 class MpiJob : public Group {
  public:
-  // This process's end of the job that it was launched in, or null if it is alone. Throws if there
-  // are other ranks that it cannot reach. A process may call it once.
+  // Joins the job that this process was launched in, or returns null if it is the only rank. Throws
+  // if there are other ranks that it cannot reach. A process may call this only once.
   static std::shared_ptr<MpiJob> Join();
 
-  // One of these two comes last. Every rank must Leave, but any one can end the job with status 1.
+  // The last call must be one of these. Leave ends normally, and every rank must call it. Any one
+  // rank can call Abort, which ends the whole job with status 1.
   virtual void Leave() = 0;
   [[noreturn]] virtual void Abort() = 0;
 };

@@ -19,8 +19,8 @@ std::string HostName() {
   return name.data();
 }
 
-// Open MPI binds a rank to as little as one core unless it is told otherwise, which suits programs
-// with no threads. The CPUs to share out are then those of the launcher.
+// By default, Open MPI binds a rank to as little as one core, which suits only single-threaded
+// programs. In that case, the ranks share out the launcher's CPUs instead.
 std::vector<int> UsableCpus() {
   const bool is_bound_by_default = std::getenv("OMPI_MCA_orte_bound_at_launch") &&
                                    !std::getenv("OMPI_MCA_hwloc_base_binding_policy") &&
@@ -29,7 +29,8 @@ std::vector<int> UsableCpus() {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
   sched_getaffinity(is_bound_by_default ? getppid() : 0, sizeof allowed, &allowed);
-  std::vector<std::pair<int, int>> by_core;  // So that a core's hardware threads go to one rank.
+  // Sorted so that a core's hardware threads stay together.
+  std::vector<std::pair<int, int>> by_core;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (!CPU_ISSET(cpu, &allowed)) continue;
     int first_sibling = cpu;
@@ -43,7 +44,7 @@ std::vector<int> UsableCpus() {
   return cpus;
 }
 
-// This rank's place among those that give the same text, and how many they are.
+// Returns this rank's index among the ranks that pass the same text, and the number of such ranks.
 std::pair<int, int> PlaceAmongEquals(Group& group, const std::string& text) {
   const std::vector<std::string> all = group.Gather(text);
   return {std::count(all.begin(), all.begin() + group.rank(), text), std::ranges::count(all, text)};

@@ -1,15 +1,16 @@
-// Where on its machine each rank of an MPI job runs. Every rank calls these at once.
+// Decides where on its machine each rank of an MPI job runs. These functions are collective, so
+// every rank must call them.
 #pragma once
 
 #include "backend/group.h"
 
 namespace crema {
 
-// How many earlier ranks are on this machine.
+// Returns the number of lower ranks on this machine.
 int LocalRank(Group& group);
 
-// Ranks that may use the same CPUs take a part of them each, by their affinity. Returns the number
-// of threads that suits this rank.
+// Divides the CPUs among the ranks that may use the same ones, and sets this rank's affinity to its
+// part. Returns the number of threads that this rank should use.
 int ShareOutCpus(Group& group);
 
 }  // namespace crema

@@ -54,7 +54,8 @@ struct Socket {
   int file;
 };
 
-// Waits briefly, or until `file` can be read. A signal ends the joining, so that Ctrl-C works.
+// Waits briefly for `file` to become readable, and returns whether it did. Throws after the
+// deadline, or on a signal, so that Ctrl-C works.
 bool WaitToJoin(int file, Clock::time_point deadline) {
   Require(Clock::now() < deadline, "not all ranks joined the job within ", kTimeToJoin.count(),
           " minutes");
@@ -210,7 +211,7 @@ void SocketGroup::MeetOtherThreads() {
   if (has_threads_) Gather("");
 }
 
-// Rank 0 adds the arrays in the order of the ranks, and sends all the same sum.
+// Rank 0 adds the arrays in rank order, and sends the same sum back to every rank.
 void SocketGroup::Start(void* data, int64_t count, DType dtype) {
   RequireJoined();
   const int64_t bytes = count * SizeOf(dtype);

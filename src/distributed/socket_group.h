@@ -8,9 +8,9 @@
 
 namespace crema {
 
-// One end of a job whose ranks are processes or threads of this machine that no launcher started.
-// Each has a Unix socket to rank 0, so when one leaves, the others throw and do not wait for ever.
-// Its rank is known before it has joined, so that nets can be planned for it.
+// One rank of a job whose ranks are processes or threads on this machine, with no launcher. Each
+// has a Unix socket to rank 0, so when one leaves, the others throw rather than hang. The rank is
+// known before Join, so that nets can be planned for it.
 class SocketGroup final : public Group {
  public:
   SocketGroup(int rank, int size);
@@ -18,7 +18,7 @@ class SocketGroup final : public Group {
   SocketGroup& operator=(const SocketGroup&) = delete;
   ~SocketGroup() override { Leave(); }
 
-  // Waits up to five minutes for all ranks to call it with the same name, under the same user.
+  // Waits up to five minutes for all ranks to call Join with the same `job`, as the same user.
   void Join(const std::string& job);
   // Joins all the ranks of a job at once, given in order.
   static void Join(std::span<SocketGroup* const> ranks);
@@ -38,7 +38,8 @@ class SocketGroup final : public Group {
   void Visit(const std::string& job);
   void RequireJoined() const;
   void Send(int peer, Call call, const void* data, int64_t bytes);
-  // Returns the size of the message that follows.
+  // Reads a header, and returns the size of the message that follows. Throws if the header is for
+  // another kind of call.
   int64_t Expect(int peer, Call call);
   std::string ReceiveText(int peer);
   void ReceiveArray(int peer, void* data, int64_t bytes);
@@ -47,7 +48,7 @@ class SocketGroup final : public Group {
   [[noreturn]] void LeaveAndFail(int peer, const char* what);
 
   int rank_, size_;
-  std::vector<int> sockets_;  // For each rank, or -1. Empty while it is in no job.
+  std::vector<int> sockets_;  // One for each rank, or -1. Empty before Join and after Leave.
   bool has_threads_ = false;  // Whether any two ranks share a process.
   std::vector<std::byte> received_;
 };

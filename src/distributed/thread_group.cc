@@ -31,7 +31,7 @@ class ThreadRank final : public Group {
 
   void MeetOtherThreads() override { meeting_->barrier.arrive_and_wait(); }
 
-  // Each rank adds up its own part of the array, for all.
+  // Each rank sums its own slice of the arrays, and writes the result into every rank's array.
   void Start(void* data, int64_t count, DType dtype) override {
     meeting_->arrays[rank_] = data;
     meeting_->barrier.arrive_and_wait();

@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// The ends of a job whose ranks are threads of this process, one for each.
+// Returns one Group for each rank of a job whose ranks are threads of this process.
 std::vector<std::shared_ptr<Group>> MakeThreadGroup(int size);
 
 }  // namespace crema

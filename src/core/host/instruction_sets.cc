@@ -17,7 +17,7 @@ InstructionSets Detect() {
                 __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
   if (!IsEnabled(SpeedUp::kVnni)) return sets;
   sets.avx512_vnni = sets.avx512 && __builtin_cpu_supports("avx512vnni");
-  // Clang's __builtin_cpu_supports has no name for this one before version 18.
+  // Clang's __builtin_cpu_supports has no name for AVX-VNNI before version 18.
   unsigned features = 0, unused = 0;
   sets.avx_vnni = sets.avx2 && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) &&
                   (features & bit_AVXVNNI);

@@ -7,7 +7,7 @@ struct InstructionSets {
   bool avx2 = false, avx512 = false;
   bool avx_vnni = false, avx512_vnni = false;
 
-  // They are found once, at the first call.
+  // Detects the extensions on the first call, and caches the result.
   static const InstructionSets& OfHost();
 };
 

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = 2 << 20;
 
-// Linux may promise more memory than it has, and kill the process when that is touched.
+// Linux may overcommit memory, and then kill the process when it touches the pages.
 bool CouldEverFit(size_t bytes) {
   struct sysinfo machine {};
   return sysinfo(&machine) != 0 || bytes / machine.mem_unit <= machine.totalram + machine.totalswap;

@@ -4,7 +4,7 @@
 
 namespace crema {
 
-// Memory aligned to 64 bytes, on huge pages if it is large. Returns null if there is not enough.
+// Allocates memory aligned to 64 bytes, on huge pages if it is large. Returns null on failure.
 void* AllocateHost(size_t bytes);
 
 struct FreeHost {

@@ -60,7 +60,7 @@ class World final : public MpiJob {
     }
   }
 
-  // MPI moves data only while it is being called.
+  // MPI makes progress on pending sums only while it is being called.
   void Advance() override {
     int done = 0;
     CheckMpi(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done,
