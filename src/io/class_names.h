@@ -12,13 +12,15 @@ namespace crema {
 std::vector<std::string> ReadClassNames(const std::string& path,
                                         const std::function<bool(const std::string&)>& is_class);
 
-// For a net with that many classes. Lines that begin with # are names if the count needs them all.
+// Reads exactly `classes` names, or throws. Lines that begin with # count as names only if the file
+// has exactly `classes` non-blank lines.
 std::vector<std::string> ReadClassNames(const std::string& path, int64_t classes);
 
-// The text of a file that reads back as these names, which must hold no line ends.
+// Returns the text of a file that reads back as these names. They must hold no line breaks.
 std::string ClassNamesText(const std::vector<std::string>& names);
 
-// Equal for names that differ only in Unicode normal form, or in no-break spaces for spaces.
+// Returns a key for comparing names. It ignores the Unicode normal form, and treats a no-break
+// space as a space.
 std::string ClassKey(const std::string& name);
 
 }  // namespace crema

@@ -32,12 +32,12 @@ int CreateNew(const std::string& path, mode_t mode) {
   Fail(path, ": cannot write: ", std::strerror(errno));
 }
 
-// The name that a finished file may be renamed to, for it to appear at `path`. There is none if the
-// file must be written where it is.
+// Returns the name that a finished file must be renamed to, for it to appear at `path`. Returns
+// nullopt if the file must be written in place instead.
 std::optional<fs::path> NameToReplace(const std::string& path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
-  if (exists && S_ISDIR(status.st_mode)) return path;  // The rename says what is wrong.
+  if (exists && S_ISDIR(status.st_mode)) return path;  // The rename will report the error.
   if (exists && (!S_ISREG(status.st_mode) || status.st_nlink > 1)) return {};
   std::error_code ignored;
   fs::path name = fs::absolute(path, ignored);
@@ -51,7 +51,8 @@ std::optional<fs::path> NameToReplace(const std::string& path) {
   return name;
 }
 
-// Only root can give a file away, and others can give it only to a group of their own.
+// Only root can change a file's owner, and other users can choose only a group of their own. The
+// two are therefore set separately, and failures are ignored.
 void CopyPermissions(const struct stat& from, int descriptor) {
   std::ignore = fchown(descriptor, -1, from.st_gid);
   std::ignore = fchown(descriptor, from.st_uid, -1);
@@ -113,7 +114,7 @@ std::string ReadFile(const std::string& path, size_t limit) {
   return bytes;
 }
 
-// A process id would not do: each run in a container gets the same one.
+// The name is random because a process id is not unique: each run in a container gets the same one.
 std::string TemporaryBeside(const std::string& path) {
   std::random_device entropy;
   return fs::path(path).replace_filename(Text(".crema-", std::hex, entropy(), entropy(), ".tmp"));
@@ -139,10 +140,11 @@ void ReplaceFileByPath(const std::string& path,
       if (exists) CopyPermissions(earlier, file.descriptor());
       if (fsync(file.descriptor()) != 0) FailToWrite(path);
       if (rename(temporary.c_str(), name->c_str()) == 0) return;
-      // Nothing can take the place of a file that is mounted, as into a container.
+      // A mount point, such as a file mounted into a container, cannot be replaced by a rename.
       if (errno != EBUSY) FailToWrite(path);
     }
-    unlink(temporary.c_str());  // A pipe may wait for its reader until the process is killed.
+    // Removed first, because the copy to a pipe may block until the process is killed.
+    unlink(temporary.c_str());
     CopyInto(path, file);
   } catch (...) {
     unlink(temporary.c_str());

@@ -15,7 +15,7 @@ class File {
  public:
   // Throws, naming the path and the cause, if it is missing, unreadable or a folder.
   static File OpenToRead(const std::string& path);
-  // A file in TemporaryFolder that vanishes once it is closed. On failure the descriptor is
+  // Creates a file in TemporaryFolder that vanishes once it is closed. On failure the descriptor is
   // negative, and errno is set.
   static File CreateUnnamed();
 
@@ -30,7 +30,7 @@ class File {
   int descriptor_;
 };
 
-// Differs once a file has been written, replaced or removed.
+// A stamp that changes when a file is written, replaced or removed.
 struct FileVersion {
   static FileVersion Of(const std::string& path);
   bool operator==(const FileVersion&) const = default;
@@ -39,7 +39,7 @@ struct FileVersion {
   int64_t bytes = 0, seconds = 0, nanoseconds = 0;
 };
 
-// The file's bytes. Throws if there are more than `limit`.
+// Returns the file's bytes. Throws if there are more than `limit`.
 std::string ReadFile(const std::string& path, size_t limit);
 
 // Calls write(descriptor) on a hidden temporary file, flushes that and renames it to `path`, so a
@@ -49,25 +49,27 @@ std::string ReadFile(const std::string& path, size_t limit);
 // destroy, such as a pipe, a device or a hard link, gets a copy of the finished file instead.
 void ReplaceFile(const std::string& path, const std::function<bool(int)>& write);
 
-// The same, for a library that wants a path: write(temporary) throws to fail.
+// Like ReplaceFile, for a library that needs a path. write(temporary) reports failure by throwing.
 void ReplaceFileByPath(const std::string& path,
                        const std::function<void(const std::string&)>& write);
 void WriteFile(const std::string& path, std::string_view bytes);
 
-// These return false, with errno set, unless they move all the bytes.
+// These return false, with errno set, unless they transfer all the bytes.
 bool WriteAll(int descriptor, std::string_view bytes);
 bool ReadAllAt(int descriptor, size_t offset, std::span<std::byte> bytes);
 
 // Creates the folder of `path` if it is missing, and throws if a file cannot be written there.
 void PrepareToWrite(const std::string& path);
 
-// A random, hidden name beside `path`, which no pattern for `path` matches.
+// Returns a random, hidden name in the folder of `path`. It borrows nothing from the file's name,
+// so a pattern for `path` does not match it.
 std::string TemporaryBeside(const std::string& path);
 
-// TMPDIR, or else /var/tmp, which unlike /tmp is seldom kept in memory.
+// Returns TMPDIR, or else /var/tmp, which unlike /tmp is seldom kept in memory.
 std::string TemporaryFolder();
 
-// `path` as Caffe resolves it, from the working directory; failing that, from `named_in`'s folder.
+// Looks for `path` from the working directory, as Caffe does, and then from the folder of the file
+// `named_in`. Returns `path` unchanged if it is not found.
 std::string ResolvePath(const std::string& path, const std::string& named_in);
 
 }  // namespace crema

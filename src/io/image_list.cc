@@ -26,13 +26,14 @@ std::optional<double> Number(std::string_view word) {
                                                                            : std::nullopt;
 }
 
-// A line and the numbers that end it. Any count of those, from none to all, may be its labels.
+// One line of a list. Any count of its trailing numbers may be labels, since a name may itself end
+// in a number.
 class ListLine {
  public:
   explicit ListLine(std::string_view text) : text_(text) {
-    // Two spaces for the two bytes of a no-break space keep every position as it is in the text.
+    // A no-break space takes two bytes, so replacing it with two spaces preserves every offset.
     const std::string spaced = boost::replace_all_copy(std::string(text), kNoBreakSpace, "  ");
-    // Spreadsheets write empty cells too.
+    // Skips separators at both ends, which spreadsheets write for empty cells.
     begin_ = std::min(spaced.find_first_not_of(kSeparators), spaced.size());
     std::string_view rest = std::string_view(spaced).substr(begin_);
     rest = rest.substr(0, rest.find_last_not_of(kSeparators) + 1);
@@ -61,11 +62,11 @@ class ListLine {
   bool may_be_comment() const { return text_[begin_] == '#'; }
   size_t numbers() const { return numbers_.size(); }
 
-  // The name before that many labels, without the spaces and quotes around it.
+  // The name, if the last `labels` numbers are labels, without the spaces and quotes around it.
   std::string_view TidyName(size_t labels) const {
     return Unquoted(text_.substr(begin_, name_ends_[labels].tidy - begin_));
   }
-  // The same as Caffe takes it: all that comes before the one character that parts it from them.
+  // The name as Caffe reads it: everything up to the last separator character before the labels.
   std::string_view ExactName(size_t labels) const {
     return text_.substr(0, name_ends_[labels].exact);
   }
@@ -73,7 +74,7 @@ class ListLine {
     return {numbers_.rend() - static_cast<ptrdiff_t>(count), numbers_.rend()};
   }
 
-  // Whether it is just a name and that many labels, so that no other reading is worth a look.
+  // Whether the line is just a name and that many labels, so that no other reading need be tried.
   bool IsPlain(size_t labels) const {
     return !may_be_comment() && !mixes_separators_ && numbers() == labels &&
            TidyName(labels) == ExactName(labels);
@@ -92,14 +93,14 @@ class ListLine {
 
   std::string_view text_;
   size_t begin_;
-  std::vector<double> numbers_;     // The last comes first.
-  std::vector<NameEnd> name_ends_;  // For each count of labels.
-  std::string last_word_;           // If there are several words, and the last is no number.
+  std::vector<double> numbers_;     // The trailing numbers, from right to left.
+  std::vector<NameEnd> name_ends_;  // Indexed by the number of labels.
+  std::string last_word_;           // Set if the last of several words is not a number.
   bool mixes_separators_ = false;
 };
 
-// The reading whose file exists. It tries the count of labels that is expected, and then the
-// others.
+// Returns the split of the line whose name is an existing file. It tries the expected number of
+// labels first, and then the others.
 std::optional<ListedImage> FindReading(const ListLine& line, size_t expected,
                                        const std::string& root, const std::string& list) {
   const auto read = [&](size_t labels) -> std::optional<ListedImage> {
@@ -124,7 +125,7 @@ std::vector<ListedImage> ReadImageList(const std::string& path, const std::strin
     if (line.is_blank()) return;
     const bool is_first = images.empty();
     const size_t expected = is_first ? 1 : images[0].labels.size();
-    // A list of millions must not cost a visit to the disk for each line.
+    // Plain lines are not checked on disk, because a list may have millions of them.
     std::optional<ListedImage> image;
     if (is_first || !line.IsPlain(expected)) image = FindReading(line, expected, root, path);
     if (!image) {

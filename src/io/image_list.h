@@ -12,9 +12,10 @@ struct ListedImage {
   int line = 0;
 };
 
-// Each line has a name, which may hold spaces, and then as many numbers as the other lines. With no
-// numbers, the label is 0. Where a line can be read in several ways, or as a comment, a file that
-// FindListed finds under `root` decides.
+// Reads a list in which each line has a name, which may hold spaces, and then its labels. Every
+// line must have the same number of labels, and if that is none, the label is 0. If a line can be
+// split in several ways, or may be a comment, the reading that names a file under `root` wins (see
+// FindListed).
 std::vector<ListedImage> ReadImageList(const std::string& path, const std::string& root);
 
 }  // namespace crema

@@ -53,7 +53,7 @@ std::vector<std::string> SplitAtCommas(const std::string& list) {
 std::string FindListed(const std::string& root, const std::string& name, const std::string& list) {
   std::error_code ignored;
   const auto find = [&](const std::string& file) {
-    // Caffe puts nothing between the two, so a root may also be the start of a name.
+    // Caffe joins the root and the name with no slash, so a root may also be a prefix of the name.
     const bool is_folder =
         !root.empty() && !root.ends_with('/') && !fs::exists(root + file, ignored);
     return ResolvePath(root + (is_folder ? "/" : "") + file, list);
@@ -90,7 +90,7 @@ std::vector<std::string> ReadFileList(const std::string& path) {
     } else if (!words.empty() && exists(Unquoted(words[0]))) {
       for (const std::string& word : words) names.emplace_back(Unquoted(word));
     } else if (!Trimmed(line).starts_with('#')) {
-      names.emplace_back(whole);  // Whoever opens it reports that it is missing.
+      names.emplace_back(whole);  // The code that opens it will report that it is missing.
     }
   });
   Require(!names.empty(), path, ": the list is empty");

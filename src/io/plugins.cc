@@ -21,7 +21,7 @@ struct Loading {
 
 thread_local Loading* loading = nullptr;
 
-// They run only at the first dlopen, so what they did is remembered.
+// Static constructors run only at a library's first dlopen, so their outcome is remembered.
 Loading Open(const std::string& file, void*& library) {
   static std::recursive_mutex mutex;
   static std::map<void*, Loading> opened;
@@ -41,7 +41,7 @@ Loading Open(const std::string& file, void*& library) {
 
 void LoadPlugin(const std::string& path) {
   WithErrorContext(path, [&] {
-    // A bare name is a file here, like any other path, and not one to search for.
+    // dlopen would search the library path for a bare name, so "./" makes it a relative path.
     void* library = nullptr;
     const Loading done = Open(path.find('/') == std::string::npos ? "./" + path : path, library);
     Require(done.failure.empty(), done.failure);

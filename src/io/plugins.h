@@ -7,12 +7,13 @@
 
 namespace crema {
 
-// Loads those that CREMA_PLUGINS names, once. Programs that were written for Caffe have no other
-// way to ask.
+// Loads the plugins that CREMA_PLUGINS names, once. Programs that were written for Caffe have no
+// other way to load one.
 void LoadPluginsOfEnvironment();
 
-// For a library that adds its types from its static constructors, where nothing may be thrown.
-// LoadPlugin throws what `add` has. If the library was linked instead, that ends the process.
+// Runs `add` for a library that registers its types from static constructors, which must not throw.
+// An Error is saved for LoadPlugin to throw. If the library was linked rather than loaded, the
+// Error ends the process.
 void AddWhileLoading(const std::function<void()>& add);
 
 // Runs a user's code, and turns whatever standard exception it throws into an Error.

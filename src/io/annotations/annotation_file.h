@@ -1,4 +1,4 @@
-// Files that say where the objects of an image are. All errors name the file.
+// Readers for files of bounding-box annotations. All errors name the file.
 #pragma once
 
 #include <array>
@@ -20,23 +20,25 @@ struct Annotations {
     bool is_difficult = false;
   };
 
-  std::optional<ImageSize> size;  // Of the image that the pixels are counted in, if the file says.
+  std::optional<ImageSize> size;  // The image size that the corners refer to, if the file gives it.
   std::vector<Object> objects;
 };
 
-// PASCAL VOC's XML.
+// Reads PASCAL VOC's XML.
 Annotations ReadVocAnnotations(const std::string& path, const LabelMap& classes);
 
-// Lines of a class's number, left, top, right and bottom.
+// Reads a text file in which each line has a class's number, left, top, right and bottom.
 Annotations ReadTextAnnotations(const std::string& path, const LabelMap& classes);
 
-// COCO's JSON: a whole data set's, or the file for one image that SSD's scripts cut from that.
+// A COCO JSON file. It covers either a whole data set, or the one image that SSD's scripts split
+// off from such a file.
 class CocoFile {
  public:
   CocoFile(std::string path, const LabelMap& classes);
 
   bool is_data_set() const { return is_data_set_; }
-  // A data set's images are found by their file names, with or without folders.
+  // Returns an image's annotations. In a data set, leading folders are dropped from `image` until
+  // it matches a file_name.
   const Annotations& Find(std::string image) const;
 
  private:

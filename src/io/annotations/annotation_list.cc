@@ -10,10 +10,10 @@
 namespace crema {
 namespace {
 
-// Each way to read a line as two names.
+// Returns every way to split a line into two names.
 std::vector<ListedPair> Readings(std::string_view line, int number) {
   constexpr std::string_view kSeparators = " \t,;";
-  // Two spaces for the two bytes of a no-break space keep every position as it is in the line.
+  // A no-break space takes two bytes, so replacing it with two spaces preserves every offset.
   std::string spaced = boost::replace_all_copy(std::string(line), kNoBreakSpace, "  ");
   spaced.resize(spaced.find_last_not_of(kSeparators) + 1);
   std::vector<ListedPair> readings;
@@ -43,7 +43,7 @@ std::vector<ListedPair> ReadAnnotationList(const std::string& path, const std::s
     }
     if (may_be_comment) return;
     Require(!readings.empty(), "the line needs an image and its annotation file");
-    // The image is missing, which whoever reads it will say.
+    // No split names an existing image. The code that opens the image will report that.
     const auto has_file = [&](const ListedPair& reading) {
       return IsListedFile(root, reading.annotations, path);
     };

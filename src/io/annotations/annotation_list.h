@@ -10,8 +10,8 @@ struct ListedPair {
   int line;
 };
 
-// Each line names an image and then its annotation file. Where the names hold spaces, the files
-// that FindListed finds under `root` decide where the first one ends.
+// Reads a list in which each line names an image and then its annotation file. If the names hold
+// spaces, the line is split where that gives a file that FindListed finds under `root`.
 std::vector<ListedPair> ReadAnnotationList(const std::string& path, const std::string& root);
 
 }  // namespace crema

@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 constexpr int kMaxJsonNesting = 100;
 
 Json ParseCoco(const std::string& text) {
-  // The outlines are most of a data set's file, and are not needed.
+  // Skips the segmentation outlines, which make up most of a data set's file and are not needed.
   return Json::parse(text, [](int depth, Json::parse_event_t event, const Json& parsed) {
     Require(depth <= kMaxJsonNesting, "is nested past the limit of ", kMaxJsonNesting);
     return event != Json::parse_event_t::key || parsed != "segmentation";

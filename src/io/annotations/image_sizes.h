@@ -10,7 +10,7 @@ struct ImageSize {
   int64_t height, width;
 };
 
-// SSD's name_size_file, which has a name, a height and a width on each line.
+// Reads SSD's name_size_file, which has a name, a height and a width on each line.
 std::vector<ImageSize> ReadImageSizes(const std::string& path);
 
 }  // namespace crema

@@ -17,7 +17,8 @@ namespace {
 
 constexpr int kMaxXmlNesting = 100;
 
-// Follows Expat's events. An element is known by its path, so an object's parts are passed over.
+// Handles Expat's parsing events. Elements are matched by their whole path, so the names and boxes
+// inside an object's <part> elements are ignored.
 class VocReader {
  public:
   VocReader(const std::string& path, const LabelMap& classes) : file_(path), classes_(classes) {
@@ -44,13 +45,13 @@ class VocReader {
     if (failure_) std::rethrow_exception(failure_);
     Require(status == XML_STATUS_OK, Place(),
             ": is not XML: ", XML_ErrorString(XML_GetErrorCode(parser_.get())));
-    // Some tools write a size of 0 for one that they do not know.
+    // Some tools write a size of 0 when they do not know the size.
     if (size_.height > 0 && size_.width > 0) annotations_.size = size_;
     return std::move(annotations_);
   }
 
  private:
-  // An exception must not pass through Expat.
+  // An exception must not unwind through Expat, so it is saved here and Read throws it again.
   template <class Body>
   static void Guarded(void* self, Body body) {
     VocReader& reader = *static_cast<VocReader*>(self);
@@ -110,7 +111,7 @@ class VocReader {
   size_t skipped_lines_ = 0;
   int depth_ = 0;
   std::string path_, text_;
-  std::vector<std::string> missing_;  // From the object that is being read.
+  std::vector<std::string> missing_;  // The required elements that the current object still lacks.
   ImageSize size_{};
   Annotations annotations_;
 };

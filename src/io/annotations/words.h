@@ -1,4 +1,4 @@
-// What the readers of SSD's text files share.
+// Helpers for the readers of SSD's text files.
 #pragma once
 
 #include <functional>
@@ -9,13 +9,13 @@
 
 namespace crema {
 
-// Calls visit(words, line's number) for each line that has any, and names the file and the line in
-// what that throws. Spaces, tabs, commas and semicolons part the words, except in double quotes.
-// A line that begins with # is a comment.
+// Calls visit(words, line number) for each line that has words, and adds the file and line to any
+// Error. Spaces, tabs, commas and semicolons separate words, except inside double quotes. A line
+// that begins with # is a comment.
 void ForEachRowOfWords(const std::string& path,
                        const std::function<void(const std::vector<std::string>&, int)>& visit);
 
-// It throws unless the text is a finite number, perhaps with spaces around it.
+// Parses a finite number, which may have spaces around it. Throws for any other text.
 double ParseNumber(std::string_view text);
 
 }  // namespace crema

@@ -25,7 +25,7 @@ std::unique_ptr<DatabaseReader> DatabaseReader::Open(const std::string& path) {
   std::error_code error;
   const fs::path folder = path;
   Require(fs::exists(folder, error), path, ": no such database");
-  // Caffe leaves LevelDB's files in an LMDB that it has mistaken for one, so LMDB comes first.
+  // Caffe leaves LevelDB's files in an LMDB that it mistook for a LevelDB, so LMDB is tested first.
   if (fs::exists(folder / "data.mdb", error)) return ReadLmdb(path);
   Require(fs::exists(folder / "CURRENT", error), path,
           ": is not an LMDB or a LevelDB: a folder with a data.mdb or a CURRENT in it");

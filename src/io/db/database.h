@@ -12,19 +12,19 @@ namespace crema {
 // Reads the records in the order of their keys. The database must not be written meanwhile.
 class DatabaseReader {
  public:
-  // Detects the kind, and stands on the first record. Throws if the database is missing, empty or
-  // cut short. The other calls throw if they meet damage.
+  // Detects LMDB or LevelDB, and starts at the first record. Throws if the database is missing,
+  // empty or truncated. The other calls throw if they find corruption.
   static std::unique_ptr<DatabaseReader> Open(const std::string& path);
   virtual ~DatabaseReader() = default;
 
-  // A LevelDB is read through to find this, the first time.
+  // Returns the number of records. For a LevelDB, the first call scans the whole database.
   virtual int64_t Count() = 0;
 
   // The current record. The views last until the reader moves.
   virtual std::string_view key() const = 0;
   virtual std::string_view value() const = 0;
 
-  // The current value, for any thread to copy once, for as long as the reader lives.
+  // A deferred copy of the current value. Any thread may call `copy`, once, while the reader lives.
   struct LaterValue {
     size_t bytes;
     std::function<std::string()> copy;
@@ -33,7 +33,7 @@ class DatabaseReader {
     return {value().size(), [bytes = std::string(value())]() mutable { return std::move(bytes); }};
   }
 
-  // After the last record comes the first, and it then returns false.
+  // Moves to the next record. After the last one, it wraps to the first and returns false.
   virtual bool Next() = 0;
   virtual void Seek(std::string_view key) = 0;
   virtual void SeekLast() = 0;
@@ -46,7 +46,7 @@ class DatabaseWriter {
    public:
     virtual ~Store() = default;
     virtual void Put(std::string key, std::string value) = 0;
-    virtual void Flush() = 0;  // To the disk.
+    virtual void Flush() = 0;  // Syncs the records to the disk.
   };
 
   // `backend` is "lmdb" or "leveldb". Throws if `path` exists.
@@ -54,7 +54,7 @@ class DatabaseWriter {
   ~DatabaseWriter();
 
   void Put(std::string key, std::string value) { store_->Put(std::move(key), std::move(value)); }
-  // Puts a file of its own in the database's folder.
+  // Writes an extra file into the database's folder.
   void Attach(const std::string& name, const std::string& bytes) const;
   void Finish();
 
@@ -63,7 +63,7 @@ class DatabaseWriter {
   std::unique_ptr<Store> store_;
 };
 
-// A record's position with zeros before it, so that keys sort as numbers do.
+// Pads a record's position with leading zeros, so that keys sort in numerical order.
 std::string NumberedKey(int64_t position, int digits);
 
 }  // namespace crema

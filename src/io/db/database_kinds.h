@@ -1,4 +1,5 @@
-// The two kinds behind database.h. A writer's errors name `path`, while it writes to `folder`.
+// The LMDB and LevelDB implementations of database.h. A writer writes to `folder`, but its errors
+// name `path`.
 #pragma once
 
 #include "io/db/database.h"

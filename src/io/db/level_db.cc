@@ -16,14 +16,14 @@ void Check(const leveldb::Status& status, const std::string& path) {
   if (!status.ok()) Fail(path, ": ", status.ToString());
 }
 
-// With no overlay, it makes a new one.
+// Opens an existing database through `overlay`, or creates a new database if that is null.
 std::unique_ptr<leveldb::DB> OpenLevelDb(const std::string& folder, leveldb::Env* overlay,
                                          const std::string& path) {
   leveldb::Options options;
   if (overlay) options.env = overlay;
   options.create_if_missing = !overlay;
   options.paranoid_checks = true;
-  // Some builds of Caffe cannot read compressed ones.
+  // Some builds of Caffe cannot read compressed databases.
   options.compression = leveldb::kNoCompression;
   options.max_open_files = 100;
   options.block_size = 64 << 10;
@@ -39,7 +39,7 @@ class LevelDbReader final : public DatabaseReader {
       : path_(path), database_(OpenLevelDb(path, overlay_.get(), path)), cursor_(Begin()) {
     Check(cursor_->status(), path_);
     Require(cursor_->Valid(), path_, ": the database is empty");
-    // That is no error, since a journal may be empty, and tools often leave out a *.log.
+    // A missing journal is no error: it may have been empty, and tools often skip *.log files.
     std::vector<std::string> names;
     Check(overlay_->GetChildren(path_, &names), path_);
     LOG_IF(WARNING, std::ranges::none_of(names, [](auto& name) { return name.ends_with(".log"); }))
@@ -110,9 +110,9 @@ class LevelDbStore final : public DatabaseWriter::Store {
   }
 
   void Flush() override {
-    // Compacting an empty range moves the journal's records to a table, whose size LevelDB notes.
-    // A journal that is cut between two records, or lost, would look whole. A failure to compact
-    // shows in the write that follows.
+    // Compacting an empty range moves the journal's records to a table, whose size LevelDB records.
+    // That makes damage detectable, whereas a journal that is lost, or cut between two records,
+    // would look complete. If the compaction fails, the write that follows reports it.
     const leveldb::Slice none;
     database_->CompactRange(&none, &none);
     leveldb::WriteOptions options;

@@ -18,9 +18,9 @@ namespace {
 
 using leveldb::Status;
 
-// Whether a journal or a manifest stops inside a record. LevelDB takes that for a writer's crash,
-// and drops the rest without a word. Such a file is blocks of fragments, none of which crosses into
-// the next block, so the last block tells.
+// Whether a journal or a manifest ends in the middle of a record. LevelDB would assume that a
+// writer had crashed, and silently drop that record. Such a file is a series of blocks, whose
+// fragments never cross into the next block, so only the last block needs checking.
 bool EndsInsideRecord(const std::string& path) {
   constexpr size_t kBlockBytes = 32 << 10;
   // A header has a checksum in four bytes, the length in two, and the kind of fragment in one.
@@ -75,8 +75,8 @@ class Overlay final : public leveldb::EnvWrapper {
     return memory_->LockFile(path, lock);
   }
 
-  // Background work is compaction, which would copy the database into memory. Once a file has been
-  // refused, LevelDB gives that up and goes on serving reads.
+  // Background work is compaction, which would copy the database into memory. Refusing to create
+  // its files makes LevelDB abandon compaction, and go on serving reads.
   void Schedule(void (*work)(void*), void* argument) override {
     refuses_files_ = true;
     memory_->Schedule(work, argument);

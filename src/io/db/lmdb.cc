@@ -38,8 +38,8 @@ LmdbHandle<MDB_env> Open(const std::string& folder, unsigned flags, const std::s
   Check(mdb_env_create(&created), path);
   LmdbHandle<MDB_env> environment(created);
   Check(mdb_env_set_assert(created, FailDamaged), path);
-  // LMDB raises this to the size of the data. Without it, it maps what the writer asked for, which
-  // is often a terabyte.
+  // LMDB raises this map size to the size of the data. By default it would map the size that the
+  // writer asked for, which is often a terabyte.
   Check(mdb_env_set_mapsize(created, 1 << 20), path);
   int status = MDB_SUCCESS;
   const auto open = [&] {
@@ -50,10 +50,10 @@ LmdbHandle<MDB_env> Open(const std::string& folder, unsigned flags, const std::s
   return environment;
 }
 
-// It takes no lock, so a read-only folder serves.
+// The reader takes no lock, so it works in a read-only folder.
 //
-// LMDB maps its file, and trusts every offset and size in it. So the map is touched only under
-// Guarded, and callers get copies.
+// LMDB maps its file, and trusts every offset and size in it. The map is therefore touched only
+// under RunsWithoutFault, and callers get copies.
 class LmdbReader final : public DatabaseReader {
  public:
   explicit LmdbReader(std::string path) : path_(std::move(path)) {
@@ -68,7 +68,7 @@ class LmdbReader final : public DatabaseReader {
     Guarded([&] { return mdb_env_stat(environment_.get(), &statistics); });
     RequireSound(statistics.ms_psize > 0);
     ends_early_ = file_bytes_ / statistics.ms_psize <= info.me_last_pgno;
-    // The rest of a page that is there in part would read as zeros.
+    // The missing part of a partial last page would read as zeros rather than fault.
     RequireSound(!ends_early_ || file_bytes_ % statistics.ms_psize == 0);
     Require(statistics.ms_entries > 0, path_, ": the database is empty");
     RequireSound(statistics.ms_entries < file_bytes_);
@@ -82,15 +82,15 @@ class LmdbReader final : public DatabaseReader {
     Guarded([&] { return mdb_cursor_open(transaction, table_, &cursor); });
     cursor_.reset(cursor);
     MoveTo(MDB_FIRST, 0);
-    // LMDB never writes a page that one transaction both takes and frees. So a file that ends early
-    // is whole if all its records are there.
+    // LMDB never writes a page that one transaction both allocates and frees, so a valid file may
+    // end early. Such a file is accepted if the end of every record can be read.
     for (bool goes_on = ends_early_; goes_on; goes_on = Next()) TouchEndOfValue();
   }
 
   int64_t Count() override { return count_; }
   std::string_view key() const override { return key_; }
 
-  // Records that are only passed over are never read from the disk.
+  // The value is copied on demand, so skipped records are never read from the disk.
   std::string_view value() const override {
     if (!has_value_) Copy(mapped_value_, value_);
     has_value_ = true;
@@ -176,7 +176,8 @@ class LmdbReader final : public DatabaseReader {
     Reach(position);
   }
 
-  // A caller that trusts the count never steps past the last record, so this looks ahead for it.
+  // Notes the new position. At the last counted record, it checks that no more follow, because a
+  // caller that trusts Count would never step that far.
   void Reach(std::optional<int64_t> position) {
     position_ = position;
     if (position != count_ - 1) return;
@@ -190,10 +191,10 @@ class LmdbReader final : public DatabaseReader {
   LmdbHandle<MDB_cursor> cursor_;
   MDB_dbi table_ = 0;
   size_t file_bytes_ = 0;
-  bool ends_early_ = false;  // Before the last page that its header counts.
+  bool ends_early_ = false;  // Whether the file lacks pages that its header counts.
   int64_t count_ = 0;
 
-  std::optional<int64_t> position_;  // Of the current record. Seek does not know it.
+  std::optional<int64_t> position_;  // The current record's index. It is unknown after Seek.
   MDB_val mapped_key_{}, mapped_value_{};
   std::string key_;
   mutable std::string value_;
@@ -231,6 +232,7 @@ class LmdbStore final : public DatabaseWriter::Store {
     return mdb_txn_commit(transaction.release());
   }
 
+  // Commits the pending records, and doubles the map's size for as long as they do not fit.
   void Commit() {
     int status = TryCommit();
     for (; status == MDB_MAP_FULL; status = TryCommit()) {

@@ -15,7 +15,8 @@ void OnFault(int signal, siginfo_t* details, void* context) {
   if (escape) siglongjmp(*escape, 1);
   const struct sigaction& earlier = earlier_actions[signal];
   if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
-    // A fault comes again once this returns, but a signal that was sent must be sent again.
+    // A real fault recurs when this handler returns, but a signal that a process sent must be
+    // raised again.
     sigaction(signal, &earlier, nullptr);
     if (details->si_code <= 0) raise(signal);
   } else if (earlier.sa_flags & SA_SIGINFO) {

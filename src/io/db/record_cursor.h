@@ -7,26 +7,26 @@
 
 namespace crema {
 
-// Goes round and round a database, in the order of its keys or in a new order in each epoch.
+// Cycles through a database endlessly, in key order or with a new shuffle for each epoch.
 class RecordCursor {
  public:
-  // It starts on the first key.
+  // The cursor starts on the first key.
   RecordCursor(std::string path, bool shuffles);
 
-  // Whoever moves the reader must bring it back.
+  // A caller that moves the reader must move it back to the same record.
   DatabaseReader& database() const { return *database_; }
   int64_t Count() const { return keys_.empty() ? database_->Count() : std::ssize(keys_); }
   // The path and the current key, for errors.
   std::string Name() const;
 
-  // To the record that comes after `serial` others, over all epochs.
+  // Moves to the record at position `serial`, which counts from 0 across all epochs.
   void MoveTo(uint64_t serial, const Random& random);
 
  private:
   std::string path_;
   std::unique_ptr<DatabaseReader> database_;
-  uint64_t serial_ = 0;            // Of the current record, if they come in order.
-  std::vector<std::string> keys_;  // If they are shuffled.
+  uint64_t serial_ = 0;            // The current position, when not shuffling.
+  std::vector<std::string> keys_;  // Every key when shuffling, and otherwise empty.
   EpochOrder order_;
 };
 

@@ -45,7 +45,7 @@ std::string Escaped(std::string_view text) {
   return escaped;
 }
 
-// Round numbers that take in a range, on a linear or a logarithmic scale.
+// An axis whose ticks are round numbers that cover a range, on a linear or a logarithmic scale.
 struct Scale {
   Scale(double least, double most, bool logarithmic) : is_logarithmic(logarithmic) {
     least = Warped(least);

@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// An SVG with a panel for each kind of curve, over one axis of iterations.
+// Returns an SVG with a panel for each kind of curve. The panels share the axis of iterations.
 std::string DrawChart(const std::vector<Curve>& curves, const std::string& title);
 
 }  // namespace crema

@@ -31,7 +31,7 @@ std::string LittleEndian(Integer value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-// The bytes, and then their CRC-32C, masked as TensorFlow's records have it.
+// Returns the bytes followed by their CRC-32C, masked as the TFRecord format requires.
 std::string WithChecksum(const std::string& bytes) {
   boost::crc_optimal<32, 0x1edc6f41, ~0U, ~0U, true, true> crc;
   crc.process_bytes(bytes.data(), bytes.size());
@@ -40,7 +40,7 @@ std::string WithChecksum(const std::string& bytes) {
 
 }  // namespace
 
-// TensorBoard reads a folder's files in the order of their names, so these give the microsecond.
+// TensorBoard reads a folder's files in name order, so the name holds the time to the microsecond.
 EventFile::EventFile(const std::string& folder, int first_step)
     : path_(Text(folder, "/events.out.tfevents.", std::fixed, SecondsSinceEpoch(), ".crema.",
                  getpid())),
@@ -48,7 +48,7 @@ EventFile::EventFile(const std::string& folder, int first_step)
   proto::Event version, start;
   version.set_file_version("brain.Event:2");
   Write(version);
-  // TensorBoard passes over the first start that it sees, so a new run writes one too.
+  // TensorBoard ignores the first START event that it sees, so even a fresh run writes one.
   start.set_step(first_step);
   start.mutable_session_log()->set_status(proto::Event::SessionLog::START);
   Write(start);

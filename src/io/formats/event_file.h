@@ -9,10 +9,10 @@ namespace proto {
 class Event;
 }
 
-// A new file of curves for TensorBoard, in `folder`. Each point is written at once.
+// Writes curves to a new TensorBoard event file in `folder`. Points are not buffered.
 class EventFile {
  public:
-  // TensorBoard drops the points from `first_step` on that earlier files in the folder hold.
+  // TensorBoard discards the points at or after `first_step` in the folder's earlier files.
   EventFile(const std::string& folder, int first_step);
   void Add(const std::string& curve, int step, double value);
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kMaxTextLength = 1 << 30;
 
-// Any of HDF5's objects.
+// Owns the id of an HDF5 object of any kind.
 class Handle {
  public:
   explicit Handle(hid_t id) : id_(id) {}
@@ -30,8 +30,8 @@ class Handle {
   hid_t id_;
 };
 
-// HDF5 prints its own errors, by a setting of each thread's. At exit it crashes on a file that it
-// could not close.
+// Stops HDF5 from printing its own errors, which is a per-thread setting. It also disables HDF5's
+// cleanup at exit, which crashes on a file that could not be closed.
 void Quieten() {
   H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
@@ -53,7 +53,7 @@ Handle MakingGroups() {
   return settings;
 }
 
-// The rows of `array` from `first`, as many as `rows` has.
+// Selects rows[0] rows of `array`, starting at row `first`.
 Handle RowsOf(hid_t array, int64_t first, const Shape& rows) {
   Handle space(H5Dget_space(array));
   std::vector<hsize_t> start(rows.num_axes());
@@ -67,7 +67,7 @@ Handle RowsOf(hid_t array, int64_t first, const Shape& rows) {
 struct Hdf5File::State {
   std::string path;
   Handle file;
-  std::map<std::string, Handle> arrays;  // Open ones keep their cache of chunks.
+  std::map<std::string, Handle> arrays;  // Datasets stay open, to keep their chunk caches.
 
   void Check(int64_t status, const char* verb, const std::string& name) const {
     Require(status >= 0, path, ": cannot ", verb, ' ', Quoted(name));
@@ -109,13 +109,13 @@ Hdf5File::~Hdf5File() = default;
 bool Hdf5File::Recognizes(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored))
-    return false;  // Looking would eat from a pipe.
+    return false;  // Probing a pipe would consume its bytes.
   Quieten();
   return H5Fis_hdf5(path.c_str()) > 0;
 }
 
 Hdf5File Hdf5File::Open(const std::string& path) {
-  File::OpenToRead(path);  // For its better errors.
+  File::OpenToRead(path);  // Its errors are clearer than HDF5's.
   Quieten();
   Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
   Require(file >= 0, path, ": is not an HDF5 file, or is damaged, cut short or being written");

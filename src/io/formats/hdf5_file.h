@@ -18,7 +18,7 @@ class Hdf5File {
  public:
   static bool Recognizes(const std::string& path);
   static Hdf5File Open(const std::string& path);
-  // Replaces the file. Errors call it `known_as`.
+  // Creates or overwrites the file at `path`. Errors call it `known_as`.
   static Hdf5File Create(const std::string& path, const std::string& known_as);
 
   Hdf5File(Hdf5File&&) noexcept;
@@ -40,7 +40,7 @@ class Hdf5File {
   void Write(const std::string& name, const Tensor& tensor);
   void WriteInteger(const std::string& name, int value);
   void WriteText(const std::string& name, const std::string& text);
-  // Lengthens the array's first axis, and creates it if need be.
+  // Appends rows along the array's first axis, and creates the array if it is missing.
   void Append(const std::string& name, const Tensor& rows);
 
   // Throws if what was written cannot reach the file.

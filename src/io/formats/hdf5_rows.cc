@@ -106,7 +106,7 @@ void Hdf5Rows::Unpack() {
   block_ = std::vector<std::byte>();
 }
 
-// It follows each reading too, since HDF5 gives zeros for a file that is emptied under it.
+// This is checked after each read too, since HDF5 returns zeros if the file is emptied meanwhile.
 void Hdf5Rows::RequireUnchanged() {
   if (FileVersion::Of(path_) == version_) return;
   held_block_ = -1;

@@ -13,12 +13,12 @@ namespace crema {
 
 class Hdf5File;
 
-// Serves any rows of one dataset in an HDF5 file, in bounded memory. The file is open only during a
-// call, so it stays free to be rewritten.
+// Gives random access to the rows of one dataset in an HDF5 file, in bounded memory. The file is
+// open only during a call, so it stays free to be rewritten.
 //
-// A dataset that fits the budget is read whole, at once. A larger one is read a block at a time.
-// In a random order that would unpack whole chunks for each row, so chunks that span several rows
-// are unpacked once, into a temporary file.
+// A dataset that fits the budget is read whole, at once. A larger one is read a block at a time. In
+// a random order, that would decompress a whole chunk for each row, so a dataset whose chunks span
+// several rows is unpacked once, into a temporary file.
 class Hdf5Rows {
  public:
   struct Options {
@@ -30,11 +30,11 @@ class Hdf5Rows {
   Hdf5Rows(std::string path, std::string name, const Options& options);
 
   const Shape& shape() const { return shape_; }
-  // The bytes of rows that it keeps between calls.
+  // The size of the rows that are cached between calls.
   size_t held_bytes() const { return block_rows_ * row_bytes_; }
 
-  // Writes those rows one after another, and returns where they end. Throws if it needs the file,
-  // and that has changed.
+  // Copies those rows one after another to `to`, and returns where they end. Throws if it must read
+  // the file and the file has changed.
   std::byte* Read(std::span<const int64_t> rows, std::byte* to);
 
  private:
@@ -49,8 +49,8 @@ class Hdf5Rows {
   Shape shape_;
   size_t row_bytes_ = 0;
 
-  int64_t block_rows_ = 1;   // Blocks begin at its multiples.
-  int64_t held_block_ = -1;  // The number of the one in `block_`.
+  int64_t block_rows_ = 1;   // Each block begins at a multiple of this.
+  int64_t held_block_ = -1;  // The index of the block in `block_`, or -1.
   std::vector<std::byte> block_;
 
   bool must_unpack_ = false;

@@ -12,15 +12,15 @@ namespace crema {
 // An array of bytes in the IDX format of MNIST, plain or gzipped, read from start to end.
 class IdxReader {
  public:
-  // Throws unless the array has `rank` axes. `kind` is what it should hold: "images".
+  // Throws unless the array has `rank` axes. `kind` names its contents in errors, as in "images".
   IdxReader(std::string path, int rank, const std::string& kind);
 
   const Shape& shape() const { return shape_; }
 
-  // The next entry along the first axis.
+  // Reads the next entry along the first axis.
   std::string ReadItem() { return Read(shape_.count(1)); }
 
-  // Throws if the file goes on, or its checksum is wrong.
+  // Throws if the file has more bytes, or if its gzip checksum is wrong.
   void RequireEnd();
 
  private:

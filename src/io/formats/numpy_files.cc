@@ -19,14 +19,14 @@ namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Of up to 8 bytes.
+// Decodes an unsigned integer of up to 8 bytes.
 uint64_t LittleEndianValue(std::string_view bytes) {
   uint64_t value = 0;
   bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return boost::endian::little_to_native(value);
 }
 
-// What follows a key in the header, which is a Python dictionary.
+// Returns the text from a key's value onwards. The header is a Python dictionary literal.
 std::string_view EntryOf(std::string_view header, std::string_view key) {
   const size_t at = header.find_first_not_of(": ", header.find(':', header.find(key)));
   Require(at != std::string_view::npos, "its header has no ", key);
@@ -38,7 +38,7 @@ Shape ParseTuple(std::string_view text) {
           "its shape is damaged");
   text = text.substr(1, text.find(')') - 1);
   std::vector<int64_t> sizes;
-  // Python 2 puts an L after each.
+  // Python 2 writes an L after each size.
   for (size_t at = 0; (at = text.find_first_not_of(", L", at)) != std::string_view::npos;) {
     const auto [end, error] = std::from_chars(&text[at], text.end(), sizes.emplace_back());
     Require(error == std::errc(), "its shape is damaged");
@@ -49,7 +49,7 @@ Shape ParseTuple(std::string_view text) {
 
 class ElementType {
  public:
-  // From such as '<f4'.
+  // Parses the quoted dtype that begins `text`, such as '<f4'.
   explicit ElementType(std::string_view text) {
     const std::string_view code = text.substr(std::min<size_t>(2, text.size()), 2);
     constexpr std::array kCodes = {"b1", "i1", "i2", "i4", "i8", "u1",
@@ -81,7 +81,7 @@ class ElementType {
   size_t bytes_;
 };
 
-// Where value number `index` is in Fortran's order, in which the first axis changes fastest.
+// Converts an index in C order to one in Fortran order, in which the first axis changes fastest.
 int64_t FortranOffset(const Shape& shape, int64_t index) {
   int64_t offset = 0;
   for (int axis = shape.num_axes() - 1; axis >= 0; index /= shape[axis--]) {
@@ -103,7 +103,8 @@ std::string NpyHeader(const Tensor& tensor) {
 
 using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 
-// An uncompressed archive in memory. On a disk, libzip would replace the file in its own way.
+// Builds an uncompressed archive in memory. Given a path, libzip would replace the file in its own
+// way, and bypass ReplaceFile.
 ZipSource Archive(const std::map<std::string, Tensor>& arrays) {
   ZipSource bytes(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
   std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
@@ -164,7 +165,7 @@ NumpyArray NumpyArray::Read(const std::string& path) {
 }
 
 void WriteNpz(const std::string& path, const std::map<std::string, Tensor>& arrays) {
-  // libzip writes nothing for an archive with no files, which is just its closing record.
+  // libzip writes nothing for an empty archive, which is just an end-of-central-directory record.
   if (arrays.empty()) return WriteFile(path, "PK\5\6" + std::string(18, '\0'));
   const ZipSource archive = WithErrorContext(path, [&] { return Archive(arrays); });
   ReplaceFile(path, [&](int descriptor) {

@@ -13,7 +13,8 @@ namespace crema {
 inline constexpr size_t kMaxNumpyBytes = (size_t{1} << 32) - 1;
 
 struct NumpyArray {
-  // Of booleans, integers or floats, in either order of bytes and of axes.
+  // Parses a .npy file of booleans, integers or floats, in either byte order, and in C or Fortran
+  // order.
   static NumpyArray Parse(std::string_view bytes);
   static NumpyArray Read(const std::string& path);
 
@@ -21,7 +22,8 @@ struct NumpyArray {
   std::vector<double> values;  // The last axis changes fastest.
 };
 
-// Whole or not at all. The tensors are float32 or float64, planar and in host memory.
+// Writes an .npz file atomically. The tensors must be float32 or float64, in the kNchw layout and
+// in host memory.
 void WriteNpz(const std::string& path, const std::map<std::string, Tensor>& arrays);
 
 }  // namespace crema

@@ -48,11 +48,12 @@ class LogReader {
   std::vector<Curve> curves;
 
  private:
-  // "0: loss = 0.5 (* 1 = 0.5 loss)"
+  // `output` is text such as "0: loss = 0.5 (* 1 = 0.5 loss)".
   void AddOutput(const std::string& net, std::string_view output) {
     const std::string_view rest = After(output, ": ").value_or("");
     const std::string name = net + std::string(rest.substr(0, rest.find(" = ")));
-    // "train loss" is the smoothed one, and an output with several values gives its first.
+    // The curve "train loss" already holds the smoothed loss. Of an output with several values,
+    // only the first is kept.
     if (name == "train loss" || (name == last_output_ && !output.starts_with("0:"))) return;
     last_output_ = name;
     Add(name, rest.ends_with(" loss)") ? Curve::Kind::kLoss : Curve::Kind::kScore,

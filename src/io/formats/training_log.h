@@ -13,10 +13,11 @@ struct Curve {
 
   std::string name;
   Kind kind;
-  std::map<int, double> points;  // By iteration. A resumed run's replace those that it repeats.
+  // Values by iteration. A resumed run's points replace those of the iterations that it repeats.
+  std::map<int, double> points;
 };
 
-// In the order they first appear.
+// Returns the curves in the order in which they first appear.
 std::vector<Curve> ParseTrainingLog(std::string_view text);
 
 }  // namespace crema

@@ -17,8 +17,8 @@ void ReadAll(std::istream& words, const char* expected, Values&... values) {
 
 }  // namespace
 
-// Each image is "# index", which reads as a comment; its path; its channels, height and width; the
-// number of windows; and a line for each of those.
+// An image's entry has these parts: "# index", which is skipped as a comment; its path; its
+// channels, height and width; its number of windows; and a line for each window.
 WindowFile WindowFile::Parse(std::string_view text, const std::string& file,
                              const std::string& root) {
   WindowFile parsed;

@@ -11,10 +11,10 @@ struct WindowFile {
   struct Box {
     int image, label;
     float overlap;
-    int left, top, right, bottom;  // All four are inside it.
+    int left, top, right, bottom;  // All four edges are inclusive.
   };
 
-  // `root` is where the images are, which tells a path that begins with # from a comment.
+  // `root` is the images' folder. It is needed to tell a path that begins with # from a comment.
   static WindowFile Parse(std::string_view text, const std::string& file, const std::string& root);
 
   std::vector<std::string> images;

@@ -116,7 +116,7 @@ Bitmap DecodeImage(std::string_view bytes, Colours colours) {
   if (IsJpeg(bytes)) return DecodeJpeg(bytes, colours);
   if (bytes.starts_with("\x89PNG")) return DecodePng(bytes, colours);
   if (bytes.starts_with("BM")) return DecodeBmp(bytes, colours);
-  // Each order of bytes, for TIFF and for BigTIFF.
+  // These are the signatures of TIFF and BigTIFF, in both byte orders.
   for (const std::string_view start : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (bytes.starts_with(start)) return DecodeTiff(bytes, colours);
   }

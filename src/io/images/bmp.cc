@@ -1,6 +1,6 @@
-// Windows and OS/2 bitmaps: with a palette, plain or run-length encoded, or with 16 to 32 bits.
-// The libraries that read all of these either fill in a file that is cut short, or link dozens of
-// others.
+// Decodes Windows and OS/2 bitmaps: paletted ones, plain or run-length encoded, and those with 16
+// to 32 bits a pixel. The libraries that read all of these either make up the pixels of a truncated
+// file, or link dozens of other libraries.
 #include <boost/endian/conversion.hpp>
 
 #include <algorithm>
@@ -98,7 +98,8 @@ class BmpReader {
              image.row(is_top_down_ ? line : height_ - 1 - line) + x * image.channels);
   }
 
-  // The colour of index number `x` among those that are packed from byte `first` on.
+  // Returns the colour of pixel `x`, in a run of packed palette indices that begins at byte
+  // `first`.
   uint32_t PaletteColour(int64_t first, int64_t x) const {
     return palette_[Number<1>(first + x * bits_ / 8) >> (8 - bits_ - x * bits_ % 8) &
                     ((1 << bits_) - 1)];
@@ -120,8 +121,8 @@ class BmpReader {
 
   // Each pair of bytes is a count and a value to repeat, or a zero and an escape.
   void ReadRuns(Bitmap& image) const {
-    enum Escape { kEndOfLine, kEndOfImage, kJump };  // Any other is a count of plain values.
-    // Pixels that the runs pass over have the first colour.
+    enum Escape { kEndOfLine, kEndOfImage, kJump };  // Any other code counts literal pixels.
+    // Pixels that the runs skip get the palette's first colour.
     for (int64_t x = 0; x < width_; ++x) Put(palette_[0], is_top_down_ ? 0 : height_ - 1, x, image);
     for (int64_t y = 1; y < height_; ++y) std::copy(image.row(0), image.row(1), image.row(y));
     int64_t at = start_, line = 0, x = 0;

@@ -1,4 +1,4 @@
-// The formats behind bitmap.h. Each decoder throws if the file is damaged.
+// The decoders and encoders behind bitmap.h. Each decoder throws if the file is damaged.
 #pragma once
 
 #include "io/images/bitmap.h"

@@ -1,4 +1,4 @@
-// Each of these three needs the one before it.
+// These three headers must stay in this order, because each needs the one before it.
 // clang-format off
 #include <cstdio>
 #include <jpeglib.h>
@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kQuality = 95;    // OpenCV's.
+constexpr int kQuality = 95;    // OpenCV's default.
 constexpr int kMaxScans = 500;  // Real files have about ten, and each is a sweep over the image.
 constexpr int kExifMarker = JPEG_APP0 + 1;
 
@@ -29,7 +29,7 @@ std::string MessageOf(j_common_ptr codec) {
   return message.data();
 }
 
-// From 1 to 8, or 0 if the marker gives none.
+// Returns the EXIF orientation, from 1 to 8, or 0 if the marker has none.
 int OrientationIn(const jpeg_marker_struct& marker) {
   const std::string_view bytes(reinterpret_cast<const char*>(marker.data), marker.data_length);
   if (!bytes.starts_with("Exif\0\0"sv)) return 0;
@@ -90,7 +90,7 @@ class JpegReader {
         has_end_marker_ = false;
         return;
       case JWRN_EXTRANEOUS_DATA:
-        // Bytes left over in place of the end marker are filling, as in an unfinished download.
+        // Stray bytes with no end marker after them are filler, as in an unfinished download.
         Require(has_end_marker_, "is a damaged JPEG: it is cut short");
         return;
       case JWRN_ADOBE_XFORM:
@@ -122,8 +122,8 @@ class JpegReader {
     }
   }
 
-  // libjpeg warns of a cut inside a Huffman scan, but not of one between two scans. An arithmetic
-  // scan may end early by design, so there only the end marker shows that it is whole.
+  // libjpeg warns if a file is truncated inside a Huffman scan, but not between two scans. An
+  // arithmetic-coded scan may end early by design, so only the end marker shows that it is whole.
   bool HasEveryScan() const {
     if (codec_.arith_code) return false;
     for (int c = 0; c < codec_.num_components; ++c) {

@@ -11,7 +11,8 @@
 namespace crema {
 namespace {
 
-// OpenCV stretches 8-bit text to the range of a byte, and leaves binary values as they are.
+// As in OpenCV, 8-bit samples of the text formats are scaled to 0-255, but those of binary PGM and
+// PPM are left as they are.
 int ToByte(sample value, const pam& header) {
   if (header.maxval > UINT8_MAX) return static_cast<int>(value >> 8);
   const bool stretches = header.format != RPGM_FORMAT && header.format != RPPM_FORMAT;
@@ -21,7 +22,7 @@ int ToByte(sample value, const pam& header) {
 }  // namespace
 
 Bitmap DecodeNetpbm(std::string_view bytes, Colours colours) {
-  // The library would end the process once it has given its message.
+  // libnetpbm ends the process after it reports an error, so the handler throws first.
   static std::once_flag installed;
   std::call_once(installed, pm_setusererrormsgfn,
                  [](const char* cause) { Fail("is a damaged PBM, PGM or PPM: ", cause); });

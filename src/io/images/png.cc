@@ -78,7 +78,8 @@ std::string EncodePng(const Bitmap& image) {
     Fail("cannot be made a PNG: ", header.message);
   }
   bytes.resize(size);
-  // With the sRGB chunk, a reader would weigh the colours differently in making them grey.
+  // Drops the sRGB chunk, which would make a reader weight the colours differently when it converts
+  // to grey.
   constexpr size_t kAfterHeader = 33, kSrgbChunk = 13;
   if (bytes.compare(kAfterHeader + 4, 4, "sRGB") == 0) bytes.erase(kAfterHeader, kSrgbChunk);
   return bytes;

@@ -8,7 +8,7 @@
 namespace crema {
 namespace {
 
-// Keys' kernel, with a = -0.75.
+// Keys' cubic convolution kernel, with a = -0.75.
 double Cubic(double distance) {
   constexpr double kA = -0.75;
   const double d = std::abs(distance);
@@ -61,14 +61,15 @@ class Taps {
   std::vector<float> weights;
 
  private:
-  // How much of [begin, end) lies over input i. If either axis grows, OpenCV takes only two inputs,
-  // and the second stands for all that is past the first.
+  // Returns how much of [begin, end) overlaps input i. If either axis grows, OpenCV uses only two
+  // inputs, and gives the second all of the overlap past the first.
   static double Shared(double begin, double end, double i, bool averages) {
     const double last = averages || i <= begin ? std::min(end, i + 1) : end;
     return std::max(0.0, last - std::max(begin, i));
   }
 
-  // The inputs from `first` on, of which those past an edge are the one at that edge.
+  // Adds the weights of one output, whose inputs begin at `first`. An input past an edge is clamped
+  // to that edge.
   template <class Weight>
   void Add(int64_t first, Weight weight) {
     const int64_t kept = firsts.emplace_back(std::clamp<int64_t>(first, 0, inputs_ - length));
@@ -104,7 +105,8 @@ void AddRow(const uint8_t* __restrict from, float weight, int64_t count, float* 
 
 }  // namespace
 
-// Rows are mixed first, since that vectorises, and leaves only the result's rows to filter across.
+// The vertical filter runs first, since it vectorises, and the horizontal filter then runs only on
+// the result's rows.
 Bitmap Resample(const Bitmap& image, int64_t height, int64_t width, Interpolation method) {
   if (height == image.height && width == image.width) return image;
   Bitmap result(image.channels, height, width);

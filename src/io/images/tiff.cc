@@ -41,8 +41,8 @@ struct TiffSource {
     return 1;
   }
 
-  // Most warnings are harmless. But the JPEG and fax decoders only warn when they make up pixels,
-  // and a tag that lies past the end of the file, such as the palette, is only warned of too.
+  // Most warnings are harmless. But the JPEG and fax decoders give no more than a warning when they
+  // make up pixels, and so does libtiff when a tag, such as the palette, lies past the file's end.
   static int OnWarning(TIFF* tiff, void* handle, const char* module, const char* format,
                        va_list arguments) {
     const std::string_view name = module ? module : "";
@@ -90,7 +90,7 @@ Bitmap DecodeTiff(std::string_view bytes, Colours colours) {
   const auto tiff = source.Open();
   Require(tiff != nullptr, "is a damaged TIFF: ", source.complaint);
   Require(!source.lost_a_tag, "is a damaged TIFF: it is cut short");
-  source.complaint.clear();  // libtiff has got past whatever else was wrong with the tags.
+  source.complaint.clear();  // libtiff has recovered from any other error in the tags.
 
   TIFFRGBAImage page{};
   std::array<char, 1024> refusal{};

@@ -39,7 +39,7 @@ void UpgradeInputs(proto::NetParameter& net, Origin& origin) {
   origin.children.insert(origin.children.begin(), Origin{origin.file, line, "layer"});
 }
 
-// Moves the fields that the data layers' own settings once had into transform_param.
+// Moves the deprecated transformation fields of a data layer's own block into transform_param.
 template <class Data>
 void UpgradeTransform(Data& data, proto::LayerParameter& layer) {
   if (data.has_scale()) layer.mutable_transform_param()->set_scale(data.scale());

@@ -14,10 +14,10 @@ namespace crema {
 struct NetDefinition {
   static NetDefinition Read(const std::string& path);
   static NetDefinition Parse(const std::string& text, const std::string& file = "net");
-  // The same, but fields that crema lacks are left to Model::Build to refuse, which can list the
-  // missing types of layers with them.
+  // Like Parse, but records the fields that crema lacks in `gaps`. Model::Build refuses them later,
+  // so that one error can list them together with any missing layer types.
   static NetDefinition ParseWithGaps(const std::string& text, const std::string& file);
-  // From a message that was parsed as part of another.
+  // Upgrades a message that is already parsed, such as a net inside a solver.
   static NetDefinition From(proto::NetParameter message, Origin origin);
 
   proto::NetParameter message;

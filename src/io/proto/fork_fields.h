@@ -8,26 +8,27 @@
 namespace crema {
 
 struct ForkField {
-  // Null unless a fork has a field with this name in this message, such as "SolverParameter".
+  // Returns the entry for a fork's field in a message such as "SolverParameter", or null.
   static const ForkField* Find(std::string_view message, std::string_view field);
 
-  std::string_view message;  // Empty for any.
-  std::string_view names;    // With a space before and after each.
+  std::string_view message;  // Empty if the field may be in any message.
+  std::string_view names;    // Field names, with a space before and after each.
   std::string_view fork;
-  // A hint changes no number, so it is skipped, with this reason. Any other field is refused.
+  // A field that changes no result is a hint, which is skipped with this reason. If this is empty,
+  // the field is refused.
   std::string_view hint;
 };
 
-// Empty unless the type is that of a fork's layer that crema lacks.
+// Returns the fork that has this layer type, if crema is known to lack it, and otherwise "".
 std::string_view ForkOfMissingLayer(std::string_view type);
 
 // A field, a value or a layer's type that a prototxt has and crema lacks.
 struct Gap {
-  std::string name;       // As a list shows it.
-  std::string complaint;  // A whole message, from the file's name on.
+  std::string name;       // Its short name, for a list of gaps.
+  std::string complaint;  // The whole error message, beginning with the file's name.
   int line = 0;
-  int layer_line = 0;     // Where its layer begins, if it is in one.
-  bool is_layer = false;  // Whether adding a layer could fill it.
+  int layer_line = 0;     // The first line of the enclosing layer, or 0.
+  bool is_layer = false;  // Whether a plugin's layer could supply it.
 };
 
 // Throws the first gap's complaint, followed by the names of the others.

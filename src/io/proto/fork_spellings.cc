@@ -15,14 +15,16 @@ namespace {
 namespace pb = google::protobuf;
 using Sizes = pb::RepeatedField<uint32_t>;
 
-// Gives `to` the fields of a block that the layer has let go of.
+// Copies the fields of a released parameter block to `to`, and deletes the block. Throws if `to`
+// cannot take one of them.
 void MoveFields(pb::Message* released, pb::Message& to) {
   const std::unique_ptr<pb::Message> from(released);
   for (const std::string& lost : CopyByName(*from, to))
     FailField(lost, "is not implemented for this layer");
 }
 
-// C3D has one size for both axes of a frame, and another field for time.
+// C3D has one field for both spatial axes, and another for time. This rewrites `sizes` as (time,
+// height, width).
 void PrependTime(const char* field, uint32_t in_time, uint32_t fallback, Sizes& sizes) {
   RequireField(sizes.size() <= 1, field, "takes one value beside kernel_depth");
   const uint32_t in_frame = sizes.empty() ? fallback : sizes[0];
@@ -106,7 +108,7 @@ void UpgradeCrop(proto::TransformationParameter& s) {
   s.clear_crop_width();
 }
 
-// C3D 1.0 has its clips' settings in image_data_param.
+// C3D 1.0 keeps VideoData's settings in image_data_param.
 void UpgradeClips(proto::LayerParameter& layer) {
   if (layer.type() != "VideoData" || !layer.has_image_data_param() || layer.has_video_data_param())
     return;
@@ -114,6 +116,7 @@ void UpgradeClips(proto::LayerParameter& layer) {
   MoveFields(layer.release_image_data_param(), *layer.mutable_video_data_param());
 }
 
+// Fields of a shared parameter block that only the listed layer types read.
 struct OwnedFields {
   const char* block;
   std::string_view fields, types;  // With a space before and after each.

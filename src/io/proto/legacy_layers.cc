@@ -16,7 +16,7 @@ namespace pb = google::protobuf;
 using V0 = proto::V0LayerParameter;
 using V1 = proto::V1LayerParameter;
 
-// By the numbers of V1's enum.
+// Layer type names, indexed by the values of V1's enum.
 constexpr std::array kV1Types = {"",
                                  "Accuracy",
                                  "BNLL",
@@ -68,7 +68,7 @@ const char* TypeName(V1::LayerType type) {
 
 struct V0Type {
   V1::LayerType type;
-  std::string block;  // Where its settings go.
+  std::string block;  // The parameter block that receives its settings.
 };
 
 const V0Type& FindV0Type(const std::string& name) {
@@ -116,7 +116,8 @@ std::vector<const pb::FieldDescriptor*> GivenFields(const pb::Message& message) 
   return fields;
 }
 
-// Through text, because the two fields may differ in type, or in whether they repeat.
+// Copies a V0 field into a V1 parameter block, and returns false if it does not fit. The value goes
+// through text, because the two fields may differ in type, or in whether they repeat.
 bool CopySetting(const V0& from, const pb::FieldDescriptor& field, const std::string& block,
                  V1& to) {
   const pb::FieldDescriptor* place = V1::descriptor()->FindFieldByName(block);
@@ -162,7 +163,7 @@ proto::LayerParameter UpgradeV1(V1& old) {
   layer.mutable_exclude()->Swap(old.mutable_exclude());
   layer.mutable_loss_weight()->Swap(old.mutable_loss_weight());
 
-  // Four parallel lists became one list of blocks.
+  // V1's four parallel lists become one list of `param` blocks.
   const auto param = [&](int i) {
     return i < layer.param_size() ? layer.mutable_param(i) : layer.add_param();
   };
@@ -186,10 +187,10 @@ proto::LayerParameter UpgradeV1(V1& old) {
   return layer;
 }
 
-// V0 pads with a layer of its own, which becomes a setting of the layers that read it.
+// V0 has a separate padding layer, which becomes the `pad` of the layers that read it.
 class PaddingLayers {
  public:
-  // Returns true for a padding layer, which the net then does without.
+  // Returns true for a padding layer, which the caller then drops from the net.
   bool Absorb(V1& layer) {
     for (std::string& bottom : *layer.mutable_bottom()) {
       const auto found = padded_.find(bottom);

@@ -8,7 +8,7 @@ namespace proto {
 class NetParameter;
 }
 
-// Turns the net's `layers`, V0 or V1, into `layer` entries, and their origins with them.
+// Turns the net's `layers`, V0 or V1, into `layer` entries, and adds an origin for each.
 void UpgradeLegacyLayers(proto::NetParameter& net, Origin& origin);
 
 }  // namespace crema

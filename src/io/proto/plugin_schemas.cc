@@ -35,7 +35,8 @@ std::vector<const Field*> GivenFields(const pb::Message& message) {
   return fields;
 }
 
-// Value number `index` of a field, or its only one for -1. Returns the paths that are lost.
+// Copies element `index` of a repeated field, or a singular field if `index` is -1. Returns the
+// paths of the fields that could not be copied.
 std::vector<std::string> CopyValue(const pb::Message& from, const Field& field, int index,
                                    pb::Message& to, const Field& twin) {
   if (!field.message_type()) {
@@ -48,7 +49,7 @@ std::vector<std::string> CopyValue(const pb::Message& from, const Field& field, 
       index < 0 ? source.GetMessage(from, &field) : source.GetRepeatedMessage(from, &field, index);
   pb::Message& copy =
       twin.is_repeated() ? *target.AddMessage(&to, &twin) : *target.MutableMessage(&to, &twin);
-  // Weights are many, and every fork stores them alike.
+  // Blobs are copied in binary, because they are large and every fork stores them alike.
   if (field.message_type()->name() == "BlobProto" &&
       copy.MergeFromString(part.SerializePartialAsString()))
     return {};

@@ -47,7 +47,7 @@ class Reader {
   }
 
  private:
-  // A field that is being read. With no `field`, its values are passed over.
+  // A field that is being read. If `field` is null, its values are skipped.
   struct Target {
     pb::Message* message;
     const Field* field;
@@ -56,7 +56,7 @@ class Reader {
     const ForkField* foreign;
   };
 
-  // Up to the end of a message, which is null inside a field that is passed over.
+  // Reads fields up to the end of a message. `message` is null inside a skipped field.
   void ReadFields(pb::Message* message, Origin& origin, int depth) {
     if (depth > kMaxNesting) Refuse("messages are nested past the limit of ", kMaxNesting);
     while (in_.Peek() && !in_.IsAt("}>")) {
@@ -67,7 +67,8 @@ class Reader {
       if (target.field && target.name.starts_with("layer")) layer_.clear();
       if (IsLayer(target)) layer_line_ = 0;
     }
-    // Origin::Where takes the first field with a name, whatever order they were typed in.
+    // Origin::Where takes the first field with a given name. Sorting by field number makes its
+    // choice independent of the order in the file.
     if (!message) return;
     std::ranges::stable_sort(origin.children, {}, [&](const Origin& child) {
       return message->GetDescriptor()->FindFieldByName(child.field)->number();
@@ -88,7 +89,8 @@ class Reader {
     if (target.foreign) {
       AddGap(target, target.name, FromFork(target.name, target.foreign->fork));
     } else {
-      std::vector<std::string> names(gaps_.empty() ? type.field_count() : 0);  // Only one is shown.
+      // Only the first gap's suggestion is shown, so later gaps need no candidate names.
+      std::vector<std::string> names(gaps_.empty() ? type.field_count() : 0);
       for (int i = 0; i < std::ssize(names); ++i) names[i] = type.field(i)->name();
       AddGap(
           target, target.name,
@@ -176,7 +178,7 @@ class Reader {
     return nullptr;
   }
 
-  // Adjacent strings are one.
+  // Adjacent strings are concatenated.
   std::string ReadStrings() {
     std::string value;
     while (in_.IsAt("\"'")) {
@@ -209,7 +211,7 @@ class Reader {
                                        : Text(Quoted(value), " is not a value of ", target.name));
     }
 
-    // A list can be long, and its first line is enough.
+    // A repeated field can be long, so only its first value gets an Origin.
     if (!field.is_repeated() || reflection.FieldSize(message, &field) == 0)
       origin.children.push_back({file_, target.line, target.name});
     if (field.cpp_type() == Field::CPPTYPE_STRING) {
@@ -224,7 +226,7 @@ class Reader {
     }
   }
 
-  // What comes next, for a message. Reading ends there.
+  // Describes the next token for an error message. It may consume the token, so parsing must stop.
   std::string Next() {
     if (!in_.Peek()) return "the end of the file";
     const std::string_view word = in_.Word();
@@ -235,7 +237,7 @@ class Reader {
     return Text(file_, ':', line, ": ", layer_.empty() ? "" : LayerSubject(layer_));
   }
 
-  // Once for each field, since every layer of a net may have it.
+  // Warns only once for each field, since every layer of a net may have it.
   void Note(const Target& target, const std::string& text) {
     LOG_IF(WARNING, noted_.insert(target.name).second)
         << Place(target.line) << target.name << ' ' << text;
@@ -252,7 +254,7 @@ class Reader {
     return Text(name, " is from ", fork,
                 "; it would change the results, and crema does not implement it");
   }
-  // Reading goes on, so that one message can list them all.
+  // Records a gap without throwing, so that one error can list all the gaps.
   void AddGap(const Target& target, const std::string& name, const std::string& complaint) {
     const bool is_layer = target.message->GetDescriptor()->name().ends_with("LayerParameter") &&
                           (target.name == "type" || target.name.ends_with("_param"));
@@ -263,7 +265,7 @@ class Reader {
   Scanner in_;
   const std::string& file_;
   std::vector<Gap>& gaps_;
-  std::string layer_;  // The name of the layer that is open.
+  std::string layer_;  // The name of the layer that is being read.
   int layer_line_ = 0;
   std::set<std::string> noted_;
 };
@@ -290,7 +292,8 @@ Origin ParsePrototxt(const std::string& text, const std::string& file, pb::Messa
   try {
     origin = Reader(text, file, found).Read(message);
   } catch (const Error&) {
-    // A mistake after a gap may only be its consequence, or the file may be no prototxt at all.
+    // An error after a gap may only be its consequence, or the file may not be a prototxt at all,
+    // so the first gap is reported instead.
     if (found.empty()) throw;
     RefuseGaps({found[0]});
   }

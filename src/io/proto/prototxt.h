@@ -13,16 +13,16 @@ class Message;
 
 namespace crema {
 
-// Parses `text` into `message`, and returns where each field stands. `file` names it in errors.
-// What the schema lacks is passed over and added to `gaps` or, if that is null, refused.
+// Parses `text` into `message`, and returns each field's location. `file` names the text in errors.
+// Whatever the schema lacks is skipped and added to `gaps`, or is an error if `gaps` is null.
 Origin ParsePrototxt(const std::string& text, const std::string& file,
                      google::protobuf::Message& message, std::vector<Gap>* gaps = nullptr);
 
-// Sets or appends a value that is no message, from its text. Returns false if it does not fit.
+// Parses a scalar, and sets or appends it to `field`. Returns false if it does not fit the field.
 bool ParseScalar(const std::string& word, const google::protobuf::FieldDescriptor& field,
                  google::protobuf::Message& message);
 
-// Whole or not at all.
+// Writes the file atomically.
 void WritePrototxt(const std::string& path, const google::protobuf::Message& message);
 
 }  // namespace crema

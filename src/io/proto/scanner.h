@@ -5,27 +5,28 @@
 
 namespace crema {
 
-// Takes a prototxt apart into symbols, words and strings, and counts its lines. Every call first
-// passes over spaces and comments.
+// Splits a prototxt into symbols, words and strings, and counts its lines. Every call first skips
+// spaces and comments.
 class Scanner {
  public:
   // `file` names the text in errors. Both must outlive the scanner.
   Scanner(std::string_view text, const std::string& file) : rest_(text), file_(file) {}
 
-  // That of the last thing taken or looked at, from 1.
+  // The line of the last token that was consumed or peeked at, counting from 1.
   int line() const { return line_; }
 
   // The next character, or 0 at the end.
   char Peek();
   bool IsAt(std::string_view symbols) { return symbols.find(Peek()) != std::string_view::npos; }
-  // Takes the next character if it is one of these.
+  // Consumes the next character if it is one of `symbols`.
   bool Accept(std::string_view symbols);
 
-  // What comes before the next space, comment, quote, bracket, separator or one of `more_ends`.
+  // Consumes the text up to the next space, comment, quote, bracket, separator or one of
+  // `more_ends`.
   std::string_view Word(std::string_view more_ends = "");
 
-  // Appends the quoted string that comes next, and returns false if its line ends first. One with
-  // an impossible escape is taken to have no escapes at all, as a Windows path has.
+  // Appends the quoted string that comes next, and returns false if its line ends first. A string
+  // with an invalid escape, such as a Windows path, is read literally, with no escapes at all.
   bool AppendString(std::string& value);
 
  private:

@@ -20,7 +20,7 @@ Shape WithFourAxes(const Shape& shape) {
   return Shape(std::move(sizes));
 }
 
-// C3D 1.0 numbers the fields anew: the sizes are 1 to 5, and the values 6.
+// C3D 1.0 renumbers BlobProto's fields: 1 to 5 are the sizes, and 6 (usually `diff`) is the values.
 void UnpackFiveAxes(proto::BlobProto& blob) {
   const google::protobuf::UnknownFieldSet& unknown = blob.unknown_fields();
   for (int i = 0; i < unknown.field_count(); ++i) {
@@ -36,7 +36,7 @@ void UnpackFiveAxes(proto::BlobProto& blob) {
   }
 }
 
-// The forks for video give a bias or a matrix five axes.
+// The video forks store a bias or a matrix with five axes.
 bool IsPaddedToFiveAxes(const Shape& stored, const Shape& wanted) {
   const auto squeezed = [](const Shape& shape) {
     std::vector<int64_t> sizes = shape.sizes();

@@ -1,4 +1,4 @@
-// Between BlobProto and plain arrays.
+// Converts between BlobProto and plain arrays.
 #pragma once
 
 #include "core/tensor.h"
@@ -14,16 +14,16 @@ Shape ShapeOf(const proto::BlobShape& shape);
 // Throws unless the blob holds as many values as its shape says.
 Shape ShapeOf(const proto::BlobProto& blob);
 
-// Moves the values that NVIDIA's fork stores as raw_data, and C3D 1.0 under other field numbers, to
-// where the others here read them.
+// Moves values into the usual fields, which the other functions here read. NVIDIA's fork stores
+// them as raw_data, and C3D 1.0 under other field numbers.
 void UnpackRawData(proto::BlobProto& blob);
 
-// Copies the values to host memory, converting them. Throws unless the shapes agree; the older
-// four-axis shapes agree with any that differs only by leading ones, and five axes with a vector
-// or a matrix that differs only by ones.
+// Copies the values to host memory, converting their type. Throws unless the shapes match. A legacy
+// four-axis shape may have extra leading ones, and a five-axis shape matches a vector or a matrix
+// that differs from it only by axes of size 1.
 void LoadValues(const proto::BlobProto& blob, const Tensor& host);
 
-// `diff` is null, or as large as `host`.
+// Writes the shape and values of `host` to `blob`. `diff` is null, or as large as `host`.
 void StoreValues(const Tensor& host, const void* diff, proto::BlobProto& blob);
 
 }  // namespace crema

@@ -16,10 +16,10 @@ namespace io = google::protobuf::io;
 using Wire = google::protobuf::internal::WireFormatLite;
 using Layer = WeightsReader::Layer;
 
-// MyCaffe adds 256 zeros, a tag, a version, an offset and the tag again.
+// MyCaffe appends a trailer: 256 zeros, a tag, a version, an offset and the tag again.
 constexpr size_t kTrailerBytes = 256 + 10 + 32 + 8 + 10;
 
-// How many of a file's last bytes are such a trailer.
+// Returns the size of the MyCaffe trailer that `end` ends with, or 0 if there is none.
 size_t TrailerIn(std::string_view end) {
   constexpr std::string_view kTag = "mycaffe.ai";
   const bool is_there = end.size() >= kTrailerBytes && end.ends_with(kTag) &&
@@ -43,7 +43,7 @@ bool ReadLayer(io::CodedInputStream& input, bool is_old, Layer& layer) {
          (is_old ? ParseOldLayer(record, layer) : layer.ParseFromString(record));
 }
 
-// Returns false at the first fault.
+// Returns false at the first parsing error.
 bool ReadLayers(io::ZeroCopyInputStream&& stream, int size,
                 const std::function<void(Layer&)>& visit) {
   const auto tag_of = [](int field) {

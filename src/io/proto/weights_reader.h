@@ -14,12 +14,13 @@ class WeightsReader {
  public:
   using Layer = proto::WeightsFile::Layer;
 
-  // A pipe can be read only once, so its bytes are kept.
+  // A pipe can be read only once, so its bytes are kept in memory.
   static WeightsReader Open(const std::string& path);
-  // Errors call the bytes `name`.
+  // Reads from bytes in memory. Errors call them `name`.
   static WeightsReader OfBytes(std::string bytes, std::string name);
 
-  // Layers of the two older formats come in the current one. Throws where the file is damaged.
+  // Visits each layer, with V0 and V1 layers converted to the current format. Throws on reaching a
+  // damaged part of the file.
   void ForEachLayer(const std::function<void(Layer&)>& visit) const;
 
  private:
@@ -27,8 +28,8 @@ class WeightsReader {
 
   std::string name_;
   std::optional<File> file_;
-  std::string bytes_;  // Unless there is a file.
-  size_t size_ = 0;    // Without any trailer.
+  std::string bytes_;  // The contents, if `file_` is not set.
+  size_t size_ = 0;    // Excludes MyCaffe's trailer, if there is one.
 };
 
 }  // namespace crema
