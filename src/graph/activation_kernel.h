@@ -1,6 +1,7 @@
-// An activation is a functor y = f(x) with a Slope. That takes x, or y if slope_from_top is true:
-// the next layer usually keeps y anyway. A function that is a Rectifier may say so with
-// rectifier(), and tuned kernels then apply it in their registers.
+// An activation is a functor y = f(x) whose Slope method gives the derivative. Slope takes x, or y
+// if slope_from_top is true, which saves memory because the next layer usually keeps y anyway. A
+// function that is a Rectifier may return one from rectifier(), and tuned kernels then apply it in
+// their registers.
 #pragma once
 
 #include "backend/kernel.h"
@@ -18,7 +19,7 @@ struct GradientOf {
   }
 };
 
-// Follow each activation with this.
+// Instantiates an activation's forward and backward kernels. Put it after each functor.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define CREMA_ACTIVATION(Function) \
   CREMA_MAP(Function);             \

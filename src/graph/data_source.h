@@ -14,27 +14,27 @@ class DataSource {
  public:
   virtual ~DataSource() = default;
 
-  // Of a whole batch's tops.
+  // Returns the tops' shapes for a full batch.
   virtual std::vector<Shape> shapes() const = 0;
 
   // How many records an epoch has, or 0 if it has no epochs.
   virtual int64_t CountRecords() { return 0; }
-  // From now on, the batch that passes the last of those records is cut short.
+  // Makes the batch that reaches the epoch's last record end there, even if it is then short.
   virtual void EndAfterOneEpoch() {}
-  // Whether a batch may differ in shape from the last, and the shapes of the one that is staged.
+  // varies says whether batches may differ in shape. StagedShapes gives those of the staged batch.
   virtual bool varies() const { return false; }
   virtual std::vector<Shape> StagedShapes(const Frame& /*frame*/) const { return shapes(); }
 
-  // Copies the caller's data, and returns true, if it is a source that reads from memory.
+  // A source that reads from memory copies the caller's data, and returns true.
   virtual bool TakeArrays(std::span<const float> /*samples*/, std::span<const float> /*labels*/) {
     return false;
   }
 
-  // Called whenever a plan is about to use it.
+  // Called whenever a plan is about to use this source.
   virtual void Open(const Frame& /*frame*/) {}
   // Does the host's work for batch number `run`.
   virtual void Stage(const Frame& frame, uint64_t run) = 0;
-  // Queues the work that puts the staged batch in the tops, which is the same for every batch.
+  // Queues the work that writes the staged batch to the tops. It is the same work for every batch.
   virtual void Deliver(const Frame& frame) = 0;
 };
 

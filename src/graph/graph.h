@@ -21,50 +21,51 @@ struct LayerRange {
 
 struct Value {
   std::string name;
-  int source = 0;  // The model's value that this is, or is a copy of in another format.
+  int source = 0;  // The index in the model of this value, or of the one it is converted from.
   Shape shape;
   Format format;
   float loss_weight = 0;
   bool is_output = false;  // No layer reads it.
-  // The caller can reach it through a Blob, so it is Real, in Caffe's order, and has memory of its
-  // own.
+  // Whether the caller can reach the value through a Blob. If so, it has the Real type, Caffe's
+  // order and memory of its own.
   bool exposed = false;
-  // The last layer that reads it, and the last that gives it a gradient.
+  // The last layer that reads the value, and the last that gives it a gradient, or -1.
   int last_reader = -1, last_gradient_reader = -1;
-  bool is_known = true;  // In an outline, its shape may not be.
-  // What calibration gives it as bytes. Only its format tells whether it is stored so.
+  bool is_known = true;  // False in an outline, if the shape could not be inferred.
+  // The calibrated scale and zero point. Only `format` says whether the value is stored as bytes.
   std::optional<Quantization> quantization;
 };
 
 // A bottom or a weight blob of a node.
 struct Operand {
   int id;
-  bool gradient = false;  // Whether Backward computes one for it.
+  bool gradient = false;  // Whether Backward computes this operand's gradient.
 };
 
 // What a convolution or an inner product needs to run in int8, beside its bottom's quantization.
 struct Int8Settings {
-  std::vector<float> input_means;  // See Int8ConvolutionSpec, for all three.
+  std::vector<float> input_means;  // Int8ConvolutionSpec explains all three fields.
   bool is_portable = false;
   std::shared_ptr<const std::vector<RoundedFilter>> rounded;
 };
 
 struct Node {
   std::string name;
-  int layer = 0;  // The model's layer that errors name: of a chain, its head.
+  int layer = 0;  // The index of the model's layer that errors name: a chain's head, if it has one.
   std::shared_ptr<const OperationDescriptor> descriptor;
   Traits traits;
   std::vector<Operand> bottoms, weights;
   std::vector<int> tops;
   bool is_conversion = false;
-  bool keep_ties = false;  // It must give equal outputs for equal inputs.
-  // An earlier node, whose top is this one's bottom. It is not kept, but recomputed before
-  // Backward.
+  bool keep_ties = false;  // The node must give equal outputs for equal inputs. See KeepTies.
+  // The index of an earlier node whose top is this node's bottom. That top is not kept, but
+  // recomputed before this node's Backward.
   std::optional<int> recomputes;
 
-  // Whether its Backward runs even with no gradient to give: a user's layer may keep one.
+  // Whether Backward runs even if no operand needs a gradient. A user's layer may keep a gradient
+  // of its own.
   bool is_forced = false;
-  std::shared_ptr<const Int8Settings> int8;  // Null unless it is to run so.
+  std::shared_ptr<const Int8Settings> int8;  // Null unless the node is to run in int8.
 
   bool backward() const {
     if (is_forced) return true;

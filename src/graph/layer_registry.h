@@ -11,8 +11,8 @@
 namespace crema {
 
 using LayerFactory = std::function<std::unique_ptr<Layer>(const LayerConfig&)>;
-// Changes a layer's settings, where its prototxt leaves open which fork's it is. has_blobs(count)
-// says whether the weights file has so many for it.
+// Adapts a layer's settings to a weights file, where the prototxt leaves open which fork the layer
+// is from. has_blobs(count) says whether the file has exactly `count` blobs for the layer.
 using SettingsFitter =
     std::function<void(proto::LayerParameter&, const std::function<bool(int)>& has_blobs)>;
 
@@ -23,13 +23,15 @@ class LayerRegistry {
   // build calls them all here. A static link would drop objects that registered themselves.
   static const LayerRegistry& BuiltIn();
 
-  // Adds a type for the whole process, or replaces one that was added so. Any thread may.
+  // Adds a type for the whole process, or replaces one that was added at run time. Any thread may
+  // call it. Throws if the type is built in.
   static void AddAtRunTime(const std::string& type, LayerFactory factory);
-  // The same, but it may take the place of a built-in type, as a fork's own version of one does.
+  // Like AddAtRunTime, but may replace a built-in type, as a fork's own version of one does.
   static void Override(const std::string& type, LayerFactory factory);
-  // A layer of a built-in type, or of one that was added at run time.
+  // Makes a layer of a built-in type, or of one that was added at run time.
   static std::unique_ptr<Layer> Create(const std::string& type, const LayerConfig& config);
-  // Empty if Create knows the type, and else what to say of it after "type ".
+  // Returns "" if Create knows the type, and otherwise the rest of an error message that begins
+  // with "type ".
   static std::string WhyMissing(const std::string& type);
 
   void Add(const std::string& type, LayerFactory factory) { factories_[type] = std::move(factory); }
@@ -42,7 +44,7 @@ class LayerRegistry {
 
   std::vector<std::string> types() const;
   const LayerFactory& factory(const std::string& type) const { return factories_.at(type); }
-  // Null if the type has none.
+  // Returns null if the type has no fitter.
   const SettingsFitter* FindFitter(const std::string& type) const {
     const auto found = fitters_.find(type);
     return found == fitters_.end() ? nullptr : &found->second;

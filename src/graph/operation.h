@@ -1,4 +1,4 @@
-// What a step of a plan works on, and what does its work.
+// The operands of a plan's step (Frame), and the code that does its work (Operation).
 #pragma once
 
 #include <cstdint>
@@ -20,29 +20,30 @@ namespace crema {
 struct Frame {
   Device& device;
   std::vector<Tensor> bottoms, tops, weights;
-  std::vector<Tensor> workspaces;  // Those that the operation asked for.
-  std::vector<Tensor> carried;     // What lasts from one batch to the next. See Signature.
+  std::vector<Tensor> workspaces;  // One for each entry of Operation::Workspaces.
+  std::vector<Tensor> carried;     // State that lasts from one batch to the next. See Signature.
 
-  // Whether Backward follows. It may read only the bottoms and tops that the traits name.
+  // Whether Backward follows. Backward may read only the bottoms and tops that the traits name.
   bool backward = false;
   std::vector<Tensor> top_diffs;
-  // False where not needed.
+  // An entry converts to false if that bottom needs no gradient.
   std::vector<Destination> bottom_diffs;
-  // Null where not needed. They are added to.
+  // An entry is null if that weight needs no gradient. Backward accumulates into the others.
   std::vector<void*> weight_diffs;
   bool uses_side_stream = false;  // See Traits. If so, Backward must call Device::OnSideStream.
   bool keep_ties = false;         // For ConvolutionSpec.
 
   // Changes whenever this step's weights do. Packed copies are cached under it.
   uint64_t weights_version = 0;
-  WeightCache* cache = nullptr;  // The layer's, which all plans of the model share.
+  WeightCache* cache = nullptr;  // The layer's cache, which all plans of the model share.
   double factor = 1;             // See Layer::takes_stored_factor.
   RunHandle run;
   Ranks ranks;
 
   Destination weight_diff(size_t index) const { return {weight_diffs[index], true}; }
   CachedCopy Cached(const char* name) const { return {cache, weights_version, name}; }
-  // Weights that are being learned change before a copy could be used in a second run.
+  // Like Cached, but caches nothing for a weight that is being learned, which would change before
+  // the copy could be used again.
   CachedCopy CachedIfFixed(size_t weight, const char* name) const {
     return weight_diffs[weight] ? CachedCopy{} : Cached(name);
   }
@@ -54,7 +55,7 @@ struct Frame {
     return shapes;
   }
 
-  // The tops' shapes, with that many entries in their first axes.
+  // Returns the tops' shapes, with each first axis set to `rows`.
   std::vector<Shape> TopsWithRows(int64_t rows) const {
     std::vector<Shape> shapes = ShapesOf(tops);
     for (Shape& shape : shapes) shape = shape.With(0, rows);
@@ -67,7 +68,7 @@ struct Frame {
 struct Workspace {
   enum Lifetime { kForward, kForwardAndBackward, kBackward };
 
-  // Dense, with the shape and the format of `tensor`.
+  // Returns a dense workspace with the shape and the format of `tensor`.
   static Workspace Like(const Tensor& tensor, Lifetime lifetime = kForwardAndBackward) {
     return {tensor.shape, tensor.dtype, lifetime, tensor.layout};
   }
@@ -85,15 +86,15 @@ class Operation {
 
   virtual std::vector<Workspace> Workspaces(const Frame& /*frame*/) const { return {}; }
 
-  // Host work before forward run number `run`, such as sending a batch.
+  // Does the host's work before forward run number `run`, such as uploading a batch.
   virtual void Stage(const Frame& /*frame*/, uint64_t /*run*/) {}
 
-  // The tops' shapes. If the traits ask for it, this comes before each Forward, and may wait for
-  // the device.
+  // Returns the tops' shapes. With Traits::chooses_shapes, it is called before each Forward, and
+  // may wait for the device.
   virtual std::vector<Shape> ChooseShapes(const Frame& /*frame*/) { return {}; }
 
-  // These two only queue work on the device, and queue the same work each time, so that a GPU can
-  // record them once and replay that.
+  // Forward and Backward only queue work on the device, and queue the same work each time, so that
+  // a GPU can record them once and replay the recording.
   virtual void Forward(const Frame& frame) = 0;
   virtual void Backward(const Frame& /*frame*/) {}
 
@@ -111,8 +112,8 @@ class OperationDescriptor {
  public:
   virtual ~OperationDescriptor() = default;
 
-  // Chooses kernels. Only the frame's shapes, formats and strides, and which diffs are needed, are
-  // final yet. The descriptor outlives the operation.
+  // Chooses kernels. The frame's shapes, formats and strides are final, and so is which diffs are
+  // needed, but its addresses are not. The descriptor outlives the operation.
   virtual std::unique_ptr<Operation> Prepare(const Frame& frame) const = 0;
 };
 

@@ -15,21 +15,22 @@
 namespace crema {
 namespace role {
 
-// Heavy operations. Their weights are the filter or the matrix, and the bias if there is one.
+// Heavy operations. Their weights are the filter or the matrix, and then the bias if there is one.
 
 struct Convolve {
-  // The sizes, groups, window and engine for a bottom.
+  // Returns the sizes, groups, window and engine for a given bottom.
   std::function<ConvolutionSpec(const Tensor&)> geometry;
   bool bias = false;
-  // If so, it is a deconvolution: the data gradient of that geometry.
+  // True for a deconvolution, which is the data gradient of the convolution in `geometry`.
   bool is_transposed = false;
 };
+// InnerProduct's matrix product.
 struct Multiply {
   std::function<Dense(const Tensor&)> geometry;
   bool bias = false;
 };
 
-// The largest or the mean value of each window.
+// Max or average pooling.
 struct Pool {
   std::function<PoolingSpec(const Tensor&)> geometry;
 };
@@ -39,19 +40,22 @@ struct Pool {
 // Weights: a factor for each channel, and a bias if there is one.
 struct ScaleChannels {
   bool bias;
+  // BatchNorm's fix_gamma: the factors are stored, but 1 is used in their place.
   bool ignores_factors = false;
 };
 // Weights: a bias for each channel.
 struct ShiftChannels {};
-// Weights: the mean sum, the variance sum and the correction, and then those of its own scale.
+// Batch normalization. Weights: the mean sum, the variance sum and the correction that divides
+// them, followed by those of `scale`, if it is set.
 struct Normalize {
   Statistics statistics;
   float eps, decay;
   Engine engine;
   std::optional<ScaleChannels> scale;
-  bool spans_ranks = false;  // Whether the batch is that of all ranks together.
+  bool spans_ranks = false;  // Whether batch statistics cover all ranks (synchronized BN).
 };
-// One bottom times another that has a value for each image and channel, and perhaps plus a third.
+// values · gate + addend, as in a squeeze-and-excitation block. The gate has one value for each
+// image and channel. The fields are indices of bottoms.
 struct Gate {
   int values, gate;
   std::optional<int> addend;
@@ -66,13 +70,15 @@ struct RectifyChannels {};
 
 // Layers that only move values, and so need not run if their blobs can share memory.
 
+// Concat.
 struct Join {
   int64_t axis;
 };
+// Slice.
 struct Cut {
   int64_t axis;
 };
-// Each top has the bottom's values, in the same order of memory.
+// Each top has the bottom's values in the same memory order, as in Split and Reshape.
 struct Alias {};
 
 }  // namespace role

@@ -1,5 +1,5 @@
-// What kernels share with the plan that runs them. It lives in device memory, because a recorded
-// step's arguments are frozen, and because the host does not wait for a step to learn its outcome.
+// The state that kernels share with the plan that runs them. It lives in device memory, because a
+// recorded kernel's arguments are frozen, and because the host does not wait for each step.
 #pragma once
 
 #include <cstdint>
@@ -11,32 +11,34 @@ namespace crema {
 
 // A value that a kernel could not use, such as a label past the last class.
 struct Fault {
-  int reporter = 0;  // The layer's number, from 1. It is 0 while all is well.
+  int reporter = 0;  // The layer's index plus 1, or 0 if there is no fault.
   int64_t index = 0;
   double value = 0;
 };
 
 struct RunState {
-  uint64_t run = 0;  // Forward runs before this one.
+  uint64_t run = 0;  // The number of forward runs before this one.
   Fault fault;
-  Fault fraction;  // A label or an index that was cut to a whole number.
+  Fault fraction;  // A label or an index that was truncated to a whole number.
 };
 
 // One step's handle on the state. Kernels take it by value.
 struct RunHandle {
   RunState* state = nullptr;
-  Random sequence;  // The layer's own.
+  Random sequence;  // The layer's own random sequence.
   int reporter = 0;
-  int64_t skipped = 0;  // The values that earlier ranks have, of the whole batch's top.
+  // The number of top values on lower ranks. Skipping that many draws gives each rank its own part
+  // of the whole batch's random numbers.
+  int64_t skipped = 0;
 
-  // Numbers that differ in each forward run, and stay the same for its backward run.
+  // Returns random numbers that differ in each forward run, and repeat in its backward run.
   CREMA_HOST_DEVICE Random random() const { return sequence.Fork(state->run).Skip(skipped); }
 
-  // The first report stands. The plan throws it when the host next waits.
+  // Records a fault, unless one is recorded already. The plan throws it when the host next waits.
   CREMA_HOST_DEVICE void Report(int64_t index, double value) const {
     Claim(state->fault, index, value);
   }
-  // The same, but the plan only warns.
+  // Records a label or an index that is not a whole number, for which the plan only warns.
   CREMA_HOST_DEVICE void ReportFraction(int64_t index, double value) const {
     Claim(state->fraction, index, value);
   }

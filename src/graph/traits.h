@@ -8,27 +8,29 @@
 
 namespace crema {
 
+// The memory layouts that a layer accepts.
 enum class Layouts {
   kNchw,
-  kAny,           // It takes what its bottoms come in.
-  kChannelsLast,  // It takes any, but this is worth a conversion.
-  kAnyToNchw,     // It takes what its bottoms come in, and its tops are in Caffe's order.
+  kAny,           // Any layout. The tops get the layout of the bottoms.
+  kChannelsLast,  // Any layout, but channels-last is worth a conversion.
+  kAnyToNchw,     // Any layout for the bottoms, but the tops are always in Caffe's order.
 };
 
+// The element types that a layer accepts.
 enum class Types {
   kReal,    // Float32, or float64 in a float64 net.
-  kAny,     // 16 bits too, if that is what its bottoms come in.
-  kNarrow,  // It takes any, but 16 bits are worth a conversion in a net that allows them.
+  kAny,     // 16-bit types too, if the bottoms already have one.
+  kNarrow,  // Any type, but 16 bits are worth a conversion in a net that allows them.
 };
 
 enum class Reads { kNone, kFirst, kAll };
 
-// The defaults are right for any layer. Each departure lets the plan save time or memory.
+// The defaults are safe for any layer. Each departure lets the plan save time or memory.
 struct Traits {
   Layouts layouts = Layouts::kNchw;
   Types types = Types::kReal;
 
-  // What must be kept for Backward.
+  // The bottoms and tops that Backward reads, and that the plan must therefore keep.
   Reads backward_bottoms = Reads::kAll;
   Reads backward_tops = Reads::kAll;
 
@@ -37,20 +39,22 @@ struct Traits {
   // These bottoms get a gradient only if it can reach a weight, whatever force_backward says.
   std::vector<int> unforced_bottoms;
 
-  // Channels-last bottoms and tops, and their diffs, may be strided. Only the CPU's plans make any.
+  // Whether channels-last bottoms and tops, and their diffs, may be strided views. Only the CPU's
+  // plans make such views.
   bool takes_strides = false;
-  // The top may take the memory of this bottom, if nothing reads that afterwards.
+  // The index of a bottom that the top may overwrite in place, if nothing reads it afterwards.
   std::optional<int> overwrites;
 
-  bool is_loss = false;           // The first top's loss weight is 1 by default.
-  bool is_input = false;          // The caller may write and reshape the tops, which stay so.
-  bool is_reshapable = false;     // They are the net's inputs, which the caller must write.
-  bool updates_weights = false;   // Forward writes the weights that are not learned.
+  bool is_loss = false;  // The first top's loss weight is 1 by default.
+  // The caller may write and reshape the tops. Their shapes persist.
+  bool is_input = false;
+  bool is_reshapable = false;     // The tops are the net's inputs, which the caller must write.
+  bool updates_weights = false;   // Forward writes the weights that are not learned (statistics).
   bool rescales_weights = false;  // Forward writes the weights whose gradients are needed.
 
-  bool runs_on_host = false;  // So Forward and Backward wait for the device.
+  bool runs_on_host = false;  // Forward and Backward run on the host, so they wait for the device.
   bool writes_files = false;
-  bool spans_ranks = false;  // Every rank must run it.
+  bool spans_ranks = false;  // The layer communicates with other ranks, so every rank must run it.
 
   // A top tells which of several equal values in a bottom was chosen, as a pooling mask does.
   bool shows_ties = false;
@@ -58,13 +62,13 @@ struct Traits {
   // Operation::Recompute is cheap, and needs only what Backward keeps anyway.
   bool is_recomputable = false;
 
-  // The values of the bottoms decide the tops' shapes, through ChooseShapes. Infer gives the most
-  // that they can be, unless they may grow. Such a layer has a plan to itself.
+  // Whether the tops' shapes are known only at run time, from ChooseShapes. Infer gives their upper
+  // bounds, unless `may_grow` is set too. Such a layer has a plan to itself.
   bool chooses_shapes = false;
   bool may_grow = false;
 
-  // Backward may leave the weights' gradients to Device::OnSideStream, if its frame allows. The
-  // bottoms and the tops' diffs then live on until the next such step.
+  // Backward may compute the weights' gradients through Device::OnSideStream, if its frame allows.
+  // The plan then keeps the bottoms and the tops' diffs until the next such step.
   bool uses_side_stream = false;
 
   Role role;

@@ -5,8 +5,9 @@
 namespace crema {
 namespace {
 
-// Calls copy(index, the part's view, its place in the whole) for each of `parts`, unless its
-// memory, which is memory_of(index), already is that place in `memory`.
+// Calls copy(index, the part's view, its place in the whole) for each of `parts` that needs a copy.
+// A part needs none if its address, memory_of(index), is already its place in `memory`, which holds
+// the whole.
 template <class MemoryOf, class CopyPart>
 void ForEachStrayPart(const Role& role, const std::vector<Tensor>& parts, const Tensor& whole,
                       const void* memory, MemoryOf memory_of, CopyPart copy) {
@@ -14,7 +15,7 @@ void ForEachStrayPart(const Role& role, const std::vector<Tensor>& parts, const 
   const auto* cut = std::get_if<role::Cut>(&role);
   int64_t first = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
-    // An alias in another shape is dense, so it can take the whole's.
+    // An alias with a different shape is dense, so it can be viewed with the whole's shape.
     Tensor part = parts[i];
     View place(whole);
     if (join || cut) {

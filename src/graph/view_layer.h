@@ -5,7 +5,7 @@
 namespace crema {
 
 // The base of layers whose role is to Join, Cut or Alias their bottoms. A plan makes their blobs
-// views of one another where it can, and these copy only the parts that are left.
+// views of one another where it can, and the layers copy only the remaining parts.
 class ViewLayer : public SimpleLayer {
  public:
   Traits traits(std::span<const Shape> bottoms) const override;
@@ -14,7 +14,7 @@ class ViewLayer : public SimpleLayer {
 
  private:
   virtual Role role() const = 0;
-  // False if the tops differ from the bottom in shape, so that only Caffe's order will do.
+  // False if the layer reshapes its bottom, which is valid only in Caffe's axis order.
   virtual bool keeps_axes() const { return true; }
 };
 

@@ -15,7 +15,7 @@
 namespace crema {
 namespace {
 
-// The numbers of a text file, which must have `count` of them.
+// Reads the numbers in a text file, which must have exactly `count` of them.
 template <class T>
 std::vector<T> ReadNumbers(const std::string& path, int64_t count) {
   std::istringstream text(ReadText(path));

@@ -14,19 +14,19 @@ class FillerParameter;
 class Filler {
  public:
   explicit Filler(float constant = 0) : first_(constant) {}
-  // Checks the settings, and blames `field`.
+  // Checks the settings. Errors name `field`.
   Filler(const proto::FillerParameter& settings, const char* field);
 
   // Whether it gives the same values every time.
   bool is_constant() const { return kind_ == Kind::kConstant || kind_ == Kind::kFile; }
 
-  // If it reads a file, that may then lie beside this prototxt.
+  // Lets the filler's file, if it has one, be found relative to this prototxt.
   void ResolveFile(const std::string& prototxt);
 
-  // Whether the prototxt could have given one, and did not.
+  // Whether the prototxt omits this filler, so that it has the default settings.
   bool is_left_out() const { return is_left_out_; }
 
-  // With no `run.state`, the numbers are those of `run.sequence` itself.
+  // If `run.state` is null, draws from `run.sequence` itself. Otherwise each run draws anew.
   void Fill(Device& device, const Tensor& tensor, const RunHandle& run) const;
 
  private:
@@ -43,11 +43,12 @@ class Filler {
     kFile
   };
 
+  // Returns the fan-in, the fan-out or their mean, as variance_norm selects.
   double Fan(const Shape& shape) const;
 
   Kind kind_ = Kind::kConstant;
-  float first_ = 0,
-        second_ = 0;  // The value; the bounds; the mean and the deviation; or the probability.
+  // By kind: the constant, min and max, the mean and the standard deviation, or the probability.
+  float first_ = 0, second_ = 0;
   bool is_left_out_ = false;
   int trials_ = 0;
   int sparse_ = -1;

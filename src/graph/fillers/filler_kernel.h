@@ -25,7 +25,8 @@ struct FillConstant {
 };
 CREMA_REAL_KERNEL(FillConstant);
 
-// Rows here are only runs of values, so that the forward run's key is derived once for many.
+// Each row is just a block of kRun consecutive values, so that the random sequence is derived once
+// for the block rather than for each value.
 template <class Draw, class T>
 struct FillRandom {
   static constexpr int64_t kRun = 4096;
@@ -80,7 +81,7 @@ CREMA_KERNEL_INSTANCE(FillRandom<DrawBinomial, double>);
 template <class T>
 struct DivideRowsByNorms {
   int64_t length;
-  bool is_euclidean;  // Or the sum.
+  bool is_euclidean;  // True for the L2 norm, and false for the plain sum.
   T* values;
 
   template <class Team>

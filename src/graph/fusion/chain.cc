@@ -7,7 +7,7 @@
 namespace crema {
 namespace {
 
-// A run of per-element layers, as one sweep. It has no backward run.
+// Runs consecutive per-element layers as one sweep over memory. It has no backward run.
 class PointwiseChain final : public Operation {
  public:
   explicit PointwiseChain(const Chain& chain) : stages_(chain.epilogue, "epilogue") {}

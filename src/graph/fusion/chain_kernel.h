@@ -5,11 +5,12 @@
 
 namespace crema {
 
-// Follows the map scale·x + shift with γ·(x - mean)/deviation + β, which gives another such map.
+// Composes the per-channel map scale·x + shift with a following γ·(x - mean)/deviation + β, and
+// writes the result back to `scale` and `shift`.
 template <class T>
 struct FoldAffine {
   ChannelWeights<T> weights;
-  bool is_first;  // Then the map so far is x.
+  bool is_first;  // If true, the map so far is the identity, and `scale` and `shift` are not read.
   T *scale, *shift;
 
   CREMA_HOST_DEVICE void operator()(int64_t c) const {

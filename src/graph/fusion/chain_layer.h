@@ -5,7 +5,7 @@
 
 namespace crema {
 
-// The base of layers whose work, when they are not fused, is that of a chain of one.
+// The base of layers that run as a chain of one layer when they are not fused.
 class ChainLayer : public Layer {
  public:
   Traits traits(std::span<const Shape> /*bottoms*/) const override { return TraitsOf(role()); }
@@ -13,7 +13,7 @@ class ChainLayer : public Layer {
     return PrepareAs(role(), frame);
   }
 
-  // A normalization runs as it does in training, which suits any layout.
+  // Passing `backward` makes a normalization use its training kernels, which accept any layout.
   static std::unique_ptr<Operation> PrepareAs(const Role& role, const Frame& frame) {
     return Chain::Of(role, /*backward=*/true).Prepare(frame);
   }

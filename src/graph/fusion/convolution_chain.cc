@@ -1,5 +1,5 @@
-// A convolution or a deconvolution, with its prologue and its epilogue. Backward is only for an
-// epilogue of at most an activation, in which case it overwrites the top's diff.
+// A convolution or a deconvolution, with its prologue and its epilogue. Backward supports only an
+// epilogue that is empty or one activation. With an activation, it overwrites the top's diff.
 #include <algorithm>
 
 #include "graph/fusion/chain.h"
@@ -9,7 +9,7 @@
 namespace crema {
 namespace {
 
-// A layer with several bottoms gives each a top, through the same weights.
+// A layer with several bottoms computes one top from each, with the same weights.
 class ConvolutionChainBase : public Operation {
  public:
   std::string method() const override { return op_->name(); }
@@ -28,7 +28,7 @@ class ConvolutionChainBase : public Operation {
   Filter FilterOf(const Frame& f) const { return {f.weights[0].data, f.weights_version, *f.cache}; }
   void* BiasDiff(const Frame& f) const { return has_bias_ ? f.weight_diffs[1] : nullptr; }
 
-  // The gradient of the bare product.
+  // Backpropagates the top's diff through the activation, in place, and returns that diff.
   const Tensor& TakeGradient(const Frame& f, size_t top) const {
     if (activation_) TakeSlope(f.device, *activation_, f.tops[top], f.top_diffs[top].data);
     return f.top_diffs[top];
@@ -87,7 +87,7 @@ class ConvolutionChain final : public ConvolutionChainBase {
 
  private:
   StageList prologue_;
-  bool sweeps_first_;  // Whether the prologue is a sweep of its own.
+  bool sweeps_first_;  // Whether the prologue runs as a separate sweep, into a workspace.
 };
 
 // Forward is the convolution's data gradient, and Backward is the convolution.

@@ -1,5 +1,5 @@
-// InnerProduct with its epilogue. Backward is only for an epilogue of at most an activation, in
-// which case it overwrites the top's diff.
+// InnerProduct with its epilogue. Backward supports only an epilogue that is empty or one
+// activation. With an activation, it overwrites the top's diff.
 #include "backend/convert.h"
 #include "graph/fusion/chain.h"
 #include "graph/fusion/stage_list.h"

@@ -9,7 +9,7 @@
 namespace crema {
 namespace {
 
-// In the order of a stage.
+// The parts of a stage, in the order that it applies them.
 enum class Part { kAffine, kGate, kAddend, kActivation };
 
 Part FirstPartOf(const Link& link) {
@@ -87,7 +87,7 @@ void StageList::DescribeFirst(ConvolutionSpec& spec) const {
     if (first.activation->rectifier->clamps()) return;
     spec.relu_slope = first.activation->rectifier->slope;
   }
-  // Only a lone scale that has no bias leaves the stage with none.
+  // A stage with affine maps has a bias, unless its only map is a Scale without one.
   const auto* scale =
       first.affines.size() == 1 ? first.affines[0].as<role::ScaleChannels>() : nullptr;
   spec.bias = scale ? scale->bias : !first.affines.empty();

@@ -16,24 +16,24 @@ class StageList {
  public:
   // Folded weights are cached under `name`.
   StageList(std::span<const Link> links, const std::string& name);
-  // The epilogue of a chain with a heavy head, which begins with the head's bias.
+  // Returns the epilogue of a chain with a heavy head. The head's bias is its first map.
   static StageList EpilogueOf(const Chain& chain, bool has_bias);
 
   bool empty() const { return groups_.empty(); }
-  // The bottom that the first stage adds.
+  // Returns the index of the bottom that the first stage adds, if any.
   std::optional<int> first_addend() const { return empty() ? std::nullopt : groups_[0].addend; }
   bool first_has_gate() const { return !empty() && groups_[0].gate; }
-  // Tells a convolution what its first stage will be, if that is of the kind that libraries fuse.
+  // Records the first stage's bias, residual and ReLU in `spec`, if libraries can fuse that stage.
   void DescribeFirst(ConvolutionSpec& spec) const;
 
-  // The stages with this frame's operands, for values with so many channels. They last until the
-  // next call.
+  // Returns the stages, pointed at this frame's operands, for values with `channels` channels. The
+  // result is valid until the next call.
   Stages Bind(const Frame& frame, int64_t channels);
 
  private:
   struct Group {
     std::vector<Link> affines;
-    std::optional<int> gate, addend, slopes;  // Two bottoms, and a weight.
+    std::optional<int> gate, addend, slopes;  // Indices of two bottoms and of PReLU's weight.
     std::shared_ptr<const Activation> activation;
     std::string folded_name, slopes_name;
   };
@@ -45,8 +45,8 @@ class StageList {
   std::vector<PointwiseStage> stages_;
 };
 
-// The settings and the weights of a Normalize, ScaleChannels or ShiftChannels link. They are added
-// to what the arguments hold, so a normalization can be followed by its scale.
+// These copy the settings and the weights of a Normalize, ScaleChannels or ShiftChannels link. They
+// leave other fields alone, so a normalization and its Scale can fill in one struct.
 void AddSettingsOf(const Link& link, NormalizationSpec& spec);
 void AddWeightsOf(const Link& link, const Frame& frame, NormalizationWeights& weights);
 

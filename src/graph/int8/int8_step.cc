@@ -5,7 +5,7 @@
 namespace crema {
 namespace {
 
-// An inner product is a 1×1 convolution, with an image for each row.
+// Describes the role as a convolution. An inner product is a 1×1 one, with an image for each row.
 Int8ConvolutionSpec ProductOf(const Role& role, const Tensor& x, int64_t y_stride) {
   Int8ConvolutionSpec spec;
   if (const auto* convolve = std::get_if<role::Convolve>(&role)) {

@@ -8,14 +8,14 @@
 
 namespace crema {
 
-// The shapes of a node's product, if it is a convolution or an inner product that int8 could take.
+// Returns the node's geometry, if it is a convolution or an inner product that can run in int8.
 std::optional<Int8ConvolutionSpec> Int8ProductOf(const Graph& graph, const Node& node);
 
 // A step of an int8 plan: a chain with no prologue, whose head may also be a pooling.
 struct Int8Step final : OperationDescriptor {
   Chain chain;
   Int8Codings codings;
-  // These two are for a convolution or an inner product.
+  // `input` and `settings` are used only by a convolution or an inner product.
   Quantization input;
   std::shared_ptr<const Int8Settings> settings;
 

@@ -77,7 +77,8 @@ class FormatChooser {
     return format;
   }
 
-  // The value in `format`. All its readers in one format share one copy.
+  // Returns the bottom's value in `format`, adding a conversion if necessary. All readers that want
+  // the same format share one copy.
   int Converted(const Operand& bottom, Format format, const Node& reader) {
     if (graph_.values[bottom.id].format == format) return bottom.id;
     const auto [entry, is_new] = conversions_.try_emplace(

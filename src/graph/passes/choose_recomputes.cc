@@ -3,7 +3,7 @@
 namespace crema {
 namespace {
 
-// Beside this much work for each value, writing it once more costs a few percent.
+// If the reader does this many multiply-adds per element, recomputing costs only a few percent.
 constexpr int64_t kLeastMultiplyAdds = 256;
 
 bool IsHeavy(const Node& reader, const Value& value) {

@@ -7,7 +7,7 @@
 namespace crema {
 namespace {
 
-// Whether a layer maps each value by itself, given its weights and its other bottoms.
+// Whether a layer works element by element, given its weights and its other bottoms.
 bool IsPointwise(const Node& node) {
   // Batch statistics are not known until all the values are.
   return !node.traits.updates_weights &&
@@ -15,20 +15,21 @@ bool IsPointwise(const Node& node) {
                  role::Activate, role::RectifyChannels>(node.traits.role);
 }
 
-// As Dropout is in TEST.
+// Whether a layer passes its bottom through unchanged, as Dropout does in TEST.
 bool IsIdentity(const Node& node) {
   return IsAnyOf<role::Alias>(node.traits.role) && node.traits.layouts == Layouts::kAny &&
          node.tops.size() == 1;
 }
 
-// A normalization's kernels know the gradient of a ReLU, leaky or with a ceiling.
+// Whether a normalization's kernels can differentiate the activation. They handle a ReLU that is
+// leaky or has a ceiling, but not both.
 bool IsRelu(const Activation& activation) {
   const std::optional<Rectifier>& r = activation.rectifier;
   return r && activation.slope_from_top && r->floor == -INFINITY &&
          (r->ceiling == INFINITY || r->slope == 0);
 }
 
-// What fuses.
+// Whether `next` may join the chain. The rules depend on the chain's head:
 //
 //   head               with no backward run                  with one
 //   none               any pointwise layers and identities
@@ -50,6 +51,7 @@ bool MayFollow(const Chain& chain, bool backward, const Node& next) {
          !normalize->scale;
 }
 
+// Whether `prologue`, a chain with no head, may become the prologue of `chain`.
 bool MayPrecede(const Chain& prologue, const Chain& chain) {
   const auto* convolve = chain.head ? chain.head->as<role::Convolve>() : nullptr;
   const auto has_operand = [](const Link& link) { return link.gate || link.addend; };
@@ -93,8 +95,8 @@ class Fuser {
   }
 
  private:
-  // Makes the longest chain that begins at `first`. It runs where its last layer stood, by when all
-  // its operands exist.
+  // Builds the longest chain that begins at node `first`. The chain takes the position of its last
+  // layer, because all its operands exist by then.
   void Grow(int first) {
     Fused fused = Begin(graph_.nodes[first]);
     int last = first;
@@ -138,13 +140,14 @@ class Fuser {
     const auto* gate = std::get_if<role::Gate>(&next.traits.role);
     if (gate && next.bottoms[gate->values].id != top) return false;
     if (!backward) return true;
-    // A heavy head would overwrite a diff that the caller can see.
+    // A heavy head's Backward overwrites the top's diff, so the caller must not be able to see it.
     if (!fused.chain->normalizes()) return !graph_.values[next.tops[0]].exposed;
     return !IsAnyOf<role::Add>(next.traits.role) ||
            !MayOverlap(fused.node.bottoms[0].id, OtherBottom(next, top).id);
   }
 
-  // One sweep cannot write two gradients to one place.
+  // Whether the two values' diffs might share memory. A fused Backward writes both in one sweep, so
+  // they must not.
   bool MayOverlap(int x, int residual) const {
     const auto is_view = [&](int value) {
       return writers_[value] >= 0 &&
@@ -163,7 +166,7 @@ class Fuser {
     fused.node.tops = next.tops;
   }
 
-  // `x` is the bottom that the chain so far has made.
+  // Appends `layer` to the epilogue. `x` is the bottom through which it reads the chain's result.
   static void AddLink(Fused& fused, const Node& layer, int x) {
     Node& node = fused.node;
     const auto add_bottom = [&](const Operand& bottom) {
@@ -180,7 +183,7 @@ class Fuser {
     fused.chain->epilogue.push_back(std::move(link));
   }
 
-  // Makes the run of pointwise layers before a convolution its prologue.
+  // Makes the pointwise layers just before a convolution its prologue. Returns whether it did.
   bool TakePrologue(Fused& fused) {
     Node& node = fused.node;
     const int x = node.bottoms[0].id;

@@ -14,7 +14,7 @@ using Action = Schedule::Action;
 
 constexpr int64_t kAlignment = 256;
 
-// Times are places in the schedule, and both ends count.
+// An interval of time, including both ends. A time is a position in the schedule.
 struct Span {
   int first = INT_MAX, last = -1;
 
@@ -26,8 +26,9 @@ struct Span {
   bool Overlaps(const Span& other) const { return first <= other.last && other.first <= last; }
 };
 
+// The lifetime and the size of one block of the arena, and where to store its offset.
 struct Life {
-  Span span, recomputed;  // A value that is made again needs no memory in between.
+  Span span, recomputed;  // A recomputed value needs no memory between these two spans.
   size_t bytes = 0;
   size_t* offset = nullptr;
 
@@ -55,8 +56,7 @@ class Lives {
     for (const std::vector<Workspace>& each : workspaces) of_workspaces.emplace_back(each.size());
     int time = 0;
     for (const Schedule::Entry& entry : schedule.forward) Note(entry, time++);
-    // What a step leaves on the side stream is known to be over only once the next such step has
-    // run.
+    // A step's work on the side stream is known to be done only once the next such step has run.
     std::optional<int> on_side;
     for (const Schedule::Entry& entry : schedule.backward) {
       Note(entry, time);
@@ -95,7 +95,7 @@ class Lives {
     }
   }
 
-  // What a node's Backward reads.
+  // Extends the lifetimes of all that a node's Backward reads to `time`.
   void NoteReads(int index, int time) {
     const Node& node = graph_.nodes[index];
     for (size_t i = 0; i < node.bottoms.size(); ++i) {
@@ -118,7 +118,8 @@ class Lives {
   const std::vector<std::vector<Workspace>>& wanted_;
 };
 
-// The lowest offset clear of all that live at the same time. `placed` is in order of offset.
+// Returns the lowest offset at which `life` overlaps no placed block that is live at the same time.
+// `placed` is sorted by offset.
 size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
   size_t offset = 0;
   for (const Life& other : placed) {
@@ -129,8 +130,8 @@ size_t FirstGap(const std::vector<Life>& placed, const Life& life) {
   return offset;
 }
 
-// Returns the bytes used. Largest first, so the small ones fill the gaps. It compares every pair,
-// which is why only large values come here: few of them fit in any memory.
+// Places the blocks by first fit, and returns the bytes used. They come largest first, so smaller
+// ones fill the gaps. The cost is quadratic, so only large blocks come here: few fit in any memory.
 size_t PackTightly(std::span<const Life> lives) {
   size_t bytes = 0;
   std::vector<Life> placed;
@@ -143,10 +144,10 @@ size_t PackTightly(std::span<const Life> lives) {
   return bytes;
 }
 
-// Memory that several lives take turns in. The first is the largest.
+// Memory that several blocks use in turn. The first block is the largest, and sets the size.
 struct Slot {
   size_t offset, bytes;
-  std::map<int, int> taken;  // From the first time of each span to its last.
+  std::map<int, int> taken;  // Maps the first time of each occupied span to its last.
 
   bool IsFree(const Span& span) const {
     const auto after = taken.upper_bound(span.last);
@@ -154,12 +155,13 @@ struct Slot {
   }
 };
 
-// The first threads take the first half of every value. If values that share memory also share
-// their centre, a line then stays with one group of cores. Otherwise each step would write to lines
-// in the cache of another, which between chiplets or sockets takes longer than its arithmetic.
+// Places the blocks in slots from offset `end` on, each in the centre of its slot, and returns the
+// new end. The first half of the threads work on the first half of every value, so with a common
+// centre each cache line stays with one group of cores. Otherwise each step would write to lines in
+// another group's cache, which between chiplets or sockets takes longer than its arithmetic.
 //
-// `turn` is when the backward run begins. All that is kept until then needs a slot of its own, so
-// it tries only the few that have no such tenant. That keeps the search short in a deep net.
+// `turn` is when the backward run begins. Blocks that are kept until then cannot share a slot, so
+// each tries only the few slots that are free then. That keeps the search short in a deep net.
 size_t PackCentred(std::span<const Life> lives, size_t end, int turn) {
   const Span at_turn{turn - 1, turn - 1};
   std::vector<Slot> slots;

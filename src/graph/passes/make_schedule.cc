@@ -11,9 +11,9 @@ class WrittenParts {
  public:
   explicit WrittenParts(size_t buffers) : parts_(buffers) {}
 
-  // Marks the region, and returns those pieces of it that were not written before.
+  // Marks the region as written, and returns the pieces of it that were not written before.
   std::vector<Region> Write(const Region& region) {
-    std::map<int64_t, int64_t>& parts = parts_[region.buffer];  // From begin to end.
+    std::map<int64_t, int64_t>& parts = parts_[region.buffer];  // Maps each begin to its end.
     std::vector<Region> gaps;
     int64_t begin = region.begin, end = region.end, reached = region.begin;
     auto part = parts.upper_bound(begin);
@@ -66,8 +66,8 @@ class Scheduler {
     for (const int top : node.tops) Zero(index, written_.Write(views_.regions[top]));
     for (size_t i = 0; i < node.bottoms.size(); ++i) {
       if (!node.bottoms[i].gradient) continue;
-      // A step writes a whole diff in one way. So it assigns only if all of that is new, and is
-      // none of its other bottoms'.
+      // A step either assigns a whole diff or accumulates into all of it. It assigns only if none
+      // of the region has been written, and no later bottom of this step overlaps it.
       const Region& region = views_.regions[node.bottoms[i].id];
       const std::vector<Region> gaps = written_.Write(region);
       const bool assigns = gaps == std::vector{region} && !IsWrittenTwice(node, i);

@@ -5,16 +5,18 @@
 namespace crema {
 namespace {
 
-// The rows of a tensor whose columns are `axis` and all that follows it in memory.
+// Returns the number of rows in the value, seen as a matrix whose columns cover `axis` and the axes
+// that follow it in memory.
 int64_t RowsBefore(const Value& value, int axis) {
   const Shape& shape = value.shape;
   if (value.format.layout == Layout::kNchw || axis == 0) return shape.count(0, axis);
   return shape[0] * shape.count(2, axis == 1 ? shape.num_axes() : axis);
 }
 
-// It goes through the nodes in order. Each column of a buffer is written once, by one node, and a
-// buffer grows only into columns that nothing has. So views never disturb one another. The
-// exception is a top that overwrites a bottom, once all that held those columns is dead.
+// Visits the nodes in order, and merges their values into shared buffers. Each column of a buffer
+// is written once, by one node, and a buffer grows only into unused columns, so views never disturb
+// one another. The exception is a top that overwrites a bottom, once all values in those columns
+// are dead.
 class ViewMaker {
  public:
   ViewMaker(const Graph& graph, const ViewPolicy& policy)
@@ -62,15 +64,15 @@ class ViewMaker {
   struct Group {
     std::vector<int> members;
     std::vector<int> live;       // The members, less some that no later node reads.
-    int64_t begin = 0, end = 0;  // It grows either way.
-    int64_t rows = 0;            // 0 while every member is the whole of it, so that any will do.
-    int64_t strided_rows = 0;    // The rows with which every member could be strided, or 0.
+    int64_t begin = 0, end = 0;  // The buffer's extent, which can grow at both ends.
+    int64_t rows = 0;            // 0 (undecided) while every member fills the whole buffer.
+    int64_t strided_rows = 0;    // The row count at which every member may be strided, or 0.
 
     bool Allows(int64_t wanted) const { return rows == 0 || rows == wanted; }
   };
 
   // Pixels that are a large power of two apart all fall into a few sets of a CPU's cache. In
-  // inference, a line of padding after each spreads them out. Training's sweeps prefer dense
+  // inference, a cache line of padding after each spreads them out. Training's sweeps prefer dense
   // values.
   Views::Matrix MatrixOf(int buffer) const {
     constexpr int64_t kCrowdedBytes = 512, kLineBytes = 64;
@@ -104,6 +106,7 @@ class ViewMaker {
     return false;
   }
 
+  // Whether the node converts between layouts that coincide for this shape, so that nothing moves.
   bool IsEmptyConversion(const Node& node) const {
     if (!node.is_conversion) return false;
     const Value &from = graph_.values[node.bottoms[0].id], &to = graph_.values[node.tops[0]];
@@ -143,7 +146,7 @@ class ViewMaker {
     if (kept.strided_rows != gone.strided_rows) kept.strided_rows = 0;
   }
 
-  // Gives a new value the place of `old`.
+  // Makes `top` share the region of `old`. Returns false if `top` cannot take that region's stride.
   bool Alias(int old, int top) {
     const Group& group = GroupOf(old);
     const bool is_strided = group.rows > 1 && CountOf(old) < group.end - group.begin;
@@ -178,8 +181,8 @@ class ViewMaker {
 
   // Parts that already lie side by side in one buffer join the top together.
   struct Neighbours {
-    int first_part;      // A value.
-    int64_t begin, end;  // In the top.
+    int first_part;      // The index of a value.
+    int64_t begin, end;  // The parts' range within the top.
   };
 
   bool Join(const Node& node, int64_t axis) {
@@ -201,7 +204,7 @@ class ViewMaker {
     for (const Neighbours& run : runs) {
       const Group& group = GroupOf(run.first_part);
       const int64_t start = regions_[run.first_part].begin;
-      // The rest of the buffer may stick out past the top's ends, but not into its other parts.
+      // The rest of the parts' buffer may extend past the top's ends, but not over its other parts.
       const bool has_left = group.begin<start, has_right = group.end> start + run.end - run.begin;
       const bool fits = regions_[run.first_part].buffer != regions_[top].buffer &&
                         group.Allows(rows) && (rows == 1 || group.strided_rows == rows) &&
@@ -222,8 +225,8 @@ class ViewMaker {
            regions_[part].begin == first.begin + begin - run.begin;
   }
 
-  // A sum takes the place of its addend. Besides saving memory, that keeps it next to whatever the
-  // addend was joined with, as in a dual path network.
+  // Lets a sum overwrite its addend in place. Besides saving memory, that keeps the sum next to
+  // whatever the addend was concatenated with, as in a dual path network.
   void Overwrite(int index) {
     const Node& node = graph_.nodes[index];
     const Operand& old = node.bottoms[*node.traits.overwrites];

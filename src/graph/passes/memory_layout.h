@@ -14,8 +14,8 @@ struct MemoryLayout {
   size_t bytes = 0;
 };
 
-// With `reuse`, two things share memory if the schedule never needs both at once. Those of up to
-// `small_bytes` are placed to suit a CPU's caches, and the rest tightly.
+// With `reuse`, two buffers or workspaces share memory if the schedule never needs both at once.
+// Those of up to `small_bytes` are placed to suit a CPU's caches, and the rest are packed tightly.
 MemoryLayout LayOutMemory(const Graph& graph, const Views& views, const Schedule& schedule,
                           const std::vector<std::vector<Workspace>>& workspaces, bool reuse,
                           size_t small_bytes);

@@ -8,21 +8,22 @@
 
 namespace crema {
 
-// Takes mixup's labels to the layers that judge by them, while a model's graph is built.
+// Routes mixup's extra labels to the loss and accuracy layers, while a model's graph is built.
 //
 // A data layer that mixes images has two more tops than its prototxt names, each with the shape of
 // its labels: the labels of the images that were mixed in, and those images' shares. A layer that
-// judges by the labels gets these as its third and fourth bottoms. Any other reader is refused,
-// since it would take each image to be of one class.
+// compares scores with the labels (Layer::judging) gets these as its third and fourth bottoms. Any
+// other reader is refused, since it would take each image to be of one class.
 class MixedLabels {
  public:
-  // Adds those bottoms to a node that has its declared ones, if it needs them.
+  // Appends the two extra bottoms to the node's declared ones, if it needs them.
   void AddBottoms(const Layer& layer, Node& node, Graph& graph) const;
-  // Sees each node once it has its traits and its tops. Throws if it may not read its bottoms.
+  // Call this for each node, once it has its traits and its tops. It tracks which values hold mixed
+  // labels, and throws if the node reads them but cannot use them.
   void Follow(const Layer& layer, const Node& node, Graph& graph);
 
  private:
-  // For each value that holds the labels of mixed images, the two that complete it.
+  // Maps each value that holds mixed images' labels to the values with the other labels and shares.
   std::map<int, std::array<int, 2>> companions_;
 };
 

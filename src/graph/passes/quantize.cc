@@ -7,8 +7,8 @@
 namespace crema {
 namespace {
 
-// Values that a layer only moves from one to another, such as the parts of a Concat and its top,
-// are a family. They are all bytes of one quantization or all float32, so they can share memory.
+// Values between which a layer only moves data, such as the parts of a Concat and its top, form a
+// family. A family is all bytes with one quantization, or all float32, so it can share memory.
 class Quantizer {
  public:
   explicit Quantizer(Graph& graph)
@@ -41,7 +41,8 @@ class Quantizer {
     std::optional<Quantization> quantization;
     float low = 0, high = 0;
     bool must_be_float = false;
-    bool meets_product = false;  // Otherwise rounding it would gain little.
+    // Whether an int8 product reads or writes it. If not, bytes gain little.
+    bool meets_product = false;
 
     bool is_bytes() const { return meets_product && !must_be_float; }
   };
@@ -61,7 +62,7 @@ class Quantizer {
     return IsAnyOf<role::Join, role::Cut, role::Alias>(node.traits.role) || TakesMaxima(node);
   }
 
-  // What the node would run as, if it has an int8 operation.
+  // Returns the chain that the node would run in int8, or nullopt if it has no int8 operation.
   static std::optional<Chain> ChainOf(const Node& node) {
     const auto* fused = dynamic_cast<const Chain*>(node.descriptor.get());
     if (fused && (node.int8 || !fused->head)) return *fused;
@@ -98,7 +99,7 @@ class Quantizer {
     for (const int top : node.tops) note(top, chain.has_value());
   }
 
-  // An average of floats is a float32 operation. Returns whether that changes any family.
+  // Average pooling of floats must give floats. Returns whether that rule changes any family.
   bool KeepAveragesOfFloats() {
     bool has_changed = false;
     for (const Node& node : graph_.nodes) {
@@ -131,6 +132,7 @@ class Quantizer {
   }
 
   Graph& graph_;
+  // A union-find forest over the values. Each family is stored at the index of its root.
   std::vector<int> parents_;
   std::vector<Family> families_;
 };

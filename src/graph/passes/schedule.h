@@ -1,5 +1,5 @@
-// All that a plan does, in order. The arena is laid out from it, and every run follows it: whole or
-// timed, direct or recorded as a CUDA graph.
+// Everything that a plan does, in order. The arena is laid out from the schedule, and every run
+// follows it, whether it is timed or not, and whether it is queued directly or as a CUDA graph.
 #pragma once
 
 #include <vector>
@@ -11,9 +11,8 @@ namespace crema {
 struct Schedule {
   enum class Action {
     kForward,
-    kRecompute,  // The node's top again, for the Backward that follows.
-    kZeroDiff,   // Part of a diff that is about to be read or added to, and that nothing has
-                 // written.
+    kRecompute,  // Writes the node's top again, for the Backward that follows.
+    kZeroDiff,   // Zeroes an unwritten part of a diff that is about to be read or added to.
     kBackward,
   };
   struct Entry {
@@ -23,12 +22,12 @@ struct Schedule {
   };
 
   std::vector<Entry> forward, backward;
-  // For each node and bottom: whether Backward adds to its diff. The first writer assigns.
+  // For each node and bottom, whether Backward accumulates into the diff. The first writer assigns.
   std::vector<std::vector<bool>> accumulates;
 };
 
-// `is_given` has, for each value, whether its diff is written before this backward run begins: by a
-// loss, the caller or a later plan.
+// `is_given` says, for each value, whether its diff is written before this backward run begins: by
+// a loss, the caller or a later plan.
 Schedule MakeSchedule(const Graph& graph, const Views& views, const std::vector<bool>& is_given);
 
 }  // namespace crema

@@ -12,8 +12,8 @@
 
 namespace crema {
 
-// Part of a buffer. It counts values over all the rows, so it means the same for any number of
-// them.
+// A range of a buffer's columns. `begin` and `end` are column numbers times the number of rows, so
+// they count elements, and stay the same however the buffer is divided into rows.
 struct Region {
   int buffer;
   int64_t begin, end;
@@ -30,25 +30,25 @@ struct Views {
     int64_t size = 0, rows = 1;
   };
 
-  // In values, from the start of the buffer.
+  // Returns the offset of the region's first element from the start of its buffer, in elements.
   int64_t Offset(const Region& region) const { return region.begin / buffers[region.buffer].rows; }
-  // As Tensor has it: 0 if the region is dense.
+  // Returns the region's Tensor::pixel_stride, which is 0 if the region is dense.
   int64_t PixelStride(const Region& region) const {
     const auto [size, rows] = buffers[region.buffer];
     return rows == 1 || region.size() == size ? 0 : size / rows;
   }
 
   std::vector<Region> regions;  // For each value.
-  // Each has the number of one of its values. An exposed value is alone in its own.
+  // A buffer has the same index as one of its values. An exposed value has a buffer to itself.
   std::vector<Matrix> buffers;
-  std::vector<bool> is_elided;  // For each node: whether it has nothing left to move.
+  std::vector<bool> is_elided;  // For each node, whether views have left it nothing to copy.
 };
 
-// What a device's kernels can take.
+// The kinds of view that a device's kernels accept.
 struct ViewPolicy {
-  bool shares = true;    // If not, every value has a buffer of its own.
-  bool strides = false;  // Strided operands, and a top in the place of a bottom.
-  size_t alignment = 1;  // Of every value, in bytes.
+  bool shares = true;    // If false, every value has a buffer of its own.
+  bool strides = false;  // Allows strided operands, and tops that overwrite a bottom.
+  size_t alignment = 1;  // The alignment of every value's address, in bytes.
 };
 
 Views MakeViews(const Graph& graph, const ViewPolicy& policy);

@@ -19,8 +19,8 @@
 namespace crema::python {
 namespace {
 
-// The package is first tried in a process of its own, where a wrong one can do no harm. One that
-// was built beside this library, for this version of Python, goes before an installed one.
+// The package is first imported in a child process, where a wrong one can do no harm. A package
+// that was built beside this library, for this version of Python, is preferred to an installed one.
 constexpr char kProbe[] = R"(
 import importlib.machinery, os, sys
 built = sys.argv[1]
@@ -62,7 +62,7 @@ std::string FolderOfBuiltPackages() {
   return std::filesystem::absolute(library.dli_fname).parent_path() / "python";
 }
 
-// What the probe writes to stdout and stderr.
+// Runs kProbe in python3, and returns all that it writes to stdout and stderr.
 std::string RunProbe() {
   std::array<int, 2> ends{};
   Require(pipe2(ends.data(), O_CLOEXEC) == 0, "cannot run python3: ", std::strerror(errno));
@@ -96,7 +96,7 @@ std::vector<std::string> SplitAt(char separator, const std::string& text) {
   return parts;
 }
 
-// Each field stands between two NULs, which sets it apart from any warnings.
+// The probe prints each field between two NULs, which sets it apart from any warnings.
 Installation FindInstallation() {
   const std::string output = RunProbe();
   const std::vector<std::string> parts = SplitAt('\0', output);
@@ -125,7 +125,7 @@ void Embed(const Installation& python) {
   CallPython<void>("Py_SetProgramName",
                    CallPython<wchar_t*>("Py_DecodeLocale", python.executable.c_str(), nullptr));
   CallPython<void>("Py_InitializeEx", /*installs_signal_handlers=*/0);
-  CallPython<void*>("PyEval_SaveThread");  // Any thread may run a layer.
+  CallPython<void*>("PyEval_SaveThread");  // Releases the GIL, so that any thread may run a layer.
   is_embedded = true;
   Require(RunScript(python.start_script.c_str()), python.executable,
           " cannot import crema's `caffe` package in this program, for the reason above");

@@ -7,10 +7,11 @@
 namespace crema::python {
 
 // Starts the interpreter and imports crema's Python package, which adds the layer type "Python".
-// Only the first call does the work. Returns why that failed, or else nothing.
+// Only the first call does the work. Returns the reason for a failure, or "" on success.
 const std::string& StartInterpreter();
 
-// Whether the interpreter was started from here. The log then belongs to the program.
+// Whether StartInterpreter started the interpreter. If so, the program has set up the log, and the
+// Python package leaves it alone.
 bool IsEmbedded();
 
 }  // namespace crema::python
