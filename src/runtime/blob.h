@@ -29,13 +29,14 @@ class Blob {
   Storage& diff() { return diff_; }
   const Storage& diff() const { return diff_; }
 
-  // Copies, whatever the type. Setting throws unless there are count() values.
+  // These copy the values as doubles, whatever the dtype. The setters throw unless given count()
+  // values.
   std::vector<double> GetData() const { return Get(data_); }
   std::vector<double> GetDiff() const { return Get(diff_); }
   void SetData(std::span<const double> values) { Set(values, data_); }
   void SetDiff(std::span<const double> values) { Set(values, diff_); }
 
-  // Of data() or diff(), for reading.
+  // Returns a read-only view of `storage`, which is data() or diff(), on the host.
   Tensor HostView(const Storage& storage) const {
     return {const_cast<void*>(storage.ReadHost()), shape_, dtype_};
   }

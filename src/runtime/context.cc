@@ -51,7 +51,7 @@ std::shared_ptr<const Int8Options> ReadInt8Options(const DeviceOptions& options)
   return std::make_shared<Int8Options>(std::move(int8));
 }
 
-// Programs that were written for Caffe have no other way to ask.
+// The variable serves programs written for Caffe, which have no other way to set keep_ties.
 bool EnvironmentKeepsTies() {
   const char* variable = std::getenv("CREMA_KEEP_TIES");
   const std::string_view value = variable ? variable : "";

@@ -15,7 +15,7 @@ namespace crema {
 
 struct Int8Options {
   std::vector<Calibration> calibrations;
-  bool is_portable = false;  // Without `optimize`, the same plan runs on the plain kernel.
+  bool is_portable = false;  // Without `optimize`, the same plan runs on the plain C++ kernel.
 };
 
 // Where and how nets run. There is no global mode: nets with separate contexts are independent,
@@ -24,9 +24,9 @@ struct Context {
   // Throws if the device cannot be used, or cannot work in that precision.
   static Context Create(const DeviceOptions& options);
 
-  // Makes its nets one rank of a job. All ranks need the same seed.
+  // Makes this context's nets one rank of a distributed job. All ranks need the same seed.
   void Join(std::shared_ptr<Group> job);
-  // The same device and seed, for a net that a rank runs by itself.
+  // Returns a copy outside the job, for a net that a rank runs by itself.
   Context Alone() const { return {device, dtype, seed, keep_ties, int8, gpu}; }
   Ranks ranks() const {
     return group ? Ranks{group->rank(), group->size(), reducer.get()} : Ranks{};
@@ -35,14 +35,14 @@ struct Context {
   std::shared_ptr<Device> device;
   DType dtype = DType::kFloat32;            // The narrowest type that values are stored in.
   uint64_t seed = 0;                        // Unpredictable, until the caller sets it.
-  bool keep_ties = false;                   // As the options say, or the variable CREMA_KEEP_TIES.
+  bool keep_ties = false;                   // From the options, or from CREMA_KEEP_TIES.
   std::shared_ptr<const Int8Options> int8;  // Null in any other precision.
   std::optional<int> gpu;                   // The device's number, unless it is the CPU.
   std::shared_ptr<Group> group;
   std::shared_ptr<Reducer> reducer;
 };
 
-// From "fp32", "tf32", "bf16", "fp16", "fp64" or "int8".
+// Parses "fp32", "tf32", "bf16", "fp16", "fp64" or "int8".
 Precision ParsePrecision(std::string_view name);
 
 }  // namespace crema

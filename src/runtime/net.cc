@@ -118,7 +118,7 @@ void Net::EndAfterOneEpoch() {
     if (declared.source()) declared.source()->EndAfterOneEpoch();
   }
   run_ = 0;
-  model_.Reshape({});  // For the layers' traits.
+  model_.Reshape({});  // Refreshes the layers' traits, since batches may vary in shape.
   MarkStale(Staleness::kAll);
 }
 
@@ -199,7 +199,7 @@ double Net::Forward(LayerRange layers) {
   FollowCalibration();
   if (!plans().AreSectionEnds(layers)) {
     RequireKeptAtEnds(model_.graph, layers);
-    model_.ExposeEnds(layers, context_);  // What is left only passes by.
+    model_.ExposeEnds(layers, context_);  // The hidden values only bypass the range.
     MarkStale(Staleness::kSections);
   }
   const std::vector<Node>& nodes = model_.graph.nodes;
@@ -212,7 +212,7 @@ double Net::Forward(LayerRange layers) {
 
   Device& device = *context_.device;
   plans_.Forward(layers);
-  version_run_ = LearnedVersion(model_);  // A layer may have rescaled its own.
+  version_run_ = LearnedVersion(model_);  // A layer may have rescaled its own weights.
   device.Zero(loss_.data(), loss_.bytes());
   plans_.AddLoss(loss_.as<double>(), layers);
   plans_.CheckFaults();

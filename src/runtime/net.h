@@ -49,45 +49,47 @@ class Net {
   // The same, by the layers' numbers.
   double Forward(LayerRange layers);
 
-  // Adds the gradients to the weights' diffs, and assigns those of inputs and kept blobs. It starts
-  // from the losses and the outputs' diffs, and uses up what the Forward before it kept.
-  // Throws if learned weights were written since: a plan may work values out again from them.
+  // Accumulates the weights' gradients into their diffs, and assigns the diffs of inputs and kept
+  // blobs. It starts from the losses and the outputs' diffs, and consumes what the preceding
+  // Forward kept. Throws if learned weights were written since that Forward, because a plan may
+  // recompute values from them.
   //
-  // With `keep_all` nothing is used up, and the weights may be written. Then some of the layers can
-  // run alone too, starting from the diffs that the later ones have left.
+  // With `keep_all` nothing is consumed, and the weights may be written. A range of layers can then
+  // run alone too, starting from the diffs that the later layers have left.
   void Backward(LayerRange layers = {});
 
-  // The same with no check, for a caller that knows what the last runs have left.
+  // Backward without the checks, for a caller that knows what the last runs have left.
   void BackwardUnchecked(LayerRange layers);
 
-  // Plans anew, as NetOptions' `keep_all` would have it, or as if `backward` were false.
+  // Changes the mode, and discards the plans. `keeps_all` acts like NetOptions::keep_all, and
+  // `infers` as if NetOptions::backward were false.
   void SetMode(bool keeps_all, bool infers);
 
-  // Makes the shapes follow those of the inputs now, and not at the next run.
+  // Propagates the inputs' shapes through the net at once, without waiting for the next run.
   void FollowShapes() { plans().FollowShapes(); }
-  // Keeps more of the model's values from now on.
+  // Exposes these values of the model, so that later runs keep them.
   void Keep(std::span<const int> values);
 
   // Gives a MemoryData layer a copy of its samples and labels, in whole batches.
   void SetArrays(const std::string& layer, std::span<const float> samples,
                  std::span<const float> labels);
-  // Starts the data again, and makes the last batch of this epoch as short as it takes.
+  // Restarts the data, and shortens the epoch's last batch so that it ends at the last record.
   void EndAfterOneEpoch();
 
   // Draws all weights from their fillers again, with numbers that `seed` decides.
   void FillWeights(uint64_t seed);
   // Forgets the running statistics of BatchNorm layers.
   void ResetStatistics();
-  // Overrides use_global_stats in those layers. nullopt restores the prototxt's value.
+  // Overrides use_global_stats in BatchNorm layers. nullopt restores the prototxt's value.
   void UseGlobalStatistics(std::optional<bool> global);
 
-  // Uses the blobs of the layers with the same names in `other`, which has the same context.
+  // Shares the weight blobs of the same-named layers in `other`, which must have the same context.
   void ShareWeightsWith(const Net& other);
 
-  // In int8, plans by the context's calibration for the present weights, and throws if it has none.
-  // Forward calls this.
+  // In int8, selects the context's calibration that matches the present weights, and throws if
+  // there is none. Forward calls this.
   void FollowCalibration();
-  // Plans by this one from now on, whatever the weights are.
+  // Uses this calibration for all later runs, whatever the weights are.
   void UseCalibration(const Calibration& calibration, Int8Use use);
 
   // The number of the next forward run, which decides its random numbers and its data.
@@ -95,7 +97,7 @@ class Net {
   uint64_t last_run() const { return run_ - 1; }
   void set_seed(uint64_t seed);
 
-  // For callers that drive the plans themselves: Stage takes the place of PlanSequence::Stage.
+  // For callers that drive the plans themselves. They call this Stage, not PlanSequence::Stage.
   void Stage();
   PlanSequence& plans();
   const PlanSequence& plans() const { return plans_; }
@@ -112,14 +114,14 @@ class Net {
   Buffer loss_;
   bool can_run_backward_;
   bool logs_magnitudes_;
-  int next_layer_ = 0;                      // After the last that ran.
+  int next_layer_ = 0;                      // The layer after the last one that ran.
   std::vector<bool> has_run_;               // Whether each layer has what Backward needs.
-  uint64_t version_run_ = 0;                // Of the weights that they ran with.
-  Staleness staleness_ = Staleness::kNone;  // Of the plans.
+  uint64_t version_run_ = 0;                // The learned weights' version at the last Forward.
+  Staleness staleness_ = Staleness::kNone;  // How much of the plans must be made again.
   uint64_t run_ = 0;
   bool follows_calibration_ = context_.int8 != nullptr;
   const Calibration* calibration_ = nullptr;
-  uint64_t calibrated_version_ = 0;  // Of the weights, when that was found.
+  uint64_t calibrated_version_ = 0;  // The weights' version when `calibration_` was found.
 };
 
 }  // namespace crema

@@ -11,7 +11,8 @@ namespace {
 
 using Action = Schedule::Action;
 
-// Concat has work to do even when some of its bottoms are empty.
+// Whether empty bottoms leave the step nothing to compute. One empty bottom is not always enough,
+// because a Concat still copies the others.
 bool IsIdle(const Node& node, const Frame& frame) {
   const auto is_empty = [](const Tensor& tensor) { return tensor.count() == 0; };
   return !node.traits.may_grow && std::ranges::any_of(frame.bottoms, is_empty) &&
@@ -59,7 +60,7 @@ size_t Plan::EstimateArenaBytes(const Model& model) {
   return LayOutMemory(graph, views, schedule, none, /*reuse=*/true, target.small_bytes()).bytes;
 }
 
-// Builds no text unless `body` throws, which ModelLayer's alone would.
+// Like ModelLayer::WithErrorContext, but builds the layer's description only if `body` throws.
 template <class Body>
 void Plan::WithErrorContext(const Node& node, Body&& body) const {
   try {
@@ -121,11 +122,12 @@ void Plan::AllocateArena() {
 void* Plan::Address(const Region& region, bool diff) const {
   const Value& value = graph_.values[region.buffer];
   if (value.exposed) {
-    // Reading leaves the version alone. Stage marks what is about to be written.
+    // ReadDevice leaves the blob's version alone. Stage marks the blobs that will be written.
     Blob& blob = BlobOf(region.buffer);
     return const_cast<void*>((diff ? blob.diff() : blob.data()).ReadDevice());
   }
-  if (!is_placed_) return shared_.state.data();  // Anything but null, which means not needed.
+  // Until the arena is laid out, any address will do except null, which means "not needed".
+  if (!is_placed_) return shared_.state.data();
   return arena_.as<std::byte>() + (diff ? layout_.diff : layout_.data)[region.buffer] +
          views_.Offset(region) * SizeOf(value.format.dtype);
 }
@@ -177,8 +179,8 @@ void Plan::ConnectStep(size_t index) {
   steps_[index].is_idle = IsIdle(node, f);
 }
 
-// Since the last call. A blob moves if it borrows memory, or grows and shrinks again. The shared
-// arena moves if another plan needs more of it.
+// Returns whether the arena or an exposed blob has moved since the last call. A blob moves if it
+// borrows memory, or grows and shrinks again. The shared arena moves if another plan enlarges it.
 bool Plan::HasMoved() {
   connected_.resize(1 + 2 * exposed_.size());
   bool has_moved = false;
@@ -219,7 +221,7 @@ bool Plan::StageWeights() {
       if (weight.learned ? traits.rescales_weights && step.frame.weight_diffs[i]
                          : traits.updates_weights)
         data.WriteDevice();
-      has_moved |= data.ReadDevice() != step.frame.weights[i].data;  // It has borrowed memory.
+      has_moved |= data.ReadDevice() != step.frame.weights[i].data;  // Borrowing moves a blob.
       hash = hash.Fork(data.version());
     }
     step.frame.weights_version = hash.Bits(0);
@@ -239,7 +241,7 @@ std::vector<Shape> Plan::ChooseShapes() {
   return shapes;
 }
 
-// The step's operation stays, with what it has worked out.
+// Unlike Bind, this keeps the step's operation, and so whatever its ChooseShapes has computed.
 void Plan::FollowChosenShapes() {
   TakeShapes();
   Connect();

@@ -16,13 +16,14 @@ namespace crema {
 // queue work on the device. So a GPU can record those two once, and replay them after each Stage.
 class Plan {
  public:
-  // A node of its graph, prepared for the present shapes.
+  // A node of the plan's graph, prepared for the present shapes.
   struct Step {
-    const Graph& graph;  // The plan's, which numbers the node's values.
+    const Graph& graph;  // The plan's graph, which the node's value indices refer to.
     const Node& node;
     Frame frame;
     std::unique_ptr<Operation> operation;  // Null if views have left it nothing to do.
-    bool is_idle = false;                  // A layer before it has left it no samples.
+    // Whether the step is skipped because its operands are empty.
+    bool is_idle = false;
   };
   // Called once each step's Forward or Backward is queued.
   using AfterStep = std::function<void(const Step&)>;
@@ -31,39 +32,41 @@ class Plan {
   struct Shared {
     Context context;
     Buffer state;  // A RunState.
-    Buffer arena;  // For those with no backward run, which keep nothing in it between runs.
+    Buffer arena;  // Shared by plans with no backward run, which keep nothing in it between runs.
   };
 
-  // The model and `shared` must outlive it. It never changes the model's graph or layers.
+  // The model and `shared` must outlive the plan, which never changes the model's graph or layers.
   Plan(const Model& model, LayerRange layers, Shared& shared);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // What the arena would take for a plan of the whole model on the CPU. Nothing is allocated.
+  // Returns the arena's size, less workspaces, for a CPU plan of the whole model. Allocates
+  // nothing.
   static size_t EstimateArenaBytes(const Model& model);
 
-  // Whether its formats still suit the model's shapes, which takes the same numbers of axes.
+  // Whether Bind can take the model's present shapes. The plan's formats stay valid only while
+  // every value has the same number of axes.
   bool CanBind() const;
   // Takes the model's present shapes: makes views and the schedule, prepares each step, and lays
   // out memory.
   void Bind();
 
-  // Returns true if queued work would now differ from the last run's.
+  // Does the host's work for a run. Returns true if the work to queue differs from the last run's.
   bool Stage(uint64_t run);
-  // For a plan of one layer that chooses its tops' shapes: asks it for them. The caller gives them
-  // to the model, and then calls FollowChosenShapes.
+  // For a plan of one layer that chooses its tops' shapes, returns those shapes. The caller gives
+  // them to the model, and then calls FollowChosenShapes.
   std::vector<Shape> ChooseShapes();
   void FollowChosenShapes();
   void Forward(const AfterStep& after);
 
-  // Stage's counterpart for Backward. A replay needs it too.
+  // Does the host's work for Backward. It must precede a replayed Backward too.
   void StageBackward();
-  // The part of Stage that sees what was written to the weights.
+  // The part of Stage that notices writes to the weights. Returns what Stage does.
   bool StageWeights();
-  // It starts from the diffs of the exposed tops, the losses' too.
+  // Backpropagates from the diffs of the exposed tops, including the losses.
   void Backward(const AfterStep& after);
 
-  // In order, those with no operation too.
+  // Returns the steps in order, including those with no operation.
   const std::vector<Step>& steps() const { return steps_; }
   const Schedule& schedule() const { return schedule_; }
   size_t arena_bytes() const { return layout_.bytes; }
@@ -87,7 +90,7 @@ class Plan {
   Shared& shared_;
   Device& device_;
   LayerRange layers_;
-  Graph graph_;  // Its values are numbered anew.
+  Graph graph_;  // Its value indices differ from the model's. See Value::source.
   std::vector<bool> has_diff_;
   std::vector<int> exposed_;
   Buffer own_arena_;
@@ -99,7 +102,7 @@ class Plan {
   std::vector<std::vector<Workspace>> workspaces_;
   MemoryLayout layout_;
   bool is_placed_ = false;
-  std::vector<const void*> connected_;  // Where the arena and the exposed blobs were.
+  std::vector<const void*> connected_;  // The last addresses of the arena and the exposed blobs.
 };
 
 }  // namespace crema

@@ -32,7 +32,8 @@ void DropGradients(Graph& graph) {
   }
 }
 
-// The caller may write a blob between the two runs, and Backward must then read that.
+// Repeats the conversion of each step's first bottom before its Backward. The caller may write a
+// blob between Forward and Backward, and Backward must then read the new values.
 void ConvertAgainForBackward(Graph& graph) {
   std::vector<std::optional<int>> converters(graph.values.size());
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
@@ -54,7 +55,7 @@ ViewPolicy Target::view_policy() const {
           .alignment = is_host ? size_t{1} : 16};
 }
 
-// On the CPU, a value this small is likely to be in a cache still when its memory is next used.
+// On the CPU, a value this small is likely to be still in a cache when its memory is reused.
 size_t Target::small_bytes() const { return is_host ? 8 << 20 : 1 << 20; }
 
 Graph MakePlanGraph(const Model& model, LayerRange layers, const Target& target) {

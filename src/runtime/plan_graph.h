@@ -15,11 +15,11 @@ struct Target {
   size_t small_bytes() const;
 };
 
-// A copy of those layers' part of the model's graph, with every pass applied. A value's `source` is
-// its number in the model.
+// Copies those layers from the model's graph, and applies the passes of passes.h to the copy. A
+// value's `source` is its index in the model.
 Graph MakePlanGraph(const Model& model, LayerRange layers, const Target& target);
 
-// For each of its values, whether the diff is written before the range's backward run begins.
+// For each value of the graph, whether its diff is written before the range's backward run begins.
 std::vector<bool> FindGivenDiffs(const Graph& graph, LayerRange layers);
 
 }  // namespace crema

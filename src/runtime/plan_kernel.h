@@ -5,7 +5,7 @@
 
 namespace crema {
 
-// A kernel's arguments travel with the launch, so this sets the counter with no wait.
+// Sets the run's number in device memory. As a kernel's argument, it gets there with no wait.
 struct BeginRun {
   RunState* state;
   uint64_t run;
@@ -25,7 +25,7 @@ struct ZeroRows {
 };
 CREMA_REAL_KERNEL(ZeroRows);
 
-// *total += Σ weight·values, as one row. If there are `weights`, each value has its own.
+// *total += Σ weight·values[i], launched as one row. If `weights` is set, each value has its own.
 template <class T>
 struct AddWeightedSum {
   const T* values;

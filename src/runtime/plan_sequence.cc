@@ -11,6 +11,7 @@
 namespace crema {
 namespace {
 
+// Splits the layers at every point that no hidden (unexposed) value crosses.
 std::vector<LayerRange> FindSections(const Graph& graph) {
   std::vector<LayerRange> sections;
   int first = 0, reach = 0;  // The last layer that reads a hidden value of this section.
@@ -23,6 +24,7 @@ std::vector<LayerRange> FindSections(const Graph& graph) {
   return sections;
 }
 
+// Returns the exposed values that the layers read or write, in order.
 std::vector<int> FindEdge(const Graph& graph, LayerRange layers) {
   std::vector<int> edge;
   for (int layer = layers.first; layer <= layers.last; ++layer) {
@@ -117,7 +119,7 @@ void PlanSequence::NoteShapes(Section& section) const {
 void PlanSequence::Follow(Section& section, bool about_to_run) {
   if (HasShapes(section)) return;
   section.is_bound = section.has_run = false;
-  section.shapes.clear();  // Until this succeeds.
+  section.shapes.clear();  // They stay empty if Reshape throws, so the next call tries again.
   model_.Reshape(section.layers, section.may_be_empty, about_to_run);
   NoteShapes(section);
 }
@@ -130,7 +132,7 @@ void PlanSequence::Ready(Section& section) {
   Follow(section, /*about_to_run=*/true);
   if (section.is_bound) return;
   ++bindings_;
-  std::unique_ptr<Plan> plan = std::move(section.plan);  // One that fails is not kept.
+  std::unique_ptr<Plan> plan = std::move(section.plan);  // If Bind throws, the plan is dropped.
   if (plan && plan->CanBind()) {
     plan->Bind();
   } else {
@@ -147,7 +149,7 @@ void PlanSequence::Stage(Section& section) {
   section.is_staged = section.has_run = true;
 }
 
-// What follows a layer that chooses shapes is staged only once that has run.
+// Sections after a layer that chooses shapes are staged by Forward, once that layer has run.
 void PlanSequence::Stage(uint64_t run, LayerRange layers) {
   run_ = run;
   ForEach(device_, 1, BeginRun{shared_.state.as<RunState>(), run});
@@ -201,7 +203,7 @@ void PlanSequence::StageBackward(LayerRange layers, bool weights_too) {
 
 void PlanSequence::Backward(const float* loss_scale, LayerRange layers,
                             const Plan::AfterStep& after) {
-  // A loss's weight is its diff.
+  // Backpropagation starts with each loss's diff set to its loss weight.
   ForEachLoss(model_, {}, [&](Blob& blob, const Value& value, const Node& node) {
     if (model_.HasWeightInDiff(value)) return;
     if (!node.backward() && value.last_gradient_reader < 0) return;
@@ -214,7 +216,7 @@ void PlanSequence::Backward(const float* loss_scale, LayerRange layers,
   const std::span<Section> sections = SectionsOf(layers);
   for (auto section = sections.rbegin(); section != sections.rend(); ++section) {
     if (!section->is_bound) continue;
-    // One that was staged in the middle of the forward run has not had this yet.
+    // A section that was staged in the middle of the forward run may have missed StageBackward.
     if (section->may_be_empty || section->chooses_shapes) section->plan->StageBackward();
     section->plan->Backward(after);
   }

@@ -11,39 +11,40 @@ namespace crema {
 // The plans that together run a model: one for each of its sections, in order.
 //
 // A section ends wherever every value that crosses is exposed anyway, so any range of layers that
-// the caller can run alone is whole sections. A layer that chooses its tops' shapes is a section by
-// itself. A section follows the shapes of the blobs at its edge whenever it is about to run, and is
-// planned then if need be. Running a range thus touches no other layer.
+// the caller can run alone consists of whole sections. A layer that chooses its tops' shapes is a
+// section by itself. Just before a section runs, it adapts to the shapes of its exposed blobs, and
+// is planned if necessary. Running a range thus touches no other layer.
 class PlanSequence {
  public:
-  // The model must outlive it.
+  // The model must outlive this object.
   PlanSequence(Model& model, const Context& context);
 
-  // Plans for the shapes that the model was built with now, so that mistakes show early.
+  // Plans every section for the shapes that the model was built with, so that errors show early.
   void PlanAll();
   // Plans those layers for their blobs' present shapes, and runs nothing.
   void Ready(LayerRange layers);
 
-  // Finds the sections again, after more values were exposed. Those that are the same keep their
-  // plans, unless `from_scratch`.
+  // Finds the sections again, after more values were exposed. Unchanged sections keep their plans,
+  // unless `from_scratch`.
   void Replan(bool from_scratch);
-  // Gives every layer the shapes that follow from the inputs', now and not at its next run.
+  // Propagates the inputs' shapes through every layer at once, without waiting for the next run.
   void FollowShapes();
 
+  // Whether the range consists of whole sections.
   bool AreSectionEnds(LayerRange layers);
 
-  // The ends of a range must be those of sections. The calls are those of Plan.
+  // These call Plan's functions of the same names. A range must consist of whole sections.
   void Stage(uint64_t run, LayerRange layers = {});
   void Forward(LayerRange layers = {}, const Plan::AfterStep& after = {});
   // Adds the weighted losses to a total in device memory.
   void AddLoss(double* total, LayerRange layers = {});
-  // Also sees what was written to the weights since Forward, if `weights_too`.
+  // With `weights_too`, this also notices writes to the weights since Forward.
   void StageBackward(LayerRange layers = {}, bool weights_too = false);
   // `loss_scale` is null, or a factor in device memory for every gradient.
   void Backward(const float* loss_scale, LayerRange layers = {}, const Plan::AfterStep& after = {});
 
-  // Waits for the device, and throws what any kernel has reported since the last call. The first
-  // label with a fraction gives a warning.
+  // Waits for the device, and throws any fault that a kernel has reported since the last call. The
+  // first label that is not a whole number gives a warning.
   void CheckFaults();
 
   // Whether the layer was last staged with its present plan and shapes.
@@ -54,7 +55,7 @@ class PlanSequence {
   uint64_t binding() const { return bindings_ + device_.releases(); }
   // The memory that values, their gradients and workspaces take, weights aside.
   size_t value_bytes() const;
-  // Those that have work to do, in order.
+  // Returns the steps of the forward schedule, in order.
   std::vector<const Plan::Step*> steps() const;
 
   Context& context() { return shared_.context; }
@@ -62,8 +63,8 @@ class PlanSequence {
  private:
   struct Section {
     LayerRange layers;
-    std::vector<int> edge;      // Its exposed values.
-    std::vector<Shape> shapes;  // Theirs, when it last followed them.
+    std::vector<int> edge;      // The exposed values that the section reads or writes.
+    std::vector<Shape> shapes;  // The shapes of `edge` when the section last adapted to them.
     bool chooses_shapes = false, may_be_empty = false;
     std::unique_ptr<Plan> plan;
     bool is_bound = false, is_staged = false, has_run = false;

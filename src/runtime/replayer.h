@@ -10,8 +10,8 @@ namespace crema {
 // Queues the same work again and again: directly at first, and then from a recording.
 class Replayer {
  public:
-  // `binding` tells when the work has changed. It is asked again after `queue`, whose first run
-  // may allocate.
+  // `binding` returns a number that changes whenever the work does. It is read again after `queue`,
+  // whose first run may allocate.
   void Run(Device& device, const std::function<uint64_t()>& binding,
            const std::function<void()>& queue) {
     if (!warmed_up_ || binding() != binding_) {

@@ -32,7 +32,7 @@ void Storage::BorrowDevice(void* memory) { Borrow(memory, Newest::kDevice); }
 
 void Storage::Borrow(void* memory, Newest side) {
   std::shared_ptr<void>& copy = side == Newest::kHost ? memory_->on_host : memory_->on_device;
-  copy = {std::shared_ptr<void>(), memory};  // It points there, and owns nothing.
+  copy = {std::shared_ptr<void>(), memory};  // An aliasing pointer, which owns nothing.
   memory_->capacity = bytes_;
   memory_->is_borrowed = true;
   memory_->newest = side;

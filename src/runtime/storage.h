@@ -9,8 +9,8 @@
 namespace crema {
 
 // Bytes that both the host and a device can use. They start as zeros, are allocated when first
-// used, and are copied only when the other side wrote last. On the CPU there is a single copy.
-// A pointer is good for reading or writing until the other side is next asked for.
+// used, and are copied only when the other side wrote last. On the CPU there is a single copy. A
+// pointer to one side is valid for reading or writing until the other side is next accessed.
 class Storage {
  public:
   enum class Newest { kBoth, kHost, kDevice };
@@ -24,7 +24,7 @@ class Storage {
 
   size_t bytes() const { return bytes_; }
 
-  // Growing past the largest size so far moves the bytes and zeroes them.
+  // Growing past the capacity replaces the memory, and the bytes are then zeros.
   void Resize(size_t bytes);
 
   const void* ReadHost() const;
@@ -38,17 +38,17 @@ class Storage {
   // Goes back to memory of its own, if it has borrowed any. The bytes are then zeros.
   void Return();
 
-  // Is the same memory as the other, on both sides, until either grows or forgets it. The two have
-  // the same size, and are both on the CPU or both on one GPU.
+  // Shares the other storage's memory, on both sides, until either grows or calls Forget. The two
+  // must have the same size, and be both on the CPU or both on one GPU.
   void Share(const Storage& other);
 
   // Lets go of the memory. The bytes are then zeros.
   void Forget();
 
-  // Keeps the memory that ReadHost gives alive, whatever becomes of the storage.
+  // Returns a pointer that keeps ReadHost's memory alive, whatever becomes of the storage.
   std::shared_ptr<void> ShareHost() const;
 
-  // Every Write makes it larger than any storage's has been.
+  // Every write raises the version above any that a storage in this process has had.
   uint64_t version() const { return memory_->version; }
   // The side that was written last. There is none until the memory is allocated.
   std::optional<Newest> newest() const;

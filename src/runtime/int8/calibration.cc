@@ -54,7 +54,7 @@ Calibration Calibration::Read(const std::string& path) {
   return calibration;
 }
 
-// An entry to a line, so that a person can find one and edit it.
+// Writes one entry per line, so that a person can find one and edit it.
 void Calibration::Write(const std::string& path) const {
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);

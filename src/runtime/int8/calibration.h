@@ -15,13 +15,13 @@ struct Calibration {
     std::string weights;
     bool is_int8 = false;
     std::vector<float> input_means;
-    std::string where;  // Its file and line.
+    std::string where;  // The entry's file and line.
   };
   // The blob's name, and that of the layer that writes it.
   using BlobKey = std::pair<std::string, std::string>;
 
   static Calibration Read(const std::string& path);
-  // Whole or not at all.
+  // Writes the whole file, or nothing.
   void Write(const std::string& path) const;
 
   std::string file;

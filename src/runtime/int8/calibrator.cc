@@ -8,13 +8,14 @@
 namespace crema {
 namespace {
 
-// Errors are measured on the batches that hold the first so many samples.
+// Errors are measured on the first batches, until they hold this many samples.
 constexpr int64_t kTrialSamples = 32, kSensitivitySamples = 8;
-// Of each step's top, so many values in each batch are compared.
+// At most this many values of each step's top are compared in each batch.
 constexpr int64_t kComparedValues = 4096;
 
-// Outputs, but for those that a label or a choice of rows decides: an accuracy, a loss or a
-// detector's boxes. What those are computed from is judged in their place.
+// Returns the values whose errors must meet the tolerance: the outputs that depend on weights. An
+// output that labels or a choice of rows decide (an accuracy, a loss or a detector's boxes) is
+// replaced by the values that it is computed from.
 std::vector<int> FindJudgedValues(const Model& model) {
   enum class Source { kData, kWeights, kChoice };
   const Graph& graph = model.graph;
@@ -40,7 +41,7 @@ std::vector<int> FindJudgedValues(const Model& model) {
   return judged;
 }
 
-// Some of a step's top, in an order that depends only on its shape.
+// Returns a sample of a step's top. Which elements it takes depends only on the shape.
 std::vector<float> SampleOf(const Plan::Step& step) {
   const Tensor& top = step.frame.tops[0];
   const Quantization coding =
@@ -59,7 +60,7 @@ std::vector<float> SampleOf(const Plan::Step& step) {
 
 class ErrorSum {
  public:
-  // Tops whose shapes a layer has chosen otherwise cannot be compared.
+  // Skips tops of different sizes, which a layer that chooses its shapes may cause.
   void Add(std::span<const float> got, std::span<const float> wanted) {
     if (got.size() != wanted.size()) return;
     for (size_t i = 0; i < got.size(); ++i) {
@@ -119,7 +120,7 @@ class Calibrator {
   }
 
  private:
-  // What float32 gives for one batch.
+  // The float32 results for one batch.
   struct Reference {
     int64_t samples = 0;
     std::map<int, std::vector<float>> tops;  // By layer.
@@ -156,6 +157,7 @@ class Calibrator {
     return !node.is_conversion && std::ranges::binary_search(products_, node.layer);
   }
 
+  // Runs the batches in float32, to find the blobs' ranges, the input means and the references.
   void Observe() {
     net_.UseCalibration({}, Int8Use::kToObserve);
     std::map<Calibration::BlobKey, Histogram> histograms;
@@ -199,7 +201,8 @@ class Calibrator {
     }
   }
 
-  // A convolution's bottom is channels-last, and each input of an inner product is a channel.
+  // Adds the step's bottom to the per-channel sums. A convolution's bottom is channels-last, and
+  // each input of an inner product is a channel.
   static void AddInputs(const Plan::Step& step, Means& means) {
     const Tensor& x = step.frame.bottoms[0];
     if (x.count() == 0) return;
@@ -211,7 +214,7 @@ class Calibrator {
     }
   }
 
-  // The errors with only those layers in int8.
+  // Measures the errors with only `layers` in int8.
   Errors Try(std::span<const int> layers, int64_t samples) {
     for (auto& [name, layer] : calibration_.layers) layer.is_int8 = false;
     for (const int index : layers) {
@@ -233,7 +236,8 @@ class Calibrator {
     return errors;
   }
 
-  // By bisection, from the start of `order`. None always do, and all are known not to.
+  // Finds by bisection how many of the first layers in `order` can run in int8 within the
+  // tolerance. Zero layers always meet it, and all of them are known to fail.
   size_t MostThatMeetTolerance(std::span<const int> order) {
     size_t meets = 0, fails = order.size();
     while (meets + 1 < fails) {

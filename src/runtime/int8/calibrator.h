@@ -12,11 +12,11 @@ namespace crema {
 
 struct CalibrationJob {
   int batches;
-  // Readies the net for one batch. A batch is asked for several times, and must be the same each.
+  // Readies the net for one batch. A batch is requested several times, and must not change.
   std::function<void(int batch)> feed;
   RangeMethod method;
-  double tolerance;  // Of each output's error.
-  // Told how many of a phase's runs are done.
+  double tolerance;  // The largest relative error that an output may have.
+  // Called with the number of a phase's runs that are done.
   std::function<void(const std::string& phase, int64_t done, int64_t total)> progress;
 };
 
@@ -25,8 +25,10 @@ struct CalibrationReport {
   struct Layer {
     std::string name;
     bool is_int8;
-    std::optional<double> error;  // Of its step's top, with all that earlier layers pass on.
-    // The outputs' largest error if it alone runs in int8. It is measured only where needed.
+    // The error of the layer's step's top, including what earlier layers pass on.
+    std::optional<double> error;
+    // The outputs' largest error with only this layer in int8. It is measured only if the net
+    // misses the tolerance with all layers in int8.
     std::optional<double> sensitivity;
   };
   struct Output {
@@ -40,7 +42,7 @@ struct CalibrationReport {
 };
 
 // Finds each blob's range, and then keeps the most sensitive layers in float32 until the outputs
-// meet the tolerance. The net is a float32 one on the CPU, and is of no further use.
+// meet the tolerance. The net must be a float32 one on the CPU, and cannot be used afterwards.
 CalibrationReport Calibrate(Net& net, const CalibrationJob& job);
 
 }  // namespace crema

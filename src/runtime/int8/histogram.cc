@@ -17,6 +17,7 @@ void Histogram::Add(std::span<const float> values) {
     counts_[static_cast<int>(value * inverse + kBins / 2.0f)] += value != 0;
 }
 
+// Doubles the bins' width, merging them in pairs, until they cover ±magnitude.
 void Histogram::Reach(float magnitude) {
   constexpr int kUsable = kBins / 2 - 1;
   if (width_ == 0) width_ = std::max(magnitude / kUsable, Quantization::kLeastScale);
@@ -49,7 +50,8 @@ Quantization Histogram::Percentile() const {
                                 std::min(high_, last_kept(kBins - 1, -1)));
 }
 
-// Each end in turn is drawn in while the other stays, twice over.
+// Coordinate descent: searches for the best upper end with the lower one fixed, then the reverse,
+// and repeats both once.
 Quantization Histogram::LeastSquaredError() const {
   constexpr int kSteps = 64;
   std::array<float, 2> best = {low_, high_};
@@ -68,7 +70,7 @@ Quantization Histogram::LeastSquaredError() const {
   return Quantization::Covering(best[0], best[1]);
 }
 
-// Rounding errs by scale²/12 on average, and clipping by the distance to the end.
+// Rounding adds a mean squared error of scale²/12, and clipping the squared distance to the range.
 double Histogram::SquaredError(Quantization quantization) const {
   const double rounding = 1.0 * quantization.scale * quantization.scale / 12;
   const float low = quantization.low(), high = quantization.high();

@@ -11,18 +11,18 @@ namespace crema {
 // How to choose the range that a blob's bytes span. Values outside it are clipped.
 enum class RangeMethod {
   kMinMax,
-  kPercentile,  // All but one in 100,000 at each end.
+  kPercentile,  // Clips one value in 100,000 at each end.
   kLeastSquaredError,
 };
 
-// The spread of some finite values. Its bins widen as larger ones come, so it needs one pass.
+// A histogram of finite values. Its bins widen as larger values arrive, so one pass is enough.
 class Histogram {
  public:
   void Add(std::span<const float> values);
   Quantization Choose(RangeMethod method) const;
 
  private:
-  static constexpr int kBins = 4096;  // Half of them to each side of 0.
+  static constexpr int kBins = 4096;  // Half of the bins lie on each side of 0.
 
   void Reach(float magnitude);
   float CentreOf(int bin) const { return (static_cast<float>(bin) + 0.5f - kBins / 2.0f) * width_; }

@@ -12,7 +12,7 @@
 namespace crema {
 namespace {
 
-// Nothing if the calibration is that of these weights.
+// Returns why the calibration does not fit the weights with these hashes, or "" if it does.
 std::string FindMismatch(const Calibration& calibration,
                          const std::map<std::string, std::string>& hashes) {
   bool shares_a_layer = hashes.empty();
@@ -83,7 +83,7 @@ void KeepOnlyRounded(Model& model, const Node& node, const Calibration& calibrat
   const Calibration::Layer& stored = found->second;
   const auto& params = model.layers[node.layer].settings->param();
   const bool may_be_shared = !params.empty() && !params[0].name().empty();
-  // MarkInt8 and FindCalibration tell of whatever is amiss here.
+  // Any mismatch is skipped here, because MarkInt8 and FindCalibration report it.
   if (may_be_shared || !stored.is_int8 || std::ssize(stored.input_means) != product->inputs() ||
       !calibration.blobs.contains(BlobKeysOf(model)[node.bottoms[0].id]) ||
       stored.weights != Hexadecimal(HashOf(model, node, 0)))

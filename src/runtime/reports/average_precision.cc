@@ -7,7 +7,8 @@
 namespace crema {
 namespace {
 
-// (-1, class, objects, -1, -1), or (image, class, score, true positive, false positive).
+// A row of DetectionEvaluate's top is either (-1, class, number of objects, -1, -1) or (image,
+// class, score, true positive, false positive).
 constexpr size_t kEvaluationRow = 5;
 
 struct ClassTally {
@@ -18,7 +19,7 @@ struct ClassTally {
 
   double AveragePrecision(ApVersion version) {
     if (objects == 0) return 0;
-    // Only a right detection raises the recall, so there is a precision for each of those.
+    // Only a true positive raises the recall, so a precision is recorded at each of those.
     std::ranges::stable_sort(detections, std::greater{}, &Detection::score);
     std::vector<double> precisions;
     for (size_t i = 0; i < detections.size(); ++i) {

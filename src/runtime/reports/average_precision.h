@@ -15,26 +15,26 @@ enum class ApVersion {
   k11Point,      // The mean of those best precisions at recalls 0, 0.1, ... 1: VOC 2007.
 };
 
-// From SSD's names. Errors begin with `field`.
+// Parses SSD's name for a version. Errors begin with `field`.
 ApVersion ParseApVersion(const std::string& name, std::string_view field);
 
 // Pools the detections of many batches.
 class DetectionTally {
  public:
-  // It takes the outputs with these names.
+  // `outputs` names the net's outputs that hold detections.
   DetectionTally(const std::vector<std::string>& outputs, ApVersion version);
 
-  // One batch's scores.
+  // Collects the detections among one batch's scores.
   void Add(const std::vector<Score>& scores);
-  // Puts the mean average precision of each of those outputs in the place of its values. With a
-  // group, every rank calls it at once, and it covers the batches of all.
+  // Replaces the values of each of those outputs with its mean average precision. With a group, all
+  // ranks must call this together, and the result covers the batches of all.
   void Summarize(Evaluation& result, Group* group = nullptr);
 
  private:
   void Gather(Group& group);
 
   ApVersion version_;
-  std::map<std::string, std::vector<float>> rows_;  // Of each output.
+  std::map<std::string, std::vector<float>> rows_;  // The rows so far, by the output's name.
 };
 
 // The names of a net's outputs that come from DetectionEvaluate.

@@ -10,7 +10,7 @@
 
 namespace crema {
 
-// Counts which class a classifier gives the samples of each class.
+// A confusion matrix: how often a classifier predicts each class for the samples of each class.
 class Confusion {
  public:
   // Watches the bottoms of the model's first Accuracy or SoftmaxWithLoss layer. Throws if there is
@@ -20,10 +20,10 @@ class Confusion {
   // The blobs that the net must keep.
   std::vector<std::string> blobs() const { return {scores_, labels_}; }
 
-  // After each forward run.
+  // Counts the last batch's predictions. Call it after each forward run.
   void Add(Net& net);
 
-  // A row for each true class, and a column for each chosen one. `names` may be empty.
+  // Prints a row for each true class, and a column for each predicted one. `names` may be empty.
   void Print(const std::vector<std::string>& names, std::ostream& out) const;
 
   int64_t classes() const { return classes_; }

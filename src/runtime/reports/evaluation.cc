@@ -9,7 +9,7 @@
 namespace crema {
 namespace {
 
-// The first data layer that has epochs, and their length.
+// Returns the first data layer that has epochs, and the number of records in one.
 std::pair<const Node*, int64_t> FindDataSet(const Model& model) {
   for (const Node& node : model.graph.nodes) {
     DataSource* source = model.layers[node.layer].source();

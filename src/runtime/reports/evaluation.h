@@ -11,7 +11,7 @@ namespace crema {
 
 struct ClassPrecision {
   int label;
-  double precision;  // The average one.
+  double precision;  // The class's average precision.
   bool has_detections;
 };
 
@@ -20,8 +20,8 @@ struct Score {
   std::string name;
   double value;
   float loss_weight;
-  size_t index = 0;                     // Among that output's values.
-  std::vector<ClassPrecision> classes;  // If it is a mean average precision.
+  size_t index = 0;                     // The position among that output's values.
+  std::vector<ClassPrecision> classes;  // Empty unless `value` is a mean average precision.
 };
 
 // Prints "loss = 0.5 (* 2 = 1 loss)", as Caffe's logs have it.
@@ -35,7 +35,8 @@ struct Evaluation {
   std::vector<Score> scores;
 };
 
-// An output may change in size between batches, so each of its values has a weight of its own.
+// A weighted mean of evaluations. An output may change in size between batches, so each of its
+// values has its own total weight.
 class EvaluationSum {
  public:
   void Add(const Evaluation& part, double weight);
@@ -55,10 +56,10 @@ using BatchWatcher = std::function<bool(int, const std::vector<Score>&)>;
 
 // Averages over `batches` forward runs.
 Evaluation Evaluate(Net& net, int batches, const BatchWatcher& each);
-// Averages over each record of the net's data, once. The net is of no further use.
+// Averages over every record of the net's data, exactly once. The net cannot be used afterwards.
 Evaluation EvaluateOneEpoch(Net& net, const BatchWatcher& each);
 
-// `setting` is what asked for that many.
+// Warns unless `batches` batches make whole epochs. `setting` names the option that asked for them.
 void WarnUnlessWholeEpochs(const Net& net, int batches, const std::string& setting);
 
 }  // namespace crema

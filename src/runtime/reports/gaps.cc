@@ -22,7 +22,7 @@ void RequireNoGaps(const NetDefinition& definition) {
     const proto::LayerParameter& layer = net.layer(i);
     const Origin& origin = i < std::ssize(origins) ? *origins[i] : definition.origin;
     const std::string why = LayerRegistry::WhyMissing(layer.type());
-    // The older syntax's unknown types are gaps already, and leave the layer with none.
+    // In the older syntax, an unknown type is already a gap, and leaves the layer's type empty.
     if (why.empty() || (layer.type().empty() && LacksField(definition, origin))) continue;
     const std::string subject = LayerSubject(layer.name());
     is_refused |= origin.WithErrorContext(subject, [&] { return IsSelected(layer, net.state()); });

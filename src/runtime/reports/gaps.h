@@ -1,4 +1,4 @@
-// What a net needs and crema lacks.
+// Reports gaps: the layer types, fields and values that a net uses and crema lacks.
 #pragma once
 
 #include "io/proto/definitions.h"

@@ -6,7 +6,7 @@
 namespace crema {
 namespace {
 
-// Each rank looks for the cause by itself.
+// A reducer that does nothing, so that each rank can look for the cause without the others.
 class NoSums final : public Reducer {
   void Start(void* /*data*/, int64_t /*count*/, DType /*dtype*/) override {}
   void Finish() override {}

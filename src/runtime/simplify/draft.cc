@@ -17,10 +17,10 @@ namespace pb = google::protobuf;
 constexpr int64_t kMaxLayers = 20000;                   // As many as a prototxt may have.
 constexpr int64_t kMaxWeightValues = int64_t{1} << 29;  // Protobuf's 2 GiB.
 constexpr size_t kMaxBlobs = 200000;
-// A pass that rewrites weights counts them again.
+// The limit on all weights ever added is higher, because a pass that rewrites them adds them again.
 constexpr int64_t kMaxWeightValuesMade = 2 * kMaxWeightValues;
 
-// The block that is named after the type, as inner_product_param is after InnerProduct.
+// Returns the layer's block of settings, such as inner_product_param for InnerProduct.
 pb::Message& BlockOf(proto::LayerParameter& layer) {
   std::string wanted = (layer.type() == "Deconvolution" ? "Convolution" : layer.type()) + "param";
   for (char& letter : wanted) letter = static_cast<char>(std::tolower(letter));
@@ -146,7 +146,7 @@ Blobs Draft::AddLike(DraftLayer like, const proto::LayerParameter& settings) {
     Require(std::ranges::all_of(*array.values, [](float value) { return std::isfinite(value); }),
             "its weights are not finite");
   }
-  // A layer counts its bottoms and tops in its settings.
+  // A layer reads the number of its bottoms and tops from its settings, so add unnamed ones.
   auto own = std::make_shared<proto::LayerParameter>(settings);
   while (own->bottom_size() < std::ssize(like.bottoms)) own->add_bottom();
   while (own->top_size() < std::ssize(like.tops)) own->add_top();

@@ -57,7 +57,7 @@ struct DraftLayer {
 struct DraftBlob {
   std::string name;  // If it is empty, the blob is named after a layer.
   Shape shape;
-  Shape probe;  // Its shape if the batch were twice as large.
+  Shape probe;  // The shape if the batch were twice as large, which reveals the batch axis.
 };
 
 class Draft {
@@ -75,8 +75,8 @@ class Draft {
   // The axis that grows with the batch, or kNoBatch.
   int batch_axis(int blob) const;
 
-  // These add a layer called `layer_name` and return its tops. The layer itself checks its settings
-  // and infers their shapes.
+  // These add a layer and return its tops. Add and AddWithTops name it `layer_name`. The layer
+  // itself checks its settings and infers the tops' shapes.
   int AddInput(const std::string& blob_name, const Shape& input_shape);
   int Add(const std::string& type, const Blobs& bottoms, const Fields& fields = {},
           std::vector<Array> weights = {}, Learning learning = Learning::kFrozen);
@@ -86,11 +86,11 @@ class Draft {
   // `like`.
   Blobs AddLike(DraftLayer like, const proto::LayerParameter& settings);
 
-  // Calls replace(layer) for each layer. It returns nothing to keep the layer, or else the blobs
-  // that take the place of its tops, for which it may add layers.
+  // Calls replace(layer) for each layer. `replace` returns nullopt to keep the layer, or else the
+  // blobs that take the place of its tops. It may add layers to compute those.
   void Rewrite(const std::function<std::optional<Blobs>(const DraftLayer&)>& replace);
   void DropUnusedLayers();
-  // For each blob, how many bottoms and outputs it is.
+  // Counts, for each blob, its uses as a bottom or as an output.
   std::vector<int> CountReaders() const;
 
   // Records that a layer picks or combines values along this axis. If that is the batch, the net is
@@ -99,7 +99,7 @@ class Draft {
   bool takes_any_batch() const { return !mixes_samples && fits_larger_batch_; }
   // Gives each input the shape that `choose` returns for it, and infers the others again.
   void ReshapeInputs(const std::function<Shape(const DraftBlob&)>& choose);
-  // Whether the two differ in nothing but their inputs' shapes.
+  // Whether the two drafts differ in nothing but their inputs' shapes.
   bool HasLayersOf(const Draft& other) const;
 
   std::string name, layer_name;

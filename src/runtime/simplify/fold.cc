@@ -31,7 +31,7 @@ ChannelMap Standardized(const ChannelMap& map, const Array& mean, const Array& v
   return {1, Array::Generate(channels, scale), Array::Generate(channels, shift)};
 }
 
-// The map of a BatchNorm or a BN, unless it takes the batch's own statistics.
+// Returns the map of a BatchNorm or a BN layer, unless it uses the batch's own statistics.
 std::optional<ChannelMap> StoredNormalization(const DraftLayer& layer, bool training) {
   const std::vector<Array>& w = layer.weights;
   if (layer.type == "BatchNorm") {
@@ -50,7 +50,7 @@ std::optional<ChannelMap> StoredNormalization(const DraftLayer& layer, bool trai
   return {};
 }
 
-// The map of a Scale, a Bias or a Power, if it is one.
+// Returns the map of a Scale, a Bias or a Power, if the layer is a per-channel affine map.
 std::optional<ChannelMap> MapOf(const Draft& draft, const DraftLayer& layer) {
   const proto::LayerParameter& s = *layer.settings;
   if (layer.type == "Power" && s.power_param().power() == 1) {
@@ -68,10 +68,10 @@ std::optional<ChannelMap> MapOf(const Draft& draft, const DraftLayer& layer) {
   return ChannelMap{axis, w[0], w.size() == 2 ? w[1] : Array::Filled({}, 0)};
 }
 
-// How a layer's first weight blob feeds the channels of its top.
+// Which channel of a layer's top each element of its first weight blob contributes to.
 struct Outlets {
   int axis;
-  std::function<int64_t(int64_t)> channel_of;  // For an index into that blob.
+  std::function<int64_t(int64_t)> channel_of;  // Takes an index into the weight blob.
 };
 
 std::optional<Outlets> OutletsOf(const Draft& draft, const DraftLayer& head) {
@@ -99,6 +99,7 @@ std::optional<Outlets> OutletsOf(const Draft& draft, const DraftLayer& head) {
                  [=](int64_t i) { return i / group_size * outputs + i / taps % outputs; }};
 }
 
+// Folds `map` into the weights and the bias of `head`, which gains a bias if it had none.
 void Absorb(DraftLayer& head, const Outlets& outlets, int64_t channels, const ChannelMap& map) {
   const std::vector<Array> w = head.weights;
   const auto weight = [&](int64_t i) { return w[0][i] * map.scale_at(outlets.channel_of(i)); };

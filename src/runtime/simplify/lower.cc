@@ -13,7 +13,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// Those of release 1.0 that inference can need. Clip, Swish and round_mode came after it.
+// The layer types of BVLC Caffe 1.0 that inference can need. Clip, Swish and round_mode came later.
 constexpr std::string_view kBvlcTypes =
     " AbsVal ArgMax BatchNorm BatchReindex Bias BNLL Concat Convolution Crop Deconvolution Dropout"
     " DummyData Eltwise ELU Embed Exp Filter Flatten Im2col InnerProduct Input Log LRN LSTM "
@@ -60,7 +60,7 @@ int LowerClip(Draft& draft, const DraftLayer& layer) {
   if (s.min() == 0) {
     x = draft.Add("ReLU", {x});
   } else if (s.min() > 0) {
-    // The form below would round a small bound away.
+    // The next branch's form, x + relu(min − x), would lose a small bound to rounding.
     x = Power(draft, draft.Add("ReLU", {Power(draft, x, 1, -s.min())}), 1, s.min());
   } else if (s.min() > -FLT_MAX) {
     x = draft.Add("Eltwise", {x, draft.Add("ReLU", {Power(draft, x, -1, s.min())})});
@@ -86,7 +86,8 @@ int LowerAxpy(Draft& draft, const DraftLayer& layer) {
                    {draft.Add("Scale", {layer.bottoms[1], gate}, {{"axis", 0}}), layer.bottoms[2]});
 }
 
-// The layers that are left after FreezeLayers take the batch's statistics.
+// Lowers to a BatchNorm and a Scale. Any normalization that FreezeLayers has left uses the batch's
+// statistics.
 int LowerNormalization(Draft& draft, const DraftLayer& layer) {
   const std::vector<Array>& w = layer.weights;
   const proto::BatchNormParameter& s = layer.settings->batch_norm_param();
@@ -117,7 +118,7 @@ int LowerNormalize(Draft& draft, const DraftLayer& layer) {
   return Combined(draft, Combination::kProduct, y, {channels, scale.values}, layer.learning);
 }
 
-// Brings one run of axes after another to its place.
+// Permutes the axes by moving one run of consecutive axes at a time to its place.
 int Permuted(Draft& draft, int x, Integers order) {
   Integers present = Sequence(0, draft.shape(x).num_axes());
   for (const int64_t axis : present) {
@@ -174,7 +175,7 @@ int LowerCropCenter(Draft& draft, const DraftLayer& layer) {
   return x;
 }
 
-// A deconvolution of each channel by a kernel of ones.
+// Nearest-neighbour upsampling is a depthwise deconvolution with a kernel of ones.
 int LowerUpsample(Draft& draft, const DraftLayer& layer) {
   Require(layer.bottoms.size() == 1, "it unpools");
   Require(layer.settings->upsample_param().data_format() == proto::NCHW, "its channels are last");
@@ -192,6 +193,7 @@ int LowerUpsample(Draft& draft, const DraftLayer& layer) {
                    {ones});
 }
 
+// Bilinear interpolation is a matrix product along the height, and another along the width.
 int LowerInterp(Draft& draft, const DraftLayer& layer) {
   const proto::InterpParameter& s = layer.settings->interp_param();
   int x = layer.bottoms[0];

@@ -64,8 +64,8 @@ void SetPads(Settings& s, const Integers& pads) {
   }
 }
 
-// Cuts the last axes of x down to those of `shape`, from the offsets. Crop needs a blob of that
-// size, which a small pooling gives for any batch.
+// Crops the last axes of x to the sizes in `shape`, starting at `offsets`. Crop needs a reference
+// blob of that size, which a small pooling gives for any batch size.
 int Trimmed(Draft& draft, int x, const Shape& shape, const Integers& offsets) {
   const Shape from = draft.shape(x);
   int axis = shape.num_axes() - static_cast<int>(offsets.size());
@@ -83,6 +83,7 @@ int Trimmed(Draft& draft, int x, const Shape& shape, const Integers& offsets) {
   return x;
 }
 
+// Splits a SeparableConvolution into a depthwise convolution and a pointwise one.
 Blobs Separate(Draft& draft, const DraftLayer& layer) {
   DraftLayer depthwise = layer;
   auto settings = std::make_shared<proto::LayerParameter>(*layer.settings);

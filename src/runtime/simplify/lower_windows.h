@@ -1,12 +1,12 @@
-// BVLC Caffe 1.0 pads both ends of an axis alike, and its pooling always rounds up. These give a
-// layer a window that is large enough in those terms, and cut away the outputs that are too many.
+// BVLC Caffe 1.0 pads both ends of an axis alike, and its pooling always rounds the output's size
+// up. These functions give a layer enough symmetric padding, and then crop the surplus outputs.
 #pragma once
 
 #include "runtime/simplify/draft.h"
 
 namespace crema::simplify {
 
-// For every kind of convolution, and Deconvolution.
+// Handles every kind of convolution, and Deconvolution.
 Blobs LowerConvolution(Draft& draft, const DraftLayer& layer);
 Blobs LowerPooling(Draft& draft, const DraftLayer& layer);
 

@@ -9,12 +9,13 @@
 namespace crema::simplify {
 namespace {
 
-constexpr int64_t kMaxIndexed = 1 << 24;  // The entries of an indexed axis, or of its matrix.
+// The most entries that an indexed axis, or the matrix that maps it, may have.
+constexpr int64_t kMaxIndexed = 1 << 24;
 constexpr int64_t kMaxSwappedParts = 4096;
 // With more parts than this, one matrix product is better than a Slice and a Concat.
 constexpr size_t kMaxSelectedParts = 16;
 
-// Cuts x at the `points`. Several parts of one blob usually come from a single Slice.
+// Slices x at the `points`, reusing an earlier Slice of x at the same points if there is one.
 Blobs Parts(Draft& draft, int x, int axis, const Integers& points) {
   if (points.empty()) return {x};
   draft.NoteWorkAlong(x, axis);
@@ -37,8 +38,8 @@ int Widened(Draft& draft, int x, int num_axes) {
                   batch == Draft::kNoBatch ? batch : batch + added);
 }
 
-// The axes [first, last) that remain once those for which repeats(axis) holds are cut from the
-// ends.
+// Returns the axes [first, last) that remain after dropping, from both ends, those for which
+// repeats(axis) holds.
 std::pair<int, int> Span(int num_axes, const std::function<bool(int)>& repeats) {
   int first = 0, last = num_axes;
   while (first < last && repeats(last - 1)) --last;
@@ -46,6 +47,7 @@ std::pair<int, int> Span(int num_axes, const std::function<bool(int)>& repeats) 
   return {first, last};
 }
 
+// Reduces the consecutive axes [first, last) to size 1.
 int ReducedRun(Draft& draft, Reduction how, int x, int first, int last) {
   const Shape shape = draft.shape(x);
   Shape kept = shape;
@@ -155,7 +157,8 @@ int Expanded(Draft& draft, int x, const Shape& shape) {
   return x;
 }
 
-// (A, P, Q, B) is cut into P parts or into Q, which are then joined along another axis.
+// To turn (A, P, Q, B) into (A, Q, P, B), this slices x along P or along Q, and concatenates the
+// slices on the far side of the other axis.
 int Swapped(Draft& draft, int x, int first, int middle, int last) {
   const Shape shape = draft.shape(x);
   const int64_t p = shape.count(first, middle), q = shape.count(middle, last);
@@ -195,7 +198,8 @@ int Selected(Draft& draft, int x, int axis, const Integers& indices) {
   Require(!indices.empty(), "its result is empty");
   draft.NoteWorkAlong(x, axis);
   const int64_t size = draft.shape(x)[axis], count = std::ssize(indices);
-  std::set<int64_t> starts = {0};  // Of the parts of x, each of which is taken whole or not at all.
+  // Where the parts of x begin. Each part is taken whole or not at all.
+  std::set<int64_t> starts = {0};
   for (int64_t i = 0; i < count && starts.size() <= 2 * kMaxSelectedParts; ++i) {
     if (i == 0 || indices[i] != indices[i - 1] + 1) starts.insert(indices[i]);
     if (i + 1 == count || indices[i + 1] != indices[i] + 1) starts.insert(indices[i] + 1);
@@ -247,8 +251,8 @@ int Mapped(Draft& draft, int x, int axis, const Array& matrix) {
   return Reshaped(draft, y, shape.With(axis, rows), draft.batch_axis(x));
 }
 
-// The smaller blob is the second bottom of a Scale or a Bias, which repeats it along the outer
-// axes.
+// The smaller blob is the second bottom of a Scale or a Bias, which broadcasts it along the leading
+// and trailing axes.
 int Combined(Draft& draft, Combination how, int a, int b) {
   const Shape whole = BroadcastShape(draft.shape(a), draft.shape(b));
   const int num_axes = whole.num_axes();

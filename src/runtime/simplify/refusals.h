@@ -8,7 +8,8 @@
 
 namespace crema::simplify {
 
-// Names come from a file, and must neither break a message's line nor steer the terminal.
+// Replaces control characters. Names come from a file, and must neither break a message's line nor
+// send escape codes to the terminal.
 inline std::string OnOneLine(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
@@ -16,17 +17,17 @@ inline std::string OnOneLine(std::string text) {
 }
 inline std::string Printable(const std::string& name) { return Quoted(OnOneLine(name)); }
 
-// Gathers all that cannot be converted, so that one error can name it all.
+// Collects everything that cannot be converted, so that one error can list it all.
 class Refusals {
  public:
-  // `kind` is an operator or a type of layer, and `place` one that has it. The reason may be empty.
+  // `kind` is an operator or a layer type, and `place` says where it occurs. `reason` may be empty.
   void Add(const std::string& kind, const std::string& place, const std::string& reason) {
     const auto found = std::ranges::find(entries_, kind, &Entry::kind);
     if (found == entries_.end()) return entries_.push_back({kind, place, reason});
     ++found->others;
   }
 
-  // Throws, with one line that begins with `complaint`, unless there are none.
+  // If anything was refused, throws a one-line error that begins with `complaint`.
   void RequireNone(std::string complaint) const {
     if (entries_.empty()) return;
     for (const Entry& entry : entries_) {

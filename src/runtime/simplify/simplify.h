@@ -13,32 +13,33 @@ struct NetDefinition;
 
 namespace crema::simplify {
 
-// What the user says of a net's two ends.
+// The input shapes and the outputs that the user asks for.
 struct Ends {
-  // The shape of an input, if one is given. A lone input needs no name.
+  // Returns the shape given for this input, if any. A net's only input need not be named.
   std::optional<Shape> ShapeOf(const std::string& input) const;
-  // Throws if a shape is given for anything but one of these.
+  // Throws if a shape is given for a name that is not in `inputs`.
   void RequireInputsAmong(const std::vector<std::string>& inputs) const;
 
   std::map<std::string, Shape> input_shapes;
-  std::vector<std::string> outputs;  // If there are none, the net keeps its own.
+  std::vector<std::string> outputs;  // If this is empty, the net keeps its own outputs.
 };
 
-// The layers that inference needs, with Input layers in place of the data layers, and a Softmax in
-// place of each SoftmaxWithLoss. `weights_path` may be empty for a net with no weights.
+// Returns the layers that inference needs, with Input layers in place of the data layers, and a
+// Softmax in place of each SoftmaxWithLoss. `weights_path` may be empty for a net with no weights.
 Draft DeployDraft(NetDefinition definition, const std::string& weights_path, const Ends& ends);
 
-// Drops Split and Dropout, and makes a Scale of each normalization by stored statistics.
+// Drops Split and Dropout, and turns each normalization by stored statistics into a Scale.
 void FreezeLayers(Draft& draft);
 
 enum class Folding {
-  kBiases,  // A Bias joins the layer before it, and a Scale joins a Scale. The net trains as
-            // before.
-  kAll,     // Any linear map of each channel joins the layer before it.
+  // Folds a Bias into the layer before it, and a Scale into a Scale. Training still works.
+  kBiases,
+  kAll,  // Folds any per-channel affine map into the layer before it.
 };
 void FoldChannelMaps(Draft& draft, Folding folding);
 
-// Leaves only the layers and fields of BVLC Caffe 1.0. Throws, naming all that have no such form.
+// Rewrites the draft with only the layers and fields of BVLC Caffe 1.0. Throws, listing every type
+// of layer that has no equivalent there.
 void LowerToBvlc(Draft& draft);
 
 // Writes the prototxt and the weights, and returns the number of layers.

@@ -27,8 +27,8 @@ class UniqueNames {
   std::map<std::string, int> last_numbers_;
 };
 
-// A net that is right for one batch size must fail for any other. A Reshape with every size spelt
-// out sees to that.
+// A net that is right for only one batch size must fail for any other. This puts a Reshape with
+// every size spelt out after each input.
 void PinBatch(Draft& draft) {
   draft.Rewrite([&](const DraftLayer& layer) -> std::optional<Blobs> {
     if (layer.type != "Input" || draft.batch_axis(layer.tops[0]) == Draft::kNoBatch) return {};
@@ -39,7 +39,8 @@ void PinBatch(Draft& draft) {
   });
 }
 
-// Caffe's outputs are exactly the blobs that no layer reads.
+// Caffe's outputs are exactly the blobs that no layer reads. An output that is an input or has
+// other readers therefore gets a Split, and any other unread blob goes to a Silence.
 void ExposeOutputs(Draft& draft) {
   std::vector<int> readers = draft.CountReaders();
   std::set<int> inputs;

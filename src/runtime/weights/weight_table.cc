@@ -41,8 +41,9 @@ std::vector<int> WeightTable::Add(const Node& node, const proto::LayerParameter&
     if (!weight.learned) weight.lr_mult = weight.decay_mult = 0;
     if (fills_ && !settings.blobs().empty() && weight.owner == layer)
       weight.blob->Load(settings.blobs(i));
+    // A layer that updates its statistics needs its own copy of them.
     if (lender_ && node.traits.updates_weights && !weight.learned) {
-      const std::vector<double> lent = weight.blob->GetData();  // Those are only to be read.
+      const std::vector<double> lent = weight.blob->GetData();  // The lender's are read-only.
       weight.blob = std::make_shared<Blob>(context_.device, specs[i].shape, RealOf(context_.dtype));
       weight.blob->SetData(lent);
     }

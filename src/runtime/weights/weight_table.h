@@ -19,14 +19,14 @@ class WeightTable {
   WeightTable(const Context& context, std::vector<Weight>& weights, const Model* lender, bool fills)
       : context_(context), weights_(weights), lender_(lender), fills_(fills && !lender) {}
 
-  // Returns the place in the table of each of the layer's blobs.
+  // Creates or shares the layer's weight blobs, and returns the index of each in the table.
   std::vector<int> Add(const Node& node, const proto::LayerParameter& settings,
                        const std::vector<WeightSpec>& specs);
 
  private:
   struct Named {
     int id;
-    // What the layers that share it have said so far.
+    // The multipliers that the layers sharing this blob have given so far.
     std::optional<float> lr_mult, decay_mult;
   };
 

@@ -25,20 +25,20 @@ using AfterLayer = std::function<void(const Node&)>;
 class StoredWeights {
  public:
   static StoredWeights Read(const std::string& path);
-  // From the bytes of a .caffemodel, which errors call `name`.
+  // Parses the bytes of a .caffemodel. Errors refer to it as `name`.
   static StoredWeights Parse(std::string_view bytes, const std::string& name);
 
   bool empty() const;
 
-  // Some forks' layers have blobs that their prototxt does not tell of. This adds the settings that
-  // give them those.
+  // Some forks' layers store blobs that their prototxt does not declare. This adds the settings
+  // that make crema's layers expect those blobs.
   void Fit(NetDefinition& definition) const;
 
   // Loads the blobs of the layers whose names match, and returns the names of the layers that have
   // weights and got none. Throws if no layer matches, a shape differs or a value is not finite.
   std::vector<std::string> LoadInto(const Model& model, const AfterLayer& after = {}) const;
-  // Throws too unless every layer that has weights finds them. These must never change: in int8,
-  // filters are kept only as bytes.
+  // Like LoadInto, but also throws if a layer with weights finds none. The weights must not change
+  // afterwards, because in int8 only the rounded filters may be kept.
   void LoadAllInto(Model& model, const Context& context) const;
 
  private:
@@ -46,21 +46,23 @@ class StoredWeights {
 
   std::string name_;
   std::shared_ptr<const WeightsReader> reader_;        // Null for HDF5.
-  std::set<std::pair<std::string, int>> blob_counts_;  // Of the reader's layers, by name.
+  std::set<std::pair<std::string, int>> blob_counts_;  // Each stored layer's name and blob count.
 };
 
 inline std::vector<std::string> LoadWeights(const std::string& path, Net& net) {
   return StoredWeights::Read(path).LoadInto(net.model());
 }
 
-// A net for inference, with all its weights from a file. Without a file, it may have no weights.
+// Builds a net for inference, and loads all its weights. The path may be empty only if the net has
+// no weights.
 std::unique_ptr<Net> LoadNet(NetDefinition definition, const std::string& weights_path,
                              const Context& context, std::vector<std::string> keep = {});
 
-// Each layer's settings and blobs.
+// Returns the contents of a .caffemodel: each layer's settings and blobs.
 proto::NetParameter StoreWeights(const Model& model, bool with_diffs);
 
-// In HDF5 if the path ends in ".h5". Throws, and writes nothing, if a weight is not finite.
+// Writes HDF5 if the path ends in ".h5", and otherwise a .caffemodel. Throws, and writes nothing,
+// if a weight is not finite.
 void SaveWeights(const Net& net, const std::string& path, bool with_diffs = false);
 
 }  // namespace crema

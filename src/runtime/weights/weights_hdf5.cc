@@ -22,8 +22,8 @@ std::vector<bool> LoadHdf5Weights(const std::string& path, const Model& model,
       if (file.Has(name(i))) {
         file.Read(name(i), *blobs.Add());
       } else if (i < node.weights.size() && loaded[node.weights[i].id]) {
-        model.weights[node.weights[i].id].blob->Store(
-            *blobs.Add());  // Caffe writes a shared blob once.
+        // Caffe writes a shared blob only once, so reuse the one that is loaded already.
+        model.weights[node.weights[i].id].blob->Store(*blobs.Add());
       } else {
         break;
       }
