@@ -15,7 +15,7 @@ struct ChannelMoments {
   R inverse_deviation = 1;
 };
 
-// NormalizationWeights with their type, and the settings that go with them.
+// A typed view of NormalizationWeights, together with the settings that kernels need to use them.
 template <class R>
 struct ChannelWeights {
   R* mean_sum;
@@ -40,14 +40,15 @@ struct ChannelWeights {
   CREMA_HOST_DEVICE R scale(int64_t channel) const { return scales ? scales[channel] : R(1); }
   CREMA_HOST_DEVICE R bias(int64_t channel) const { return biases ? biases[channel] : R(0); }
 
-  // The moments when they do not come from the batch.
+  // Returns the moments of the running sums, or those of the identity for Statistics::kNone.
   CREMA_HOST_DEVICE ChannelMoments<R> Stored(int64_t channel) const {
     if (statistics == Statistics::kNone) return {};
     const R factor = *correction == 0 ? R(0) : 1 / *correction;
     return {mean_sum[channel] * factor, 1 / std::sqrt(variance_sum[channel] * factor + R(eps))};
   }
 
-  // Adds the statistics of a batch of `count` values to the running sums. Once for each channel.
+  // Adds the statistics of a batch of `count` values to the running sums, and returns the batch's
+  // moments. Call it exactly once for each channel.
   CREMA_HOST_DEVICE ChannelMoments<R> Observe(int64_t channel, R mean, R variance,
                                               int64_t count) const {
     const R unbiased = count > 1 ? variance * R(count) / R(count - 1) : variance;

@@ -5,11 +5,11 @@
 
 namespace crema {
 
-// Copies `from` into another format. The two dtypes are equal, or one is the other's Real type.
-// The channels-last side may be strided.
+// Copies `from` into another format. The two dtypes are equal, or one is the other's Real type. A
+// channels-last operand may have a pixel stride.
 void Convert(Device& device, const Tensor& from, Format format, Destination to);
 
-// `weights` as `dtype`: themselves if that is theirs, and else a cached copy.
+// Returns the weights' own data if it is of type `dtype`, and otherwise a cached, converted copy.
 const void* WeightsAs(Device& device, const Tensor& weights, DType dtype, uint64_t version,
                       WeightCache& cache);
 

@@ -17,18 +17,19 @@ struct ConvolutionSpec {
   int64_t batch = 1;
   int in_channels = 1, out_channels = 1, groups = 1;
   Window window;
-  Format format;  // Of x, y and their gradients. The filter is of its Real type.
+  Format format;  // The format of x, y and their gradients. The filter is of its Real type.
   Engine engine = Engine::kDefault;
   // Equal windows must give equal outputs. That rules out Winograd and FFT, whose rounding depends
   // on an output's place in its tile.
   bool keep_ties = false;
 
-  // The pixel strides of x and y, and of their gradients. Only the CPU is given any.
+  // The pixel strides of x and y, and of their gradients. They are 0 (dense) except on the CPU.
   int64_t x_stride = 0, y_stride = 0;
 
   bool has_prologue = false;
-  // If any of these is set, Forward's first stage has exactly these parts, beside a scale and an
-  // activation that is not a rectifier. A library can then be asked to fuse them.
+  // These three describe the first stage of Forward's epilogue, so that a library can be asked to
+  // fuse it. If any is set, the stage has exactly the parts that they name, and possibly also a
+  // scale and an activation that is not a rectifier.
   bool bias = false;
   bool residual = false;
   std::optional<float> relu_slope;
@@ -42,39 +43,39 @@ struct ConvolutionSpec {
   FeatureMaps output() const {
     return {batch, out_channels, window.outputs(), format.layout, y_stride};
   }
-  // The weights of one output channel.
+  // The number of weights for each output channel.
   int64_t fan_in() const { return int64_t{in_channels / groups} * window.taps(); }
 };
 
 struct Filter {
   const void* weights;  // In Caffe's order: (out_channels, in_channels / groups, taps).
-  uint64_t version;     // Changes whenever they do, or the scale of an epilogue's first stage.
+  uint64_t version;  // Changes whenever the weights do, or the scale of the epilogue's first stage.
   WeightCache& cache;
 };
 
-// A convolution prepared for one shape. The backward calls take the gradient of the bare product,
-// from which the caller has already taken the activation's. No output overlaps an input, except
-// that Forward's first addend may be y.
+// A convolution prepared for one shape. In the backward calls, dy is the gradient before the
+// epilogue: the caller has already multiplied it by the activation's derivative. No output overlaps
+// an input, except that the addend of Forward's first stage may be y.
 class ConvolutionOp {
  public:
   virtual ~ConvolutionOp() = default;
-  // The method, for `crema time`.
+  // The name of the method, which `crema time` prints.
   virtual std::string name() const = 0;
 
-  // If not, the caller runs the prologue by itself.
+  // Whether Forward can apply a prologue. If it cannot, the caller runs the prologue separately.
   virtual bool applies_prologue() const { return false; }
 
   virtual void Forward(const void* x, const Filter& filter, Stages prologue, Stages epilogue,
                        void* y) = 0;
-  // A deconvolution gives this an epilogue, and then assigns.
+  // This is also a deconvolution's forward run, which passes an epilogue and does not accumulate.
   virtual void BackwardData(const void* dy, const Filter& filter, Stages epilogue,
                             Destination dx) = 0;
-  // These two add to their result. `dw` is in Caffe's order.
+  // These two accumulate into their result. `dw` is in Caffe's order.
   virtual void BackwardFilter(const void* x, const void* dy, void* dw) = 0;
   virtual void BackwardBias(const void* dy, void* db) = 0;
 };
 
-// The device's tuned operation if it has one, and else the reference one.
+// Returns the device's tuned operation if it has one for `spec`, and otherwise the reference one.
 std::unique_ptr<ConvolutionOp> PrepareConvolution(Device& device, const ConvolutionSpec& spec);
 
 }  // namespace crema

@@ -17,7 +17,7 @@ Buffer::Buffer(Device& device, size_t bytes)
 
 void* Buffer::Reserve(Device& device, size_t bytes) {
   if (!data_ || bytes > this->bytes()) {
-    data_.reset();  // First, so that the old and the new never add up.
+    data_.reset();  // Free first, so that the old and the new blocks never coexist.
     *this = Buffer(device, bytes);
   }
   return data();

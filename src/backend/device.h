@@ -57,8 +57,8 @@ class Buffer {
 struct KernelCall {
   const std::type_info& type;  // A GPU finds its own copy of the kernel by this.
   const void* kernel;
-  int64_t count;  // Elements, or rows.
-  int64_t cost;   // Roughly the values that each touches: for a row, its length.
+  int64_t count;  // The number of elements, or of rows.
+  int64_t cost;   // Roughly how many values each of those touches: for a row, its length.
   void (*run_on_host)(const void* kernel, int64_t begin, int64_t end);
 };
 
@@ -71,11 +71,11 @@ struct MatrixView {
   int64_t batch_stride = 0;
 };
 
-// Where a device may keep its own arrangement of weights that several products will use.
+// Tells a device where it may cache a packed copy of weights that several products will use.
 struct CachedCopy {
   WeightCache* cache = nullptr;
   uint64_t version = 0;
-  const char* name = "";  // Each matrix of a layer has its own, and so has its transpose.
+  const char* name = "";  // Unique to each matrix of a layer, and to each transpose.
 };
 
 // c (rows × columns) = a (rows × depth) · b (depth × columns), `batch` times over.
@@ -84,8 +84,8 @@ struct MatrixProduct {
   MatrixView a, b;
   Destination c;
   int64_t c_stride;
-  DType dtype;            // Of a and b.
-  DType c_dtype = dtype;  // The same, or its Real type.
+  DType dtype;            // The type of a and b.
+  DType c_dtype = dtype;  // Either `dtype` or its Real type.
   int64_t batch = 1;
   int64_t c_batch_stride = 0;
   CachedCopy b_copy;
@@ -95,10 +95,11 @@ struct MatrixProduct {
 class Feed {
  public:
   virtual ~Feed() = default;
-  // For the reading thread: waits until the slot's last contents have left, and returns it.
+  // Waits until the slot's previous batch has been uploaded, and returns the slot's host buffer.
+  // The reading thread calls it.
   virtual std::byte* Claim(int slot) = 0;
-  // Returns where work queued before the next Send finds the slot's contents. On a device that
-  // records, that is the same address every time.
+  // Sends the slot's batch to the device, and returns its address there, which is valid for work
+  // queued before the next Send. On a device that records, the address is the same every time.
   virtual const std::byte* Send(int slot) = 0;
 };
 
@@ -118,9 +119,9 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
-  // Whether its memory is the host's and its work is done by the time a call returns.
+  // Whether the device's memory is the host's, and its work is done by the time a call returns.
   virtual bool is_host() const = 0;
-  // False on the reference path, the reference that every tuned operation is tested against.
+  // False if the device runs only the reference operations, which tuned ones are tested against.
   bool tuned() const { return tuned_; }
 
   // `host` may be reused as soon as Upload returns.
@@ -129,7 +130,7 @@ class Device {
   virtual void Zero(void* data, size_t bytes) = 0;
   virtual void Synchronize() = 0;
 
-  // Memory that one operation may use until it returns. A second call takes it back.
+  // Returns memory that one operation may use until it returns. The next call invalidates it.
   virtual void* Scratch(size_t bytes) = 0;
 
   virtual void Launch(const KernelCall& call) = 0;
@@ -140,8 +141,8 @@ class Device {
   virtual void OnSideStream(const std::function<void()>& queue) { queue(); }
   virtual void JoinSideStream() {}
 
-  // The device's own fast operations. Null or false declines, and the reference one is used
-  // instead: call PrepareConvolution and its like, which make that choice.
+  // The device's tuned operations. Each returns null or false to decline, and the reference one is
+  // then used. Callers go through PrepareConvolution and its like, which make that choice.
   virtual std::unique_ptr<ConvolutionOp> TunedConvolution(const ConvolutionSpec& spec) = 0;
   virtual std::unique_ptr<NormalizationOp> TunedNormalization(const NormalizationSpec& spec) = 0;
   virtual std::unique_ptr<PoolingOp> TunedPooling(const PoolingSpec& spec) = 0;
@@ -153,16 +154,17 @@ class Device {
 
   virtual std::unique_ptr<Feed> MakeFeed(int slots, size_t bytes) = 0;
 
-  // Records, without running it, the work that `queue` queues. That may not allocate, copy to or
-  // from the host, or wait. Returns null, and does not call `queue`, if the device cannot record.
+  // Records, without running it, the work that `queue` queues. `queue` must not allocate, copy to
+  // or from the host, or wait. Returns null, and does not call `queue`, if the device cannot
+  // record.
   virtual std::unique_ptr<Recording> Record(const std::function<void()>& queue) = 0;
 
-  // Counts the buffers freed so far. A recording holds addresses, so it is stale once this moves.
+  // Counts the buffers freed so far. A recording holds addresses, so it is stale once this changes.
   uint64_t releases() const { return releases_; }
   // The most memory that buffers have held at once.
   size_t peak_bytes() const { return peak_bytes_; }
 
-  // If it is set, every WeightCache keeps its copies there.
+  // If this is set, every WeightCache on this device keeps its copies here.
   std::shared_ptr<SharedCopies> shared_copies;
 
  protected:
@@ -175,7 +177,7 @@ class Device {
   virtual void Free(void* data) = 0;
 
   bool tuned_;
-  // The last owner of a blob's memory may be on any thread.
+  // These two are atomic, because the last owner of a blob's memory may free it on any thread.
   std::atomic<uint64_t> releases_ = 0;
   std::atomic<size_t> bytes_ = 0;
   size_t peak_bytes_ = 0;

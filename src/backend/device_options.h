@@ -16,13 +16,15 @@ enum class Precision {
 };
 
 struct DeviceOptions {
-  std::optional<int> gpu;  // The CPU if there is none.
-  int threads = 0;         // 0 is one for each CPU in the process's affinity.
+  std::optional<int> gpu;  // The GPU's number. nullopt selects the CPU.
+  int threads = 0;         // 0 selects cpu::DefaultThreadCount().
   Precision precision = Precision::kFloat32;
-  bool optimize = true;        // False selects the reference kernels, and turns every pass off.
-  bool deterministic = false;  // A GPU gives up speed to repeat bit for bit. The CPU always does.
-  bool keep_ties = false;      // Every convolution gives equal outputs for equal windows.
-  std::vector<std::string> calibrations;  // For int8. Each net takes the file for its weights.
+  bool optimize = true;  // False selects the reference kernels, and turns every pass off.
+  // Makes a GPU's results repeat bit for bit, at some cost in speed. The CPU's always repeat.
+  bool deterministic = false;
+  bool keep_ties = false;  // Every convolution gives equal outputs for equal windows.
+  // Calibration files for int8. Each net takes the one that matches its weights.
+  std::vector<std::string> calibrations;
 };
 
 }  // namespace crema

@@ -2,7 +2,7 @@
 
 namespace crema {
 
-// Whose kernels a layer asks for on a GPU. The CPU ignores it.
+// Whose kernels a layer asks for on a GPU: crema's own, or cuDNN's. The CPU ignores it.
 enum class Engine { kDefault, kOwn, kCudnn };
 
 }  // namespace crema

@@ -24,7 +24,7 @@ class GpuModule {
   virtual std::shared_ptr<Device> Open(const DeviceOptions& options) const = 0;
   // Waits for what the program's own CUDA calls have queued on the default stream.
   virtual void AwaitDefaultStream(int gpu) const = 0;
-  // Either side may be the host's memory, or any GPU's.
+  // Copies bytes. `to` and `from` may each be in the host's memory or in any GPU's.
   virtual void CopyAnywhere(void* to, const void* from, size_t bytes) const = 0;
 
  protected:

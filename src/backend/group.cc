@@ -34,6 +34,7 @@ class StagedReducer final : public Reducer {
   std::deque<std::pair<void*, std::vector<std::byte>>> started_;
 };
 
+// Chooses between the device's own reducer and a StagedReducer when it is first used.
 class LateChoice final : public Reducer {
  public:
   LateChoice(Device& device, std::shared_ptr<Group> group)

@@ -1,11 +1,11 @@
-// What a portable kernel is. It is a small struct in a header named *_kernel.h, free of protobuf,
-// that both the CPU and the CUDA module compile. There are three kinds, launched from launch.h:
+// A portable kernel is a small struct in a header named *_kernel.h, free of protobuf, that both the
+// CPU build and the CUDA module compile. There are three kinds, launched from launch.h:
 //
 //   a map              T operator()(T x, ...) const                   Map
 //   an element kernel  void operator()(int64_t index) const           ForEach
 //   a row kernel       void operator()(int64_t row, Team team) const  ForEachRow
 //
-// Elements and rows run in any order and at once, so each writes only what is its own.
+// Elements and rows run concurrently and in any order, so each must write only its own outputs.
 #pragma once
 
 #include <array>
@@ -17,25 +17,26 @@
 #include "core/host_device.h"
 #include "core/tensor.h"
 
-// Follow each kernel with one of these. The CUDA module defines the first to compile its own copy.
+// Follow each kernel's definition with one of the macros below. The CUDA module defines
+// CREMA_KERNEL_INSTANCE itself, so that it compiles its own copy of the kernel.
 #ifndef CREMA_KERNEL_INSTANCE
 #define CREMA_KERNEL_INSTANCE(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
 #endif
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are templates.
-// Kernel<T>, for float and double.
+// Declares Kernel<T> for float and double.
 #define CREMA_REAL_KERNEL(Kernel)       \
   CREMA_KERNEL_INSTANCE(Kernel<float>); \
   CREMA_KERNEL_INSTANCE(Kernel<double>)
-// Kernel<T>, for the 16-bit types as well.
+// Declares Kernel<T> for the 16-bit types as well.
 #define CREMA_KERNEL(Kernel)               \
   CREMA_REAL_KERNEL(Kernel);               \
   CREMA_KERNEL_INSTANCE(Kernel<BFloat16>); \
   CREMA_KERNEL_INSTANCE(Kernel<Float16>)
-// A map, for every type.
+// Declares a map's kernel for all four types.
 #define CREMA_MAP(Function) CREMA_KERNEL(Mapped<Function>::Kernel)
 // NOLINTEND(bugprone-macro-parentheses)
 
-// Before a loop, this lets it vectorise with no tests for arrays that overlap.
+// Placed before a loop, this lets GCC vectorise it with no run-time tests for overlapping arrays.
 #if defined(__clang__) || defined(__CUDACC__)
 #define CREMA_INDEPENDENT_ITERATIONS
 #else
@@ -44,8 +45,9 @@
 
 namespace crema {
 
-// The threads that share a row. Each takes the columns rank(), rank() + size(), and so on, and all
-// must reach every Sum and Max. On the CPU a team is one thread; on a GPU, a warp or a block too.
+// A team is the threads that share a row. Each takes the columns rank(), rank() + size(), and so
+// on, and all must reach every Sum and Max. On the CPU a team is always this single thread. On a
+// GPU it may also be a warp or a block.
 struct SoloTeam {
   static constexpr int rank() { return 0; }
   static constexpr int size() { return 1; }
@@ -59,7 +61,7 @@ struct SoloTeam {
   }
 };
 
-// Calls body(i) for each i in [begin, end) that is this thread's: rank(), modulo size().
+// Calls body(i) for this thread's share of [begin, end): each i that equals rank() modulo size().
 template <class Team, class Body>
 CREMA_HOST_DEVICE void ForOwn(const Team& team, int64_t begin, int64_t end, Body body) {
   // A team's size is a power of two.
@@ -68,7 +70,8 @@ CREMA_HOST_DEVICE void ForOwn(const Team& team, int64_t begin, int64_t end, Body
   for (int64_t i = first; i < end; i += team.size()) body(i);
 }
 
-// The whole team's Σ term(i), over [begin, end). A CPU keeps several sums, which fill its vectors.
+// Returns Σ term(i) over [begin, end), summed by the whole team. A single thread keeps several
+// partial sums, so that the loop vectorises.
 template <class Team, class Term>
 CREMA_HOST_DEVICE double SumOver(const Team& team, int64_t begin, int64_t end, Term term) {
   constexpr int kSums = 16;
@@ -84,7 +87,8 @@ CREMA_HOST_DEVICE double SumOver(const Team& team, int64_t begin, int64_t end, T
   return team.Sum(sum);
 }
 
-// Long rows are cut into runs, so that even a single one is shared among threads.
+// Cuts each row into runs of at most kLength values, so that threads can share even a single long
+// row. Runs are numbered consecutively across the rows.
 struct Runs {
   static constexpr int64_t kLength = 4096;
   int64_t row_length;
@@ -113,7 +117,7 @@ struct MapKernel {
   Sink<T> out;
   std::array<const T*, kInputs> in;
 
-  // The function of read(0), read(1), and so on.
+  // Returns function(read(0), read(1), ...).
   template <class Read>
   CREMA_HOST_DEVICE R Apply(Read read) const {
     if constexpr (kInputs == 1) {

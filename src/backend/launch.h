@@ -48,7 +48,8 @@ void Launch(Device* device, int64_t count, int64_t cost, const Kernel& kernel) {
   if (count == 0) return;
   auto* run = &RunRange<Kernel>;
 #ifdef __x86_64__
-  // Each copy costs build time, so only float32 has all three. The 16-bit types are for GPUs.
+  // Each instruction set adds build time, so only float32 kernels are compiled for all three. The
+  // 16-bit types are meant for GPUs, and get only the baseline.
   if constexpr (!kWorksOn<Kernel, BFloat16> && !kWorksOn<Kernel, Float16>) {
     if (InstructionSets::OfHost().avx2) run = &RunRangeAvx2<Kernel>;
   }
@@ -61,25 +62,26 @@ void Launch(Device* device, int64_t count, int64_t cost, const Kernel& kernel) {
 
 }  // namespace launch_internal
 
-// kernel(index) for each index in [0, count). `cost` is roughly the values that each one reads.
+// Calls kernel(index) for each index in [0, count). Each call reads roughly `cost` values.
 template <std::invocable<int64_t> Kernel>
 void ForEach(Device& device, int64_t count, const Kernel& kernel, int64_t cost = 1) {
   launch_internal::Launch(&device, count, cost, kernel);
 }
 
-// The same on `device` or, if that is null, on the calling thread.
+// As above, but runs on the calling thread if `device` is null.
 template <std::invocable<int64_t> Kernel>
 void ForEach(Device* device, int64_t count, const Kernel& kernel) {
   launch_internal::Launch(device, count, 1, kernel);
 }
 
-// kernel(row, team) for each row in [0, rows). The device sizes the teams by `length`.
+// Calls kernel(row, team) for each row in [0, rows). The device sizes the teams by `length`.
 template <std::invocable<int64_t, SoloTeam> Kernel>
 void ForEachRow(Device& device, int64_t rows, int64_t length, const Kernel& kernel) {
   launch_internal::Launch(&device, rows, length, kernel);
 }
 
-// Readies a dense gradient that is only added to, or only written in part.
+// Zeroes a dense gradient unless `to` accumulates, and returns a destination that does. It is for
+// kernels that can only add to their result, or that write only part of it.
 inline Destination Cleared(Device& device, Destination to, size_t bytes) {
   if (to && !to.accumulate) device.Zero(to.data, bytes);
   return {to.data, true};

@@ -13,15 +13,15 @@ namespace crema {
 
 enum class Statistics {
   kNone,    // Mean 0 and deviation 1: a Scale layer by itself.
-  kBatch,   // This batch's, with the biased variance. They are added to the running sums.
-  kGlobal,  // The running sums divided by their correction, or 0 where that is 0.
+  kBatch,   // The batch's mean and biased variance, which are also added to the running sums.
+  kGlobal,  // The running sums divided by their correction, or 0 if the correction is 0.
 };
 
 // For each channel: y = rectify(scale·(x - mean)/sqrt(variance + eps) + bias + residual).
 // This is BatchNorm, Scale, Eltwise and ReLU in one operation, each of them optional.
 struct NormalizationSpec {
   FeatureMaps maps{};
-  DType dtype = DType::kFloat32;  // Of x, y, the residual and their gradients.
+  DType dtype = DType::kFloat32;  // The type of x, y, the residual and their gradients.
   Engine engine = Engine::kDefault;
 
   Statistics statistics = Statistics::kNone;
@@ -31,14 +31,15 @@ struct NormalizationSpec {
   bool residual = false;
   std::optional<float> relu_slope;  // Never negative, so y has the sign of the rectifier's input.
   bool backward = false;
-  // y is at most this, as in ReLU6, and has no slope there. It takes a relu_slope of 0.
+  // An upper bound on y, as in ReLU6, at which the gradient is 0. It requires a relu_slope of 0.
   float ceiling = INFINITY;
-  // The pixel strides of these two and their gradients; that of x is in `maps`. Only the CPU is
-  // given any.
+  // The pixel strides of y and the residual, and of their gradients; that of x is in `maps`. They
+  // are 0 (dense) except on the CPU.
   int64_t y_stride = 0, residual_stride = 0;
 };
 
-// All of the Real type, with a value for each channel. Batch statistics over m values do
+// Each array is of the Real type, and has a value for each channel. With Statistics::kBatch over m
+// values, Forward updates the running sums:
 //   correction = decay·correction + 1                (a single value)
 //   mean_sum = decay·mean_sum + mean
 //   variance_sum = decay·variance_sum + variance·m/(m - 1), with no factor when m is 1.
@@ -50,11 +51,11 @@ struct NormalizationWeights {
   const void* bias = nullptr;   // Null acts as 0.
 };
 
-// Each is null when nobody needs it.
+// Each gradient is null when it is not needed.
 struct NormalizationGradients {
   Destination x, residual;
-  void* scale = nullptr;  // Added to.
-  void* bias = nullptr;   // Added to.
+  void* scale = nullptr;  // Always accumulates.
+  void* bias = nullptr;   // Always accumulates.
 };
 
 // A normalization prepared for one shape. It keeps the statistics of the last Forward for
@@ -66,7 +67,7 @@ class NormalizationOp {
 
   virtual void Forward(const void* x, const NormalizationWeights& weights, const void* residual,
                        void* y) = 0;
-  // Forward again with the same statistics, and no residual. Only the CPU's plans ask for it.
+  // Repeats Forward with the same statistics, and no residual. Only the CPU's plans call it.
   virtual void Recompute(const void* /*x*/, const NormalizationWeights& /*weights*/, void* /*y*/) {
     Fail("this device cannot repeat a normalization");
   }
@@ -76,11 +77,11 @@ class NormalizationOp {
                         const NormalizationGradients& gradients) = 0;
 };
 
-// The device's tuned operation if it has one, and else the reference one.
+// Returns the device's tuned operation if it has one for `spec`, and otherwise the reference one.
 std::unique_ptr<NormalizationOp> PrepareNormalization(Device& device,
                                                       const NormalizationSpec& spec);
 
-// With the statistics of all ranks' batches together.
+// Prepares a synchronized batch normalization, whose statistics span the batches of all ranks.
 std::unique_ptr<NormalizationOp> PrepareJointNormalization(Device& device,
                                                            const NormalizationSpec& spec,
                                                            Reducer& reducer);

@@ -9,9 +9,11 @@
 namespace crema {
 
 enum class PoolMethod {
-  kMax,      // The first of equal maxima wins. A window with no tap in the image gives -FLT_MAX.
-  kAverage,  // Divides by the taps in the image or its padding, but not those overhanging that.
-  kAverageInside,  // Divides by the taps in the image. Only the reference operation has it.
+  kMax,  // The first of equal maxima wins. A window with no tap in the image gives -FLT_MAX.
+  // Divides by the number of taps in the padded image, leaving out any that overhang the padding.
+  kAverage,
+  // Divides by the number of taps in the image itself. Only the reference operation supports it.
+  kAverageInside,
 };
 
 struct PoolingSpec {
@@ -20,7 +22,7 @@ struct PoolingSpec {
   Format format;
   PoolMethod method = PoolMethod::kMax;
   bool backward = false;
-  // The pixel strides of x and y, and of their gradients. Only the CPU is given any.
+  // The pixel strides of x and y, and of their gradients. They are 0 (dense) except on the CPU.
   int64_t x_stride = 0, y_stride = 0;
 
   FeatureMaps input() const { return {batch, channels, window.inputs(), format.layout, x_stride}; }
@@ -29,14 +31,14 @@ struct PoolingSpec {
   }
 };
 
-// The factor of one axis in an average's divisor, for the output coordinate `at`. At least 1.
+// Returns one axis's factor of kAverage's divisor at the output coordinate `at`. It is at least 1.
 CREMA_HOST_DEVICE inline int AveragedTaps(const WindowAxis& axis, int at) {
   const int room = axis.input + axis.pad_end - axis.Source(at, 0);
   const int taps = (room + axis.dilation - 1) / axis.dilation;
   return taps < 1 ? 1 : taps < axis.kernel ? taps : axis.kernel;
 }
 
-// A pooling prepared for one shape. It keeps the last Forward's choices for Backward.
+// A pooling prepared for one shape. For Backward, it keeps the argmax of the last Forward's maxima.
 class PoolingOp {
  public:
   virtual ~PoolingOp() = default;
@@ -46,7 +48,7 @@ class PoolingOp {
   virtual void Backward(const void* dy, Destination dx) = 0;
 };
 
-// The device's tuned operation if it has one, and else the reference one.
+// Returns the device's tuned operation if it has one for `spec`, and otherwise the reference one.
 std::unique_ptr<PoolingOp> PreparePooling(Device& device, const PoolingSpec& spec);
 
 }  // namespace crema

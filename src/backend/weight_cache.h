@@ -12,10 +12,11 @@
 
 namespace crema {
 
-// The copies of weights that never change, which nets on several threads then need only once.
+// Holds the packed copies of weights that never change, so that nets on several threads share them.
 class SharedCopies {
  public:
-  // `owner` has the same memory as the devices that ask, and outlives them.
+  // `owner` allocates the copies. It must share memory with the devices that call Get, and outlive
+  // them.
   explicit SharedCopies(std::shared_ptr<Device> owner) : owner_(std::move(owner)) {}
 
   template <class Fill>
@@ -38,11 +39,12 @@ class SharedCopies {
   std::map<std::tuple<uint64_t, size_t, std::string>, Buffer> copies_;
 };
 
-// Packed, folded or 16-bit copies of one layer's weights, which are never changed in place.
+// Packed, folded or 16-bit copies of one layer's weights. The weights themselves are never altered.
 // The model owns the cache, so the copies outlive the operations that a reshape replaces.
 class WeightCache {
  public:
-  // The copy called `form`. fill(void* copy) makes it first, unless it is of this `version`.
+  // Returns the copy named `form`. If that is missing or of another version, fill(void* copy) is
+  // called first to make it.
   template <class Fill>
   const void* Get(Device& device, std::string_view form, size_t bytes, uint64_t version,
                   Fill&& fill) {
@@ -50,7 +52,7 @@ class WeightCache {
     if (found == copies_.end()) found = copies_.emplace(form, Copy{}).first;
     Copy& copy = found->second;
     if (copy.data && copy.bytes >= bytes && copy.version == version) return copy.data;
-    copy.data = nullptr;  // In case it cannot be made.
+    copy.data = nullptr;  // Leaves the copy invalid if the code below throws.
     if (device.shared_copies) {
       copy.data = device.shared_copies->Get(device, form, bytes, version, fill);
     } else {
@@ -73,7 +75,7 @@ class WeightCache {
     const void* data = nullptr;
     size_t bytes = 0;
     uint64_t version = 0;
-    Buffer buffer;  // Unless it is shared.
+    Buffer buffer;  // Owns `data`, unless SharedCopies does.
   };
   std::map<std::string, Copy, std::less<>> copies_;
   std::unique_ptr<WeightCache> second_;

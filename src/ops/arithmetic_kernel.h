@@ -1,4 +1,4 @@
-// Maps that several layers use.
+// Element-wise functions (the maps of backend/kernel.h) that several layers use.
 #pragma once
 
 #include "backend/kernel.h"

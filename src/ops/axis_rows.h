@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// A planar tensor seen as rows that run along one axis: (outer, length, inner).
+// An NCHW tensor seen as rows that run along one axis: (outer, length, inner).
 struct AxisRows {
   int64_t outer, length, inner;
 
@@ -16,7 +16,7 @@ struct AxisRows {
   }
 
   CREMA_HOST_DEVICE int64_t rows() const { return outer * inner; }
-  // The row's values are `inner` apart from here.
+  // Returns the offset of the row's first value. The others follow `inner` apart.
   CREMA_HOST_DEVICE int64_t Start(int64_t row) const {
     return row / inner * length * inner + row % inner;
   }

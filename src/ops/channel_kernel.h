@@ -1,4 +1,5 @@
-// Kernels between a tensor and an array with a value for each of its channels. See channels.h.
+// Kernels that broadcast a per-channel array over a tensor, or reduce a tensor to one. See
+// channels.h.
 #pragma once
 
 #include "backend/kernel.h"
@@ -6,13 +7,15 @@
 
 namespace crema {
 
+// Describes how a per-channel array lines up with a tensor. A group is the images that share one
+// set of the array's values.
 struct Channels {
   FeatureMaps maps;
   bool per_image = false;  // Whether each image has its own values in the array.
 
   CREMA_HOST_DEVICE int64_t groups() const { return per_image ? maps.batch : 1; }
   CREMA_HOST_DEVICE int64_t count() const { return groups() * maps.channels; }
-  // The tensor's values for each of the array's.
+  // How many of the tensor's values correspond to each value of the array.
   CREMA_HOST_DEVICE int64_t repeats() const {
     return (per_image ? 1 : maps.batch) * maps.positions;
   }
@@ -55,7 +58,8 @@ struct ChannelMap {
   }
 };
 
-// Σ function(a, b) over one part of one channel. The sums are (groups, parts, channels).
+// The first step of a reduction: Σ function(a, b) over up to kPart values of one channel. `sums`
+// has the shape (groups, parts, channels).
 template <class Function, class T>
 struct PartialChannelSums {
   static constexpr int64_t kPart = 128;
@@ -78,6 +82,7 @@ struct PartialChannelSums {
   }
 };
 
+// The second step of a reduction, which adds up each channel's partial sums.
 template <class T>
 struct TotalChannelSums {
   int64_t channels, parts;

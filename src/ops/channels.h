@@ -6,19 +6,20 @@
 
 namespace crema {
 
-// The tensor's channels or, if they are `shared`, all of it as one.
+// Describes the tensor's channels or, if `shared` is set, treats the whole tensor as one channel.
 inline Channels ChannelsOf(const Tensor& tensor, bool shared = false) {
   return {shared ? FeatureMaps{1, 1, tensor.count(), Layout::kNchw} : tensor.maps()};
 }
 
-// For an array that spans the tensor's axes [first, last). Channels-last allows [1, 2) and [0, 2).
+// Describes an array that spans the tensor's axes [first, last), and is broadcast along the rest. A
+// channels-last tensor allows only [1, 2) and [0, 2).
 inline Channels ChannelsSpanning(const Tensor& tensor, int first, int last) {
   if (tensor.layout == Layout::kChannelsLast) return {tensor.maps(), /*per_image=*/first == 0};
   const Shape& shape = tensor.shape;
   return {{shape.count(0, first), shape.count(first, last), shape.count(last), Layout::kNchw}};
 }
 
-// Whether the kernels of interleaved_channels.h take these values.
+// Whether the kernels of interleaved_channels.h can be used for this tensor.
 inline bool SweepsInOrder(const Device& device, const Channels& channels, DType dtype) {
   return device.is_host() && device.tuned() && dtype == DType::kFloat32 && channels.interleaved() &&
          channels.maps.stride() == channels.maps.channels;
@@ -45,8 +46,8 @@ void MapChannels(Device& device, const Function& function, const Channels& chann
   });
 }
 
-// sums[channel] = Σ function(a, b), unless nobody needs them. Unlike MapChannels, it takes a
-// pixel stride.
+// sums[channel] = Σ function(a, b). Does nothing if `sums` is null. Unlike MapChannels, it accepts
+// tensors with a pixel stride.
 template <class Function>
 void SumChannels(Device& device, const Function& function, const Channels& channels,
                  Destination sums, const Tensor& a, const Tensor& b) {
@@ -76,12 +77,12 @@ void SumChannels(Device& device, const Function& function, const Channels& chann
   });
 }
 
-// The two that every bias needs, compiled once.
+// A per-channel bias and its gradient. They are out of line, so that their kernels compile once.
 void AddBias(Device& device, const Channels& channels, Destination out, const void* bias,
              const Tensor& x);
 void SumBiasGradient(Device& device, const Channels& channels, Destination dbias, const Tensor& dy);
 
-// And those of a scale.
+// The same pair for a per-channel scale.
 void Scale(Device& device, const Channels& channels, Destination out, const void* scale,
            const Tensor& x);
 void SumScaleGradient(Device& device, const Channels& channels, Destination dscale,

@@ -10,7 +10,8 @@
 namespace crema {
 namespace {
 
-// In the order of the target's memory, with neighbours joined where both sides allow.
+// Sorts the axes into the target's memory order, and merges adjacent axes that are contiguous in
+// both the source and the target.
 CopyAxes Simplify(std::span<CopyAxis> axes) {
   std::ranges::sort(axes, std::greater{},
                     [](const CopyAxis& a) { return std::pair(a.to, a.from); });

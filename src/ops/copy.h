@@ -9,7 +9,7 @@
 
 namespace crema {
 
-// Some of a tensor's values, as an array. Each step keeps them where they are in memory.
+// A strided view of some of a tensor's values. Its methods change the indexing, and move no data.
 class View {
  public:
   static constexpr size_t kMaxAxes = Shape::kMaxAxes + 4;  // Room to split a few.
@@ -18,14 +18,14 @@ class View {
     int64_t size, stride;
   };
 
-  // All of it, in Caffe's order of axes whatever its layout.
+  // Views the whole tensor, in Caffe's order of axes whatever its layout.
   explicit View(const Tensor& tensor);
 
   // Keeps `size` entries of an axis, from `first`.
   View& Narrow(int axis, int64_t first, int64_t size);
-  // Makes two axes of one. The first of them has `outer` entries.
+  // Splits an axis in two, the first of which has `outer` entries.
   View& Split(int axis, int64_t outer);
-  // Inserts an axis along which the values stay the same.
+  // Inserts a broadcast axis, whose stride is 0.
   View& Repeat(int axis, int64_t times);
   // Reverses the order along an axis.
   View& Flip(int axis);
@@ -45,12 +45,12 @@ class View {
   DType dtype_;
 };
 
-// Copies one view to another of the same sizes. Where `to_view` repeats a value, it gets the sum.
-// So the gradient of a copy is the copy with the views exchanged.
+// Copies one view to another of the same sizes. Along a broadcast axis of `to_view`, the copied
+// values are summed. So the gradient of a copy is the copy with the views exchanged.
 void Copy(Device& device, const void* from, const View& from_view, Destination to,
           const View& to_view);
 
-// The same, for whole dense tensors of one format.
+// Copies a whole dense tensor to another of the same format.
 void Copy(Device& device, const Tensor& from, Destination to);
 
 }  // namespace crema

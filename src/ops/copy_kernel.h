@@ -8,7 +8,7 @@ namespace crema {
 
 struct CopyAxis {
   int64_t size;
-  int64_t from, to;  // The two strides.
+  int64_t from, to;  // The strides in the source and in the target.
 };
 
 struct CopyAxes {
@@ -17,7 +17,7 @@ struct CopyAxes {
   int num_axes = 0;
   int64_t count = 1;
 
-  // Moves both offsets to entry number `index`.
+  // Advances both offsets by the position of entry number `index`, counted in row-major order.
   CREMA_HOST_DEVICE void Seek(int64_t index, int64_t& from, int64_t& to) const {
     for (int i = num_axes - 1; i >= 0; --i) {
       const int64_t at = i > 0 ? index % axes[i].size : index;

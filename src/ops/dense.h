@@ -23,7 +23,7 @@ struct Dense {
                      .b_copy = copy});
   }
 
-  // dx = dy·W. This and the next do nothing if nobody needs their result.
+  // dx = dy·W. This function and the next do nothing if their destination is null.
   void BackwardData(Device& device, const void* dy, const void* w, Destination dx,
                     const CachedCopy& copy = {}) const {
     if (!dx) return;

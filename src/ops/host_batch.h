@@ -7,10 +7,11 @@
 
 namespace crema {
 
-// Carries the values of one top from the host. The top itself is not the layer's until Forward.
+// Carries the values of one top from the host to the device. It holds them in a buffer of its own,
+// because a layer may not write its top's memory until Forward.
 class HostBatch {
  public:
-  // fill(rows) writes the batch, in host memory.
+  // Calls fill(tensor) to write the batch in host memory, and uploads it if the device is a GPU.
   template <class Fill>
   void Stage(Device& device, const Shape& shape, DType dtype, Fill fill) {
     on_device_ = {memory_.Reserve(device, shape.count() * SizeOf(dtype)), shape, dtype};
@@ -20,7 +21,7 @@ class HostBatch {
     if (!on_host_.empty()) device.Upload(on_device_.data, on_host_.data(), on_host_.size());
   }
 
-  // The top may have fewer rows.
+  // Copies the staged batch to the top, which may have fewer rows than were staged.
   void Forward(Device& device, const Tensor& top) const { Forward(device, top, top); }
   void Forward(Device& device, const Tensor& like, Destination to) const {
     Copy(device, {on_device_.data, like.shape, like.dtype}, to);

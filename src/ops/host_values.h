@@ -1,4 +1,4 @@
-// For layers that do their work on the host.
+// Helpers for layers that do their work on the host.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace crema {
 
-// A planar Real tensor's values, as floats. It waits for the device.
+// Returns the values of an NCHW tensor of a Real type, as floats. It waits for the device.
 inline std::vector<float> DownloadFloats(Device& device, const Tensor& tensor) {
   return VisitReal(tensor.dtype, [&]<class T>() {
     std::vector<T> values(tensor.count());
@@ -23,7 +23,7 @@ inline std::vector<float> DownloadFloats(Device& device, const Tensor& tensor) {
   });
 }
 
-// Puts floats in `batch`, for a tensor of this type.
+// Converts the floats to `dtype`, and stages them in `batch`.
 inline void StageFloats(Device& device, std::span<const float> values, DType dtype,
                         HostBatch& batch) {
   batch.Stage(device, {std::ssize(values)}, dtype, [&](const Tensor& host) {

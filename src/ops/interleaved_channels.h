@@ -1,6 +1,6 @@
-// The CPU's forms of channel_kernel.h's kernels, for dense tensors whose neighbours in memory are
-// in different channels. They sweep memory in order. A few channels would not fill the vectors, so
-// a line of several pixels then counts as one wide pixel.
+// The CPU's versions of channel_kernel.h's kernels, for dense tensors whose neighbours in memory
+// are in different channels. They sweep memory in order, a line at a time. A line is one pixel or,
+// when there are too few channels to fill the vectors, several pixels that are treated as one.
 #pragma once
 
 #include <algorithm>
@@ -23,8 +23,8 @@ struct ChannelLines {
 
   int64_t part_size() const { return kLinesInPart * length; }
 
-  // Calls visit(offset in the tensor, place in the line) for each value of a part. Parts are
-  // numbered on through the groups.
+  // Calls visit(offset in the tensor, index in the line) for each value of a part. Parts are
+  // numbered consecutively across the groups.
   template <class Visit>
   void ForEachValue(int64_t part, const Visit& visit) const {
     const int64_t group = part / parts, begin = group * group_size + part % parts * part_size();
@@ -33,8 +33,8 @@ struct ChannelLines {
       ForOwn(SoloTeam{}, 0, std::min(length, end - line), [&](int64_t i) { visit(line + i, i); });
   }
 
-  int64_t channels, pixels, length;  // Of a line.
-  int64_t group_size, parts;         // Of a group.
+  int64_t channels, pixels, length;  // The channels, pixels and values in a line.
+  int64_t group_size, parts;         // The values and parts in a group.
 };
 
 template <class Function, class T>
@@ -54,7 +54,7 @@ struct InterleavedChannelMap {
   }
 };
 
-// The sums are (groups, parts, pixels in a line, channels).
+// Computes partial sums, whose shape is (groups, parts, pixels in a line, channels).
 template <class Function, class T>
 struct InterleavedChannelSums {
   ChannelLines lines;

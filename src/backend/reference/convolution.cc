@@ -30,7 +30,7 @@ class ReferenceConvolution final : public ConvolutionOp {
   void Forward(const void* x, const Filter& filter, Stages /*prologue*/, Stages epilogue,
                void* y) override {
     const MatrixView weights = Weights(filter);
-    // The sums go elsewhere if y is yet to be added to them.
+    // If y is also the epilogue's addend, the products go to scratch so as not to overwrite it.
     const bool adds_y = !epilogue.empty() && epilogue[0].addend == y;
     T* const scratch = Scratch(column_count() + (adds_y ? spec_.output().extent() : 0));
     T* const sums = adds_y ? scratch + column_count() : static_cast<T*>(y);

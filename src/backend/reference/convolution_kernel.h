@@ -5,7 +5,7 @@
 
 namespace crema {
 
-// im2col, and vol2col with three axes. The columns have a channel for each channel and tap.
+// im2col, or vol2col with three axes. `columns` has a channel for each input channel and tap.
 template <class T>
 struct ImageToColumns {
   Window window;

@@ -6,8 +6,9 @@
 namespace crema {
 namespace {
 
-// It is made of two of the device's own operations. One finds this rank's statistics. The other
-// takes those of all ranks as given, so the gradient through them is added afterwards.
+// Synchronized batch normalization, built from two of the device's own normalizations. measure_
+// finds this rank's statistics. apply_ normalizes with those of all ranks but treats them as
+// constants, so Backward adds the gradient through the statistics afterwards.
 template <class T>
 class JointNormalization final : public NormalizationOp {
  public:
@@ -55,7 +56,7 @@ class JointNormalization final : public NormalizationOp {
             SumsOfGradients<R>{first, second, static_cast<R*>(gradients.bias),
                                static_cast<R*>(gradients.scale), sums()});
     if (!gradients.x) return;
-    AddOverRanks(2 * channels_);  // The count stays.
+    AddOverRanks(2 * channels_);  // The total count is still there from Forward.
     ForEach(device_, channels_,
             SlopesOfSums<R>{channels_, sums(), ChannelWeights<R>::Of(spec_, Joint(weights)), first,
                             second});
@@ -72,7 +73,8 @@ class JointNormalization final : public NormalizationOp {
 
  private:
   using R = Real<T>;
-  // Measuring leaves the correction at 1.
+  // kCorrection is zeroed before each run of measure_, which then sets it to 1. So apply_ reads
+  // kMean and kVariance unscaled.
   enum Array { kMean, kVariance, kCorrection, kFirstSpare, kSecondSpare, kArrays };
 
   R* array(Array which) const { return arrays_.as<R>() + which * channels_; }

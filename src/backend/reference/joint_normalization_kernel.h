@@ -1,5 +1,5 @@
-// What turns each rank's own statistics, and their gradients, into those of all ranks.
-// The sums that travel are two for each channel, and then the count of values in a channel.
+// Kernels that turn each rank's own statistics, and their gradients, into those of all ranks. The
+// all-reduced array holds two sums for each channel, followed by the count of values in a channel.
 #pragma once
 
 #include "backend/channel_moments.h"
@@ -7,6 +7,7 @@
 
 namespace crema {
 
+// Turns this rank's mean and variance into Σx and Σx², which can be added across ranks.
 template <class R>
 struct SumsOfMoments {
   int64_t channels, count;
@@ -53,7 +54,8 @@ struct SumsOfGradients {
 };
 CREMA_REAL_KERNEL(SumsOfGradients);
 
-// The gradient through the statistics is dx -= gain·(Σg + x̂·Σg·x̂)/n, or slope·(x - mean) + offset.
+// The gradient through the statistics is dx -= gain·(Σg + x̂·Σ(g·x̂))/n. This kernel finds the
+// coefficients that put it in the form dx += slope·(x - mean) + offset.
 template <class R>
 struct SlopesOfSums {
   int64_t channels;
@@ -70,7 +72,8 @@ struct SlopesOfSums {
 };
 CREMA_REAL_KERNEL(SlopesOfSums);
 
-// A row is one position's channels, or one channel's positions.
+// dx += slope·(x - mean) + offset. A row is one pixel's channels or, in NCHW, one channel's
+// positions.
 template <class T>
 struct AddSlopes {
   FeatureMaps maps;

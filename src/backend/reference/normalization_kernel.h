@@ -65,7 +65,7 @@ CREMA_KERNEL(NormalizeForward);
 
 // With g the gradient before the rectifier:
 //   dbias = Σg,  dscale = Σg·x̂,  dx = scale·inverse_deviation·(g - mean(g) - x̂·mean(g·x̂)),
-// where the two means come from the batch's statistics, and vanish with any others.
+// where the two means are left out unless the statistics are the batch's.
 template <class T>
 struct NormalizeBackward {
   using R = Real<T>;

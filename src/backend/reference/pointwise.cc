@@ -6,8 +6,8 @@
 namespace crema {
 namespace {
 
-// Only the CPU has strided values, so this is no portable kernel. It calls body(x, y) with the byte
-// offsets of each pixel in two arrays.
+// Calls body(x, y) with each pixel's byte offsets in the two operands. Only the CPU has strided
+// values, so this need not be a portable kernel.
 template <class Body>
 void ForEachPixel(Device& device, const PointwiseOperands& o, const Body& body) {
   const auto size = static_cast<int64_t>(SizeOf(o.dtype));
@@ -36,7 +36,8 @@ void LaunchStage(Device& device, const PointwiseStage& stage, const PointwiseOpe
 void ApplyStages(Device& device, Stages stages, const PointwiseOperands& operands) {
   PointwiseOperands o = operands;
   if (stages.empty() || o.maps.count() == 0) return;
-  if (o.maps.positions == 1) o.maps.layout = Layout::kChannelsLast;  // Its rows are longer.
+  // With one position the two layouts coincide, and channels-last gives the kernel longer rows.
+  if (o.maps.positions == 1) o.maps.layout = Layout::kChannelsLast;
   if (device.tuned() && device.TunedStages(stages, o)) return;
   for (const PointwiseStage& stage : stages) {
     if (stage.activation && stage.only_activates()) {

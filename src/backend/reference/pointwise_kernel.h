@@ -6,8 +6,8 @@
 
 namespace crema {
 
-// One stage, less any activation that is not a rectifier. A row is a pixel's channels or, in
-// Caffe's order, a run of one channel's positions.
+// Applies one stage, except for an activation that is not a rectifier. A row is a pixel's channels
+// or, in NCHW, one channel's positions.
 template <class T>
 struct StageKernel {
   using R = Real<T>;
