@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kMultiplyAddsPerTask = 1 << 18;
 
-// The block of the result with `rows` rows from `row` and `columns` columns from `column`.
+// Computes the block of the result with `rows` rows from `row` and `columns` columns from `column`.
 template <class T>
 void MultiplyBlock(const MatrixProduct& p, int64_t matrix, int64_t row, int64_t rows,
                    int64_t column, int64_t columns) {

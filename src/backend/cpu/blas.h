@@ -5,11 +5,13 @@
 
 namespace crema::cpu {
 
-// The product by OpenBLAS, which runs single-threaded inside the pool. Float32 and float64 only.
+// Computes the product with single-threaded OpenBLAS calls on the pool's threads. It takes only
+// float32 and float64.
 void BlasMultiply(ThreadPool& pool, const MatrixProduct& product);
 
-// OpenBLAS starts a thread for each core as it loads, and they spin for a tenth of a second. That
-// halves the speed of a short run. Only a program that uses OpenBLAS for nothing else may end them.
+// Ends the threads that OpenBLAS starts for each core as it loads. They spin for a tenth of a
+// second, which halves the speed of a short run. Only a program that uses OpenBLAS for nothing else
+// may call this.
 void StopBlasThreads();
 
 }  // namespace crema::cpu

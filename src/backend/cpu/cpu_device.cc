@@ -36,7 +36,7 @@ bool CoversWindow(const Spec& spec) {
          !IsSparse(spec.window);
 }
 
-// The batch is already where the kernels read it.
+// A feed that copies nothing, because the CPU's kernels read a batch straight from its host buffer.
 class HostFeed final : public Feed {
  public:
   HostFeed(Device& device, int slots, size_t bytes) {
@@ -132,7 +132,7 @@ bool CpuDevice::TunedConvert(const Tensor& from, Format format, Destination to) 
   return true;
 }
 
-// A lone activation of dense values is one long row, which its own kernel does best.
+// Declines a lone activation of dense values, since its own kernel is quickest on one long row.
 bool CpuDevice::TunedStages(Stages stages, const PointwiseOperands& o) {
   const bool is_dense = o.maps.pixel_stride == 0 && o.y_stride == 0;
   if (!Covers(o.dtype, o.maps) || o.maps.layout != Layout::kChannelsLast ||

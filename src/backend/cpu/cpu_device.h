@@ -6,17 +6,17 @@
 
 namespace crema::cpu {
 
-// The host's cores. Tuned operations are float32 and channels-last; the rest run the reference
-// ones.
+// The host's cores. Tuned operations take float32 values in the channels-last layout, and
+// everything else runs the reference operations.
 class CpuDevice final : public Device {
  public:
-  // With `threads` 0 there is one for each CPU in the process's affinity.
+  // If `threads` is 0, the device uses DefaultThreadCount() threads.
   CpuDevice(int threads, bool tuned);
 
   ThreadPool& pool() { return pool_; }
 
-  // Scratch of each thread's own, apart from Scratch. It stays in one place, and so in that core's
-  // cache, from one operation to the next.
+  // Scratch memory for each thread, separate from that of Scratch. A thread's part keeps its
+  // address from one operation to the next, and so stays in that core's cache.
   struct Workspaces {
     float* first;
     int64_t stride;

@@ -13,16 +13,16 @@ class Tail;
 struct Epilogue {
   const float* scale = nullptr;   // One for each channel.
   const float* bias = nullptr;    // One for each channel.
-  const float* addend = nullptr;  // Laid out like the result. It is the result, to accumulate.
+  const float* addend = nullptr;  // Laid out like the result. To accumulate, pass the result.
   const float* slopes = nullptr;  // One for each channel, in place of the rectifier's.
   Rectifier rectifier;
-  // The rest of the work, for whoever calls the kernel to run on each block that it finishes.
+  // The stages that do not fit this form. The kernel's caller runs them on each finished block.
   const Tail* tail = nullptr;
 
   bool rectifies() const { return slopes || rectifier.slope != 1; }
   bool empty() const { return !scale && !bias && !addend && !rectifies() && !rectifier.clamps(); }
 
-  // The same for the part of the result that starts `offset` values in, at `channel`.
+  // Returns the epilogue for the part of the result that starts `offset` values in, at `channel`.
   Epilogue From(int64_t offset, int64_t channel) const {
     const auto moved = [](const float* data, int64_t by) { return data ? data + by : nullptr; };
     return {moved(scale, channel),

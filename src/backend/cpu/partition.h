@@ -11,9 +11,10 @@
 
 namespace crema::cpu {
 
-inline constexpr int kFloatsPerLine = 16;  // Of the cache. No vector is longer.
+inline constexpr int kFloatsPerLine = 16;  // The floats in a cache line. No vector is longer.
 
-// At least `floats`, as an odd number of cache lines. Rows this far apart fall into different sets.
+// Rounds `floats` up to an odd number of cache lines. Rows this far apart fall into different sets
+// of the cache.
 constexpr int64_t OddLines(int64_t floats) {
   return (DivideUp(floats, kFloatsPerLine) | 1) * kFloatsPerLine;
 }
@@ -23,7 +24,7 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
-// One of `parts` nearly equal parts of [0, count). They meet at multiples of `unit`.
+// Returns one of `parts` nearly equal parts of [0, count). They meet at multiples of `unit`.
 inline Range PartOf(int64_t count, int64_t part, int64_t parts, int64_t unit = 1) {
   const int64_t units = DivideUp(count, unit);
   return {std::min(count, units * part / parts * unit),
@@ -58,7 +59,7 @@ void ParallelFor(ThreadPool& pool, int64_t count, int64_t values, const Body& bo
   pool.Run(tasks, [&](int64_t task, int thread) { body(PartOf(count, task, tasks), thread); });
 }
 
-// The device's scratch as separate arrays of these lengths, each starting on a cache line.
+// Divides the device's scratch into arrays of these lengths, each starting on a cache line.
 template <class... Lengths>
 std::array<float*, sizeof...(Lengths)> ScratchArrays(Device& device, Lengths... lengths) {
   const int64_t total = (RoundUp(lengths, kFloatsPerLine) + ...);

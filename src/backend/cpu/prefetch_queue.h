@@ -8,12 +8,12 @@
 
 namespace crema::cpu {
 
-// Memory that will be needed after the work now under way, whose inner loop prefetches it a little
-// at a time. Hardware runs ahead only of a stream that is being read, so without this a thread
-// alternates between waiting for memory and leaving it idle.
+// Regions of memory that the next piece of work will need. The current inner loop prefetches them a
+// little at a time. Hardware prefetches only a stream that is already being read, so without this a
+// thread alternates between waiting for memory and leaving it idle.
 class PrefetchQueue {
  public:
-  // Up to three times. Null is ignored.
+  // Adds a range of `data`, unless that is null. The queue holds at most three ranges.
   void Add(const float* data, Range part) {
     if (!data || part.size() <= 0) return;
     if (current_.address < current_.end) waiting_[count_++] = current_;
@@ -22,7 +22,7 @@ class PrefetchQueue {
     floats_ += part.size();
   }
 
-  // Paces the prefetches to last for so many calls of Advance.
+  // Paces the prefetches so that they last for `calls` calls of Advance.
   void SpreadOver(int64_t calls) {
     const int64_t lines = DivideUp(floats_, std::max<int64_t>(calls, 1) * kFloatsPerLine);
     burst_ = std::min(lines, kLongestBurst) * kLineBytes;
@@ -41,8 +41,8 @@ class PrefetchQueue {
 
  private:
   static constexpr uintptr_t kLineBytes = kFloatsPerLine * sizeof(float);
-  static constexpr int64_t kLongestBurst =
-      16;  // More lines would fill the miss buffers, and stall.
+  // The most cache lines that one Advance prefetches. More would fill the miss buffers, and stall.
+  static constexpr int64_t kLongestBurst = 16;
 
   // Integers and not pointers, because a prefetch may run past the end of its buffer.
   struct Region {

@@ -6,8 +6,8 @@
 
 namespace crema::cpu {
 
-// Returns whether `done` came true within half a millisecond. A net's steps come microseconds
-// apart, which is less than it takes to wake a thread.
+// Spins until done() is true, for at most half a millisecond, and returns whether it became true. A
+// net's steps come microseconds apart, which is less than it takes to wake a sleeping thread.
 template <class Done>
 bool SpinUntil(const Done& done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);

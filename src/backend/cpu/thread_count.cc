@@ -11,7 +11,8 @@ namespace crema::cpu {
 
 int QuotaOf(const std::filesystem::path& control_group) {
   double quota = 0, period = 0;
-  if (!(std::ifstream(control_group / "cpu.max") >> quota >> period)) {  // Version 2, and then 1.
+  // Try the file of cgroup v2, and then those of v1.
+  if (!(std::ifstream(control_group / "cpu.max") >> quota >> period)) {
     std::ifstream(control_group / "cpu/cpu.cfs_quota_us") >> quota;
     std::ifstream(control_group / "cpu/cpu.cfs_period_us") >> period;
   }

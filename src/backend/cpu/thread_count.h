@@ -4,12 +4,11 @@
 
 namespace crema::cpu {
 
-// How many threads to use unless told: the CPUs of the affinity mask, but no more than a
-// container's quota pays for, or than OPENBLAS_NUM_THREADS or else OMP_NUM_THREADS says, as they do
-// for Caffe.
+// Returns the number of CPUs in the affinity mask, capped by a container's CPU quota. As in Caffe,
+// OPENBLAS_NUM_THREADS, or else OMP_NUM_THREADS, caps it too.
 int DefaultThreadCount();
 
-// The CPU quota of the control group in that folder, rounded up, or INT_MAX if it has none.
+// Returns the quota of the cgroup in that folder, rounded up to whole CPUs, or INT_MAX for none.
 int QuotaOf(const std::filesystem::path& control_group);
 
 }  // namespace crema::cpu

@@ -52,8 +52,9 @@ void ThreadPool::Run(int64_t tasks, const void* body, Call call) {
   }
 }
 
-// If every thread looked at every share, the end of a job would cost the square of the threads. So
-// a worker gives up after a few empty ones in a row. The caller looks at all, and leaves no task.
+// Runs the thread's own share from the front, and then steals from the back of the others. If every
+// thread checked every share, finishing would cost the square of the thread count, so a worker
+// gives up after a few empty shares in a row. Run's caller checks them all, so no task is left.
 void ThreadPool::TakeTasks(int thread) {
   constexpr size_t kPatience = 3;
   int64_t done = 0;

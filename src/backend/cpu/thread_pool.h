@@ -6,7 +6,7 @@
 
 namespace crema::cpu {
 
-// The CPUs that this process may run on.
+// Returns the number of CPUs that this process may run on.
 int AffinityCount();
 
 class Workers;
@@ -23,9 +23,10 @@ class ThreadPool {
   int size() const { return static_cast<int>(shares_.size()); }
 
   // Calls body(task, thread) for each task in [0, tasks), and returns when all are done. Each
-  // thread begins with its own run of tasks, the same in every job, so that it mostly reads what
-  // it wrote itself: cores may share no cache. Then it takes what others have left. So sums that
-  // must repeat are kept for each task, not for each thread. `body` must not throw, or call Run.
+  // thread begins with its own range of tasks, the same in every call, so that it mostly reads what
+  // it wrote itself: cores may share no cache. It then steals tasks from other threads, so
+  // reproducible partial sums must be kept by task, not by thread. `body` must not throw, or call
+  // Run.
   template <class Body>
   void Run(int64_t tasks, const Body& body) {
     Run(tasks, &body, [](const void* erased, int64_t task, int thread) {
@@ -33,7 +34,8 @@ class ThreadPool {
     });
   }
 
-  // The task that is as far from the end of its thread's run as `task` is from the start.
+  // Reverses the order of each thread's own range of tasks: returns the task that is as far from
+  // the end of that range as `task` is from its start.
   int64_t Mirrored(int64_t task, int64_t tasks) const {
     const auto thread = static_cast<int>(task * size() / tasks);
     return FirstTask(thread, tasks) + FirstTask(thread + 1, tasks) - 1 - task;
@@ -58,13 +60,14 @@ class ThreadPool {
   void TakeTasks(int thread);
 
   std::vector<Share> shares_;
-  Workers* workers_ = nullptr;  // Those of the process that last ran it.
+  // The workers of the process that last ran this pool. A fork replaces them.
+  Workers* workers_ = nullptr;
   int first_worker_ = 0;
   const void* body_ = nullptr;
   Call call_ = nullptr;
-  // A worker that comes late finds no task left, and holds nobody up.
+  // Run waits for tasks and not for workers, so a worker that comes late holds nobody up.
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  std::atomic<int> invited_ = 0;  // Workers that may still look at this.
+  std::atomic<int> invited_ = 0;  // The number of workers that may still access this pool.
 };
 
 }  // namespace crema::cpu

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMostJobThreads = 32;
 
-// It is never deleted: its threads may run until the process ends.
+// The Workers object is never deleted, because its threads may run until the process ends.
 std::atomic<Workers*> process_workers = nullptr;
 
 }  // namespace
@@ -74,7 +74,7 @@ void Workers::Release(ThreadPool& pool) {
   }
 }
 
-// An invitation that is still unread gives way to the new one.
+// A new invitation replaces any that the worker has not yet read.
 void Workers::Invite(ThreadPool& pool) {
   pool.invited_ += pool.size() - 1;
   for (int i = 0; i < pool.size() - 1; ++i) {

@@ -15,19 +15,20 @@
 
 namespace crema::cpu {
 
-// A worker helps with a kernel if it is invited to, and otherwise takes a job. Whoever asks for
-// help works too, and waits only for what others have begun, so busy workers never block anyone.
-// Workers start when they are first needed, and last as long as the process.
+// A worker runs a ThreadPool's tasks if it is invited to, and otherwise takes a job (jobs.h). The
+// thread that asks for help works too, and waits only for work that others have begun, so busy
+// workers never block it. Workers start when they are first needed, and last as long as the
+// process.
 class Workers {
  public:
   static constexpr int kMost = 4096;
 
-  // The child of a fork, which has none of its parent's threads, gets new ones.
+  // Returns the process's workers. The child of a fork inherits no threads, so it gets new ones.
   static Workers& OfProcess();
 
-  // Sets aside `count` adjacent workers, those that the fewest pools use, and returns the first.
+  // Reserves the `count` adjacent workers that the fewest pools use, and returns the first's index.
   int Reserve(int count);
-  // Ends the pool's reservation, and returns once no worker looks at it.
+  // Ends the pool's reservation, and waits until no worker is accessing the pool.
   void Release(ThreadPool& pool);
   // Asks the pool's workers to take its tasks.
   void Invite(ThreadPool& pool);
@@ -39,7 +40,7 @@ class Workers {
   struct alignas(64) Worker {
     std::atomic<ThreadPool*> invitation = nullptr;
     std::atomic<uint32_t> signals = 0;
-    int pools = 0;  // That have reserved it.
+    int pools = 0;  // The number of pools that have reserved this worker.
 
     void Signal();
   };
@@ -57,7 +58,7 @@ class Workers {
   std::mutex mutex_;
   std::array<Worker*, kMost> workers_{};
   int started_ = 0;
-  std::list<Jobs*> queue_;  // Those with indices left.
+  std::list<Jobs*> queue_;  // The jobs that still have indices to hand out.
   std::atomic<bool> has_jobs_ = false;
   std::condition_variable job_done_;
 };

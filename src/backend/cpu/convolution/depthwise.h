@@ -1,4 +1,4 @@
-// Convolutions with one filter for each channel, where the channels fill the vectors.
+// Depthwise convolutions, which have one filter for each channel. Vectors run across the channels.
 #pragma once
 
 #include <memory>

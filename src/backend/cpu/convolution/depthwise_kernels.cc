@@ -12,13 +12,14 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-// A block of sums is a few pixels by a few adjacent vectors of channels. More pixels would share
-// each weight further, but with many channels they all fall into one set of the cache.
+// A block of sums is a few pixels by a few adjacent vectors of channels. More pixels would reuse
+// each weight more, but with many channels the pixels all fall into one set of the cache.
 constexpr int kMostPixels = 3;
 constexpr int kMostVectors = 4;
 
-// Calls body(pixels, vectors, source, target, channel, lanes) for each block. The first two are
-// constants, and the two offsets are those of the block's first pixel.
+// Calls body(pixels, vectors, source, target, channel, lanes) for each block. `pixels` and
+// `vectors` are compile-time constants. `source` and `target` are the offsets of the block's first
+// pixel.
 template <class Body>
 HWY_INLINE void ForEachPixelBlock(const PixelRun& run, const Body& body) {
   const int64_t channels = run.channels;

@@ -11,8 +11,8 @@
 namespace crema::cpu {
 namespace {
 
-// For each phase and group:
-//   target (pixels × channels) = unfolded source (pixels × taps·channels) · weights.
+// Computes, for each phase of the stride and each group:
+//   target (pixels × channels) = im2col(source) (pixels × taps·channels) · weights.
 class GemmProduct final : public DataProduct {
  public:
   GemmProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction)
@@ -56,7 +56,7 @@ class GemmProduct final : public DataProduct {
   struct Phase {
     Contraction product;
     bool has_taps;
-    int64_t source, target, first_tap, packed;  // Where its operands start.
+    int64_t source, target, first_tap, packed;  // The offsets at which its operands start.
   };
 
   Phase MakePhase(const ConvolutionSpec& spec, Direction direction, const Sweep3& sweeps,
@@ -93,9 +93,8 @@ class GemmProduct final : public DataProduct {
   int64_t workspace_size_ = 0;
 };
 
-// For each group: dwᵀ (taps·channels × filters) = unfolded xᵀ · dy. This way round x is read in
-// place and only dy is packed. A 1×1 filter has nothing to unfold, so dw = dyᵀ·x goes straight
-// home.
+// For each group: dwᵀ (taps·channels × filters) = im2col(x)ᵀ · dy. In this order x is read in place
+// and only dy is packed. A 1×1 filter needs no im2col, so dyᵀ·x is added straight to dw.
 class GemmFilterProduct final : public FilterProduct {
  public:
   GemmFilterProduct(CpuDevice& device, const ConvolutionSpec& spec)

@@ -47,7 +47,7 @@ class MergedGroups final : public ConvolutionOp {
     return spec_.out_channels * spec_.fan_in() * factor_ * sizeof(float);
   }
 
-  // Where a filter's own weights lie among the wide ones.
+  // Returns the offset of a filter's own weights among the merged groups' zero-padded weights.
   int64_t WideOffset(int64_t filter) const {
     const int64_t group = filter / (spec_.out_channels / spec_.groups);
     return (filter * factor_ + group % factor_) * spec_.fan_in();

@@ -8,10 +8,10 @@
 
 namespace crema::cpu {
 
-// The convolution that runs in place of `spec`: the same, with as few groups as fit in vectors.
+// Returns the convolution that runs instead of `spec`, with as many groups merged as fit a vector.
 ConvolutionSpec WithMergedGroups(const ConvolutionSpec& spec);
 
-// `merged` is prepared for that.
+// Wraps `merged`, which was prepared for WithMergedGroups(spec), so that it takes `spec`'s filters.
 std::unique_ptr<ConvolutionOp> MergeGroups(Device& device, const ConvolutionSpec& spec,
                                            std::unique_ptr<ConvolutionOp> merged);
 

@@ -1,4 +1,4 @@
-// Costs are in cycles of a core that does two vector multiply-adds in each. The constants are
+// Costs are in cycles, on a core that does two vector multiply-adds per cycle. The constants are
 // estimates, checked against timings on AVX2. They need only be good enough to rank the methods.
 #include "backend/cpu/convolution/method.h"
 
@@ -14,15 +14,16 @@ namespace {
 
 enum class Product { kForward, kDataGradient, kFilterGradient };
 
-constexpr double kTileOverhead = 20;  // Of starting and storing a register tile.
-constexpr double kTransformCost = 3;  // For each vector that goes to or from a spectrum.
-constexpr double kGatherCost = 0.7;   // For each weight that leaves Caffe's order.
+constexpr double kTileOverhead = 20;  // For starting and storing a register tile.
+constexpr double kTransformCost = 3;  // For each vector that a Winograd transform converts.
+constexpr double kGatherCost = 0.7;   // For each weight that is repacked from Caffe's order.
 constexpr double kMemoryCost = 0.8;   // For each float that comes from main memory.
 constexpr double kSharedCost = 0.25;  // For each float that comes from the shared cache.
 constexpr double kExchangeCost = 1;   // For each float that one thread writes and another reads.
-constexpr double kSynchronizeCost = 2000;  // Of one more job for the pool.
-constexpr double kGemmOverhead = 1.05;     // Padding the images, and listing offsets.
-constexpr double kScatterPenalty = 1.5;    // Transforming a panel of each pixel, not all of it.
+constexpr double kSynchronizeCost = 2000;  // For one more parallel run of the thread pool.
+constexpr double kGemmOverhead = 1.05;     // A factor for padding the images and listing offsets.
+// A factor for transforming only one panel of each pixel's channels at a time.
+constexpr double kScatterPenalty = 1.5;
 constexpr double kPrivateCacheFloats = 64 << 10, kSharedCacheFloats = 1 << 20;
 
 class CostModel {
@@ -35,7 +36,7 @@ class CostModel {
         threads_(threads),
         lanes_(VectorLanes()) {}
 
-  // Of one group.
+  // Returns the cost of one group.
   double operator()(const Method& method) const {
     if (method.kind == Method::Kind::kDepthwise) return 0;
     if (method.kind == Method::Kind::kGemm) return Gemm();
@@ -46,20 +47,21 @@ class CostModel {
  private:
   double Vectors(int64_t channels) const { return DivideUp(channels, lanes_); }
 
-  // A step of a tile with few sums waits for the latency of the last step.
+  // Returns the cost of a matrix product. In a tile with few sums, each step through the depth
+  // waits for the latency of the step before.
   double Multiply(double rows, int64_t columns, double depth) const {
     const double panels = DivideUp(columns, PanelWidth(columns));
     const double tiles = panels * std::ceil(rows / kTileRows);
     return depth * std::max(rows * Vectors(columns) / 2, 4 * tiles) + kTileOverhead * tiles;
   }
 
-  // Of reading so many floats again and again, for each time.
+  // Returns the cost of each reading of an array of `floats` values that is read many times.
   static double Reread(double floats) {
     if (floats <= kPrivateCacheFloats) return 0;
     return floats * (floats <= kSharedCacheFloats ? kSharedCost : kMemoryCost / 2);
   }
 
-  // Cached weights come from main memory, mostly behind the arithmetic.
+  // Adds the cost of reading prepacked weights from memory, which mostly overlaps the arithmetic.
   static double Overlap(double arithmetic, double floats) {
     const double memory = floats * kMemoryCost;
     return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 4;
@@ -67,7 +69,7 @@ class CostModel {
 
   double Gemm() const {
     const Window& window = spec_.window;
-    // Backward, the phases of a stride share out the taps.
+    // Backward, the taps are divided among the phases of the stride.
     const double pixels = spec_.batch * (direction_ == Direction::kForward
                                              ? window.outputs()
                                              : 1.0 * window.inputs() / StrideProduct(window));

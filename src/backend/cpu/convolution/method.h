@@ -25,10 +25,11 @@ struct Methods {
 // Every method that can compute `spec`.
 std::vector<Method> PossibleMethods(const ConvolutionSpec& spec);
 
-// The quickest for each product, by a model and not by trial, so that results repeat.
+// Picks the quickest method for each product. It uses a cost model and times nothing, so that
+// results are reproducible.
 Methods ChooseMethods(const ConvolutionSpec& spec, int threads);
 
-// What that model expects of the quickest method for one product, on one thread.
+// Returns the cost model's estimate for the quickest method of one product, on one thread.
 double EstimateCycles(const ConvolutionSpec& spec, Direction direction);
 
 }  // namespace crema::cpu

@@ -14,7 +14,8 @@ namespace crema::cpu {
 // One sweep for each of depth, height and width.
 using Sweep3 = std::array<Sweep, 3>;
 
-// Every combination of the three axes' sweeps. Forward there is just one.
+// Returns the stride's phases, which are all combinations of the three axes' sweeps. The forward
+// direction has just one.
 std::vector<Sweep3> Phases(const Window& window, Direction direction);
 
 // Where the targets of one phase lie, in images whose pixels are `stride` apart.
@@ -22,25 +23,26 @@ struct TargetPixels {
   TargetPixels(const Window& window, Direction direction, const Sweep3& sweeps, int64_t batch,
                int64_t stride);
 
-  StridedIndex offsets;  // From the first.
+  StridedIndex offsets;  // Relative to `first`, which is the offset of the first target.
   int64_t first;
 };
 
-// The source images of a window, with as wide a border of zeros as its taps reach. In them every
-// tap is a fixed distance from its pixel, so the im2col matrix is a MatrixLayout.
+// The source images of a window, padded with zeros as far as its taps reach. In the padded images
+// every tap is a fixed distance from its pixel, so the im2col matrix is a MatrixLayout.
 class PaddedImages {
  public:
-  // With `always_copies` there is a copy even if it needs no border.
+  // With `always_copies`, the images are copied even if they need no padding.
   PaddedImages(const Window& window, Direction direction, const FeatureMaps& maps,
                bool always_copies = false);
 
-  // In values. It is zero if there is no copy.
+  // The number of values in the padded copy, or 0 if the images are used in place.
   int64_t copy_size() const { return copies_ ? maps_.batch * strides_[0] * padded_[0] : 0; }
-  // Returns the padded images: `images` themselves, or `copy` once it is filled. They go into the
-  // copy through the prologue.
+  // Returns the padded images: `images` themselves, or `copy` once it is filled. The prologue is
+  // applied only if a copy is made.
   const float* Pad(ThreadPool& pool, const float* images, float* copy, Stages prologue = {}) const;
 
-  // Fills a copy of any type. copy_run(offset in the images, count, to) brings in adjacent values.
+  // Fills a copy of any type, and pads it with `border`. It calls copy_run(offset in the images,
+  // count, to) to copy each run of adjacent values.
   template <class T, class CopyRun>
   void CopyRuns(ThreadPool& pool, T* copy, T border, const CopyRun& copy_run) const {
     const int64_t channels = maps_.channels, stride = maps_.stride();
@@ -51,8 +53,8 @@ class PaddedImages {
     });
   }
 
-  // A row for each target of the sweeps, and a column for each tap and channel of one group. Its
-  // offsets count from Origin.
+  // Returns the im2col matrix, with a row for each target of the sweeps, and a column for each tap
+  // and channel of one group. Its offsets are relative to Origin(sweeps).
   MatrixLayout Unfolded(const Sweep3& sweeps, int64_t groups) const;
   int64_t Origin(const Sweep3& sweeps) const;
 

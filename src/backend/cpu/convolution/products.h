@@ -1,4 +1,5 @@
-// The three products of a convolution. Each is prepared alone, by the method that suits it.
+// The three products of a convolution: the forward product, the data gradient and the filter
+// gradient. Each is prepared separately, by the method that suits it.
 #pragma once
 
 #include <string>
@@ -16,7 +17,7 @@ namespace crema::cpu {
 class DataProduct {
  public:
   virtual ~DataProduct() = default;
-  // Only if it does is Run given one.
+  // Run is given a prologue only if this returns true.
   virtual bool applies_prologue() const { return false; }
   virtual void Run(const float* source, Stages prologue, const Filter& filter,
                    const Epilogue& epilogue, float* target) = 0;
@@ -42,9 +43,9 @@ inline int TargetChannels(const ConvolutionSpec& spec, Direction direction) {
   return static_cast<int>(TargetMaps(spec, direction).channels);
 }
 
-// A product's own arrangement of the weights. Weights that are being learned change at every step,
-// so a cached copy would never be used twice: theirs is made in scratch, which costs no memory and
-// is still in the cache when it is read.
+// The weights, packed in a product's own order. Fixed weights are packed once, and cached. Weights
+// that are being learned change at every step, so they are packed into scratch instead, which costs
+// no extra memory and is still in the CPU's cache when it is read.
 class ArrangedWeights {
  public:
   ArrangedWeights() = default;
@@ -53,7 +54,7 @@ class ArrangedWeights {
 
   int64_t scratch_size() const { return cached_ ? 0 : size_; }
 
-  // arrange(float* copy) makes the copy, if need be.
+  // Returns the packed weights. It calls arrange(float* copy) to pack them, unless they are cached.
   template <class Arrange>
   const float* Get(Device& device, const Filter& filter, float* scratch,
                    const Arrange& arrange) const {
@@ -72,7 +73,7 @@ class ArrangedWeights {
   bool cached_ = false;
 };
 
-// The name in the weight cache of a method's arrangement for panels of `width`.
+// Returns the WeightCache name of a method's packed weights, for panels of `width` columns.
 inline std::string FormName(std::string_view method, Direction direction, int width) {
   return std::string(method) + (direction == Direction::kForward ? " forward " : " backward ") +
          std::to_string(width);

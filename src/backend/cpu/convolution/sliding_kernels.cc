@@ -1,5 +1,6 @@
-// Step g reads the padded columns from g·stride, one stride of them. Column s of those reaches
-// target g - j through tap j·stride + s, so kOpen targets are under way at any time.
+// Step g reads `stride` columns of the padded input, starting at g·stride. Column s of those
+// contributes to target g - j through tap j·stride + s, so kOpen targets are partly summed at any
+// time.
 #include "backend/cpu/convolution/sliding_kernels.h"
 
 #include "backend/cpu/simd/targets.h"
@@ -39,7 +40,7 @@ struct Slide {
     open[0] = first;
   }
 
-  // With no addend and no clamp, which is usual, a pixel is finished with no branch.
+  // kOnlyRectifies is the usual case of no addend and no clamp, which stores with no branch.
   template <bool kOnlyRectifies>
   static HWY_NOINLINE HWY_FLATTEN void Filter(SlidingRow row, const float* weights,
                                               int64_t tap_stride, const Epilogue epilogue,

@@ -20,18 +20,19 @@ inline bool CanSlide(const Window& window) {
 struct SlidingRow {
   static constexpr int kLargestKernel = 5;
 
-  int kernel, stride;             // 3 or 5, and 1 or 2.
+  int kernel, stride;             // The kernel is 3 or 5, and the stride is 1 or 2.
   int64_t pad, sources, targets;  // In pixels.
   int64_t channels, source_stride, target_stride;
-  std::array<const float*, kLargestKernel> rows;  // Of the source. One in the padding is all zeros.
-  PrefetchQueue ahead;                            // Advanced once for each vector of each target.
+  // The source row for each row of the kernel. A row in the padding points to zeros.
+  std::array<const float*, kLargestKernel> rows;
+  PrefetchQueue ahead;  // Advanced once for each vector of each target.
 };
 
-// Tap t's weights begin at t·tap_stride, and are read in whole vectors.
+// Convolves one row. Tap t's weights begin at t·tap_stride, and are read in whole vectors.
 void SlideFilter(const SlidingRow& row, const float* weights, int64_t tap_stride,
                  const Epilogue& epilogue, float* target);
 
-// Adds to `dw`, which is laid out like those weights.
+// Adds one row's filter gradient to `dw`, which is laid out like SlideFilter's weights.
 void SlideFilterGradient(const SlidingRow& row, const float* dy, float* dw, int64_t tap_stride);
 
 }  // namespace crema::cpu

@@ -6,7 +6,7 @@
 namespace crema::cpu {
 namespace {
 
-// In a shorter one, loading the weights and starting up cost more than sliding saves.
+// In a shorter row, loading the weights and starting up cost more than sliding saves.
 constexpr int kShortestRow = 16;
 
 WindowAxis AsForward(const WindowAxis& axis, Direction direction) {

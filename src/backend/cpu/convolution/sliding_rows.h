@@ -8,15 +8,16 @@
 
 namespace crema::cpu {
 
-// Cuts a depthwise convolution into the rows of sliding_kernels.h. Backward it is a forward one
-// with the taps reversed.
+// Cuts a depthwise convolution into the rows of sliding_kernels.h. The data gradient runs as a
+// forward convolution with the taps reversed.
 class SlidingRows {
  public:
   static bool Covers(const Window& window, Direction direction);
 
   SlidingRows(const ConvolutionSpec& spec, Direction direction);
 
-  // Rows of targets are numbered on through the batch.
+  // The distance between rows of targets, in floats. Rows are numbered consecutively across the
+  // batch.
   int64_t row_size() const { return width_.output * target_stride_; }
   SlidingRow Row(int64_t row, const float* source, const float* target) const;
 

@@ -33,7 +33,7 @@ class TunedConvolution final : public ConvolutionOp {
     if (spec.filter_gradient) filter_ = MakeFilterProduct(device, spec, methods.filter_gradient);
   }
 
-  // One name if the products agree, and else each one's.
+  // Returns one name if all the products use the same method, and otherwise all three names.
   std::string name() const override {
     const std::string forward = methods_.forward.name();
     const std::string data = backward_ ? methods_.data_gradient.name() : forward;

@@ -33,7 +33,7 @@ HWY_INLINE void CopyFew(const uint8_t* from, int64_t count, uint8_t* to) {
   }
 }
 
-// Integers have room after them for a whole vector, and floats may not.
+// Integer arrays have slack at the end, so they are read in whole vectors. Float arrays may not.
 template <class Lanes>
 HWY_INLINE Vector Read(const float* from, Lanes lanes) {
   return lanes.Load(from);
@@ -66,6 +66,7 @@ HWY_NOINLINE HWY_FLATTEN bool RequantizeAs(const Requantization job) {
   const Vector rounder = Splat(kRounder + static_cast<float>(job.zero_point));
   const bool is_leaky = job.slopes || job.rectifier.slope != 1;
   const bool adds_floats = job.addend.data && job.addend.element == Element::kFloat;
+  // This accumulates 0·value, which is NaN if the value is not finite.
   Vector zero_if_finite = Zeros();
   const auto band = [&](int64_t first, auto height) HWY_ATTR {
     const X* const x = static_cast<const X*>(job.x.data) + first * job.x.stride;

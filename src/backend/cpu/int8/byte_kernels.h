@@ -18,9 +18,9 @@ struct Rows {
   int64_t stride = 0;
 };
 
-// y = rectify(gate·(scale·x + bias) + addend_scale·addend + shift), in float. Bytes are then
-// rounded to the nearest, and have the zero point added: the rectifier's bounds must keep them in
-// range.
+// y = rectify(gate·(scale·x + bias) + addend_scale·addend + shift), in float. If y is bytes, each
+// value is then rounded to the nearest integer and has the zero point added. Nothing saturates it,
+// so the rectifier's bounds must keep it in range.
 struct Requantization {
   int64_t rows, channels;
   Rows x, addend, y;
@@ -33,8 +33,8 @@ struct Requantization {
 // Returns false if a float that is not finite became a byte.
 bool Requantize(const Requantization& job);
 
-// to[i] = the byte for from[i], as a value of `width` bytes: 1 or 2. Returns whether all were
-// finite.
+// Quantizes `count` floats to bytes, and stores each in an integer of `width` bytes: 1 or 2.
+// Returns whether all the floats were finite.
 bool QuantizeRun(const float* from, int64_t count, Quantization quantization, int width, void* to);
 void WidenRun(const uint8_t* from, int64_t count, uint16_t* to);
 // to[i·to_stride + c] = from[i·from_stride + c] - zero_point, written in whole vectors.

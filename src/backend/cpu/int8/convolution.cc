@@ -11,22 +11,22 @@ namespace crema {
 namespace cpu {
 namespace {
 
-// A sum of so many products of a byte and a weight cannot overflow 32 bits.
+// A sum of up to this many products of a byte and a weight cannot overflow 32 bits.
 constexpr int64_t kMostProducts = INT_MAX / (255 * 127);
 
-// In the cycles of convolution/method.cc.
+// Estimates the cost of the int8 gemm, in the same cycles as convolution/method.cc.
 double GemmCycles(const Int8ConvolutionSpec& spec, const DotKernel& kernel) {
   constexpr double kRequantizeCost = 5, kCopyCost = 2;  // For each vector of values.
-  constexpr double kRowCost = 10;      // Of listing a pixel and starting its tiles.
+  constexpr double kRowCost = 10;      // For listing a pixel's offsets and starting its tiles.
   constexpr double kMemoryCost = 0.2;  // For each byte of the weights.
   const ConvolutionSpec& g = spec.geometry;
   const FeatureMaps x = SourceMaps(g, DirectionOf(spec)), y = TargetMaps(g, DirectionOf(spec));
   const int64_t groups = g.groups / Int8MergedGroups(spec, kernel);
   const int64_t vectors = groups * DivideUp(y.channels / groups, kernel.lanes);
   const int64_t words = DivideUp(x.channels / groups * g.window.taps(), kernel.values_per_word);
-  // Each pixel of the smaller side meets every weight once.
+  // Each pixel of the geometry's output, which is a deconvolution's input, meets every weight once.
   const double dots = 1.0 * g.output().pixels() * words * vectors;
-  // Like a float32 tile, one of a single vector waits for its own sums.
+  // As in float32, a tile that is one vector wide stalls on the latency of its own sums.
   const double cycles = std::max(kernel.cycles, y.channels / groups <= kernel.lanes ? 2.0 / 3 : 0);
   const double arithmetic =
       cycles * dots + kCopyCost * x.count() / VectorLanes() +
@@ -46,7 +46,7 @@ Int8Benefit JudgeInt8(const Int8ConvolutionSpec& spec) {
     return Int8Benefit::kImpossible;
   if (cpu::Int8DepthwiseCovers(spec)) return Int8Benefit::kAsNeighbours;
   if (!IsEnabled(SpeedUp::kFloatLayers)) return Int8Benefit::kFaster;
-  // A float32 value must come from further away than a byte, if it is not in this core's cache.
+  // The extra cost of moving a float32 value and not a byte, when it is outside this core's cache.
   constexpr double kTrafficCost = 0.2;
   const double floats = cpu::EstimateCycles(cpu::WithMergedGroups(g), direction) +
                         kTrafficCost * static_cast<double>(g.input().count() + g.output().count());

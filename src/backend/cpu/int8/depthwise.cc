@@ -39,8 +39,8 @@ class Int8Depthwise final : public Int8Operation {
     });
     const auto* bytes = spec_.codings.x ? static_cast<const uint8_t*>(x) : Round(x);
     const auto own = device_.ThreadScratch((y_.kernel * x_.input + x_.output) * stride_);
-    // A thread reads the rows that it wrote, unless there are so few that they would mostly
-    // overlap.
+    // Tasks are bands of rows, so that a thread reads the rows that it wrote in the layer before.
+    // If bands would be so short that their inputs mostly overlap, the channels are divided too.
     const int64_t rows = spec_.geometry.batch * y_.output;
     const int64_t blocks = DivideUp(channels_, kBlockChannels);
     const int64_t tasks = TaskCount(device_.pool(), rows * blocks, 8 * x_.output * stride_);
@@ -68,7 +68,7 @@ class Int8Depthwise final : public Int8Operation {
     }
   }
 
-  // A copy of float32 images as bytes, with the same strides.
+  // Quantizes float32 images into scratch memory, with the same strides.
   const uint8_t* Round(const void* x) {
     const FeatureMaps maps = spec_.geometry.input();
     auto* bytes = static_cast<uint8_t*>(device_.Scratch(maps.extent() + kByteOperandSlack));

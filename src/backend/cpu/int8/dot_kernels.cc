@@ -10,7 +10,8 @@
 namespace crema::cpu {
 namespace {
 
-// It has the tiles and the words of AVX-512's VNNI, so every machine tests that packing.
+// The plain C++ kernel. It has the tile and word sizes of AVX-512's VNNI, so that every machine
+// tests that packing.
 struct Portable {
   static constexpr int kLanes = 16, kVectors = 4, kValuesPerWord = 4;
   using Sums = std::array<int32_t, kLanes>;

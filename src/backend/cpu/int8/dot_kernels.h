@@ -1,7 +1,8 @@
-// Exact products of unsigned activations and signed weights, in 32 bits.
+// Exact matrix products of unsigned activations (a) and signed weights (b), summed in 32 bits.
 //
-// The depth is cut into words. A word of a is 32 bits: four bytes, or two values of 16 bits where
-// the instruction set has no exact product of bytes. A word of b has one byte for each of them.
+// The depth is cut into words. A word of a is 32 bits, and holds four bytes, or two 16-bit values
+// where the instruction set has no exact product of bytes. A word of b has one byte for each value
+// in a word of a.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +11,7 @@
 
 namespace crema::cpu {
 
-// c[i·c_stride + j] = start[j] + Σₖ (the word at a + a_rows[i] + a_words[k]) · (word j of b's row
-// k)
+// c[i·c_stride + j] = start[j] + Σₖ dot(a's word at a_rows[i] + a_words[k], word j of b's row k)
 struct DotProduct {
   int64_t rows, vectors, words;  // The columns are whole vectors.
   const std::byte* a;
@@ -26,11 +26,11 @@ struct DotProduct {
 struct DotKernel {
   const char* name;
   int lanes, most_vectors, values_per_word;
-  double cycles;  // For one vector of words, where a float32 multiply-add takes half of one.
+  double cycles;  // The cost of one vector of words. A float32 vector multiply-add costs 0.5.
   void (*multiply)(const DotProduct& product);
 };
 
-// Those that this CPU can run, the fastest first. The last is plain C++.
+// Returns the kernels that this CPU can run, the fastest first. The last is plain C++.
 std::span<const DotKernel* const> DotKernels();
 
 // Each is compiled for its own instruction set.

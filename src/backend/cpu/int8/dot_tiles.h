@@ -24,11 +24,11 @@ class DotTiles {
  private:
   static constexpr int kMostRows = 6;
 
-  // Tiles of one height, and the weights that they fetch for the next product.
+  // A run of tiles of one height, and the weights that they prefetch for the next product.
   struct Tiles {
     int64_t first_row, count, height;
     const int8_t* upcoming;
-    int64_t pace;  // In bytes for each word.
+    int64_t pace;  // How many bytes `upcoming` advances for each word that is multiplied.
   };
 
   static void Multiply(const DotProduct& p) {

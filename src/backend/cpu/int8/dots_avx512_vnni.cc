@@ -1,4 +1,4 @@
-// VNNI in 512 bits, as on Xeons since Cascade Lake and on AMD's Zen since the fourth.
+// VNNI in 512 bits, as on Xeons since Cascade Lake and on AMD's cores since Zen 4.
 #ifdef __x86_64__
 #include <immintrin.h>
 

@@ -1,5 +1,5 @@
-// For each phase and group:
-//   sums (pixels × channels) = unfolded source (pixels × words) · weights - zero point · Σ weights
+// An int8 convolution as an implicit matrix product. For each phase of the stride and each group:
+//   sums (pixels × channels) = im2col(source) (pixels × words) · weights - zero point · Σ weights
 #include <algorithm>
 #include <cstring>
 
@@ -23,13 +23,14 @@ struct Panel {
 
 // One phase of a deconvolution's stride, or all of a convolution.
 struct Phase {
-  StridedIndex sources, targets;  // For each row: an offset in the images, and a pixel.
+  // For each row: its offset in the source images, and its pixel in the result.
+  StridedIndex sources, targets;
   int64_t origin, first_target, target_step;
-  std::vector<int64_t> words;  // Offsets in bytes.
-  // For each value of each word, its input among the merged groups' and its tap. The tap is -1 if
-  // the word only happens to reach that value.
+  std::vector<int64_t> words;  // The offset in bytes of each word, from a row's source.
+  // For each value of each word: its input channel within the merged group, and its tap. The tap is
+  // -1 for a value that merely fills up the word, whose weight is 0.
   std::vector<std::pair<int, int>> places;
-  int64_t first_word;  // Among those of all phases.
+  int64_t first_word;  // The index of this phase's first word, among the words of all phases.
 };
 
 class Int8Gemm final : public Int8Operation {
@@ -84,11 +85,11 @@ class Int8Gemm final : public Int8Operation {
   }
 
  private:
-  // The cached copy. Its panels are (phases, panels, words, columns, the values of a word).
+  // The cached copy. `packed` is (phases, panels, words, columns, the values of a word).
   struct Weights {
     int8_t* packed;
     Requantizer::Meaning* meanings;
-    int32_t* sums;  // Of each filter, in each phase.
+    int32_t* sums;  // Σ weights, for each phase and filter.
   };
 
   int64_t sums_per_phase() const { return target_.channels + kFloatsPerLine; }
@@ -211,7 +212,8 @@ class Int8Gemm final : public Int8Operation {
     const Phase& phase;
     const int32_t* starts;
     int64_t rows = 0, first_target = 0;
-    bool is_even = false;  // Whether its targets are one run. If not, they are listed.
+    // Whether the target pixels are evenly spaced. If not, `targets` lists them.
+    bool is_even = false;
     int64_t sources[kStripRows], targets[kStripRows];
   };
 

@@ -17,7 +17,8 @@ inline Direction DirectionOf(const Int8ConvolutionSpec& spec) {
 // Any convolution, as a product that reads the im2col matrix straight from the images.
 std::unique_ptr<Int8Operation> MakeInt8Gemm(CpuDevice& device, const Int8ConvolutionSpec& spec,
                                             const DotKernel& kernel);
-// So many groups run as one, with zeros in its filters, which fills more of a vector.
+// Returns how many groups run as one wider group, to fill more of a vector. The wider group's
+// filters are padded with zeros.
 int Int8MergedGroups(const Int8ConvolutionSpec& spec, const DotKernel& kernel);
 
 bool Int8DepthwiseCovers(const Int8ConvolutionSpec& spec);

@@ -101,7 +101,7 @@ void Requantizer::ApplyFirst(const Rows& raw, Pixels pixels, Range channels, con
   if (!Requantize(job)) NoteNonFinite();
 }
 
-// What the first kernel cannot do runs in float, on blocks that stay in the cache.
+// Applies all the stages. Those that Requantize cannot do run in float, on cache-sized blocks.
 void Requantizer::ApplyAll(const Rows& raw, Pixels pixels, Range channels) {
   constexpr int64_t kRows = 16, kChannels = 256;
   float values[kRows * kChannels];

@@ -9,8 +9,8 @@
 
 namespace crema::cpu {
 
-// The last part of every int8 operation. It takes blocks of raw values through the stages, and
-// stores them in the result's coding. Threads may call Apply at once.
+// The last part of every int8 operation. It dequantizes blocks of raw values, such as integer sums,
+// applies the stages, and stores the values in the result's coding. Apply is thread-safe.
 class Requantizer {
  public:
   // What a raw value of one channel stands for: scale·raw + bias.
@@ -24,7 +24,7 @@ class Requantizer {
 
   Requantizer(const FeatureMaps& result, const Int8Codings& codings);
 
-  // Before each run. meaning_of(channel) is called only if the version is new.
+  // Call this before each run. It calls meaning_of(channel) only if the version has changed.
   template <class MeaningOf>
   void Bind(Stages stages, uint64_t version, void* result, const MeaningOf& meaning_of) {
     TakeOperands(stages, result);
@@ -36,7 +36,7 @@ class Requantizer {
   void Apply(const Rows& raw, Pixels pixels, Range channels);
 
   void NoteNonFinite() { has_seen_non_finite_ = true; }
-  // After each run.
+  // Call this after each run. It throws if the run met a value that is not finite.
   void RequireFinite();
 
  private:
@@ -45,12 +45,13 @@ class Requantizer {
   void ApplyFirst(const Rows& raw, Pixels pixels, Range channels, const Rows& to);
   void ApplyAll(const Rows& raw, Pixels pixels, Range channels);
   Rows ResultAt(Pixels pixels, int64_t channel) const;
-  // A job that ends in the result's units if `is_last`.
+  // Returns a job with this rectifier. If `is_last`, its bounds and its addend's scale are in the
+  // result's quantized units.
   Requantization JobFor(Rectifier rectifier, bool is_last) const;
 
   FeatureMaps maps_;
   Int8Codings codings_;
-  std::vector<float> scale_, bias_;  // Of the first stage, with the meaning folded in.
+  std::vector<float> scale_, bias_;  // The first stage's, with each channel's Meaning folded in.
   std::vector<float> result_scale_, zeros_;
   std::optional<uint64_t> version_;
   PointwiseStage first_;
@@ -60,7 +61,7 @@ class Requantizer {
   std::atomic<bool> has_seen_non_finite_ = false;
 };
 
-// The rows from `row` on, and of those the values from `column` on.
+// Returns the part of `rows` that begins at (row, column).
 Rows RowsFrom(const Rows& rows, int64_t row, int64_t column);
 
 inline Element ElementOf(const Coding& coding) { return coding ? Element::kByte : Element::kFloat; }

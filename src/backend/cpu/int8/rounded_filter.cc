@@ -35,7 +35,7 @@ RoundedFilter RoundFilter(const Int8ConvolutionSpec& spec, const void* weights, 
     if (!spec.input_means.empty())
       mean_error += (weight - rounded * scale) * spec.input_means[group * inputs + input];
   });
-  // A deconvolution's taps are shared out among the phases of its stride.
+  // Each output of a deconvolution uses only the taps of one phase of the stride.
   if (spec.is_transposed) mean_error /= cpu::StrideProduct(g.window);
   return {std::move(values), scale, static_cast<float>(mean_error)};
 }

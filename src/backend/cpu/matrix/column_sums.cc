@@ -8,7 +8,8 @@
 namespace crema::cpu {
 
 void SumColumns(CpuDevice& device, const ColumnSums& job) {
-  // A band stays in the cache from one vector to the next. Wide rows compete for its sets.
+  // A band of rows must stay in the cache from one vector of columns to the next. Wide rows compete
+  // for the cache's sets, so their bands are shorter.
   const int64_t band_rows = job.stride < 128 ? 32 : 8;
   ThreadPool& pool = device.pool();
   const int64_t parts =

@@ -15,18 +15,17 @@ namespace {
 constexpr int64_t kBlockFloats = 48 << 10;
 constexpr int64_t kBlockDepth = 512, kBlockColumns = 1024;
 constexpr int64_t kStripRows = 8 * kTileRows;
-// Operands that are packed on the way are cut shallower, so that each copy serves more columns.
+// When b is not prepacked, blocks are shallower and so wider, and each copy serves more columns.
 constexpr int64_t kPackedBlockDepth = 192;
 
 // Rows this many floats apart fall into a few sets of the cache, so their matrix is packed.
 constexpr int64_t kWideStride = 128;
 
-// Multiply-adds: what is worth a thread, a task of its own, and a task with partial sums.
+// The least multiply-adds that justify a thread, an extra task, and a task with partial sums.
 constexpr int64_t kLeastWork = 1 << 17, kShortTask = 1 << 19, kLongTask = 1 << 25;
 
-// The offsets that come into use when `rows` of a matrix give way to as many more, short of
-// `limit`. It is empty if these columns make up too little of that memory for it to be worth
-// prefetching.
+// Returns the offsets to prefetch for the strip after `rows`, which has as many rows but ends by
+// `limit`. The range is empty if `columns` make up too little of that memory to be worth it.
 Range Following(const MatrixLayout& matrix, Range rows, int64_t limit, Range columns) {
   if (rows.end == limit || columns.size() == 0) return {};
   const int64_t reach = matrix.columns[columns.end - 1];
@@ -35,7 +34,7 @@ Range Following(const MatrixLayout& matrix, Range rows, int64_t limit, Range col
   return next.size() <= rows.size() * columns.size() * 3 / 2 ? next : Range{};
 }
 
-// Whether the kernel can read b where it lies, and the cache hold it there.
+// Whether b needs no packing: the kernel can read it in place, and it caches well there.
 bool IsNarrowAndDense(const MatrixLayout& b) {
   return b.rows.is_line() && b.rows.inner_stride() < kWideStride && b.columns.is_line() &&
          b.columns.inner_stride() == 1 && b.columns.size() % VectorLanes() == 0;
@@ -75,9 +74,9 @@ void Contraction::ChooseParts() {
   const int64_t work = rows_ * panels_ * width_ * std::max<int64_t>(depth_, 4);
   const int64_t threads = std::clamp<int64_t>(
       work / kLeastWork, 1, pool_.size() / std::gcd(pool_.size(), layouts_.batch));
-  constexpr int64_t kFetchCost = 12;  // Of bringing in one value, in multiply-adds.
-  constexpr int64_t kExchangeFetches =
-      6;  // Of taking one from another core, which no prefetch hides.
+  constexpr int64_t kFetchCost = 12;  // The cost of fetching one value, in multiply-adds.
+  // The cost, in fetches, of taking a value from another core's cache, which no prefetch hides.
+  constexpr int64_t kExchangeFetches = 6;
   int64_t best = std::numeric_limits<int64_t>::max();
   for (int64_t depth_parts = 1; depth_parts <= (prepacked_ ? 1 : threads); ++depth_parts) {
     const int64_t rest = threads / depth_parts;
@@ -85,7 +84,8 @@ void Contraction::ChooseParts() {
       const int64_t row_parts = std::min(rest / column_parts, rows_);
       const int64_t m = DivideUp(rows_, row_parts), k = DivideUp(depth_, depth_parts);
       const int64_t n = DivideUp(panels_, column_parts) * width_;
-      // The layers before and after divide the pixels, so dividing the columns trades them.
+      // The adjacent layers divide the pixels among the threads, so dividing the columns instead
+      // moves a and c between cores.
       const int64_t exchanged = prepacked_ && column_parts > 1 ? m * (k + n) : 0;
       const int64_t fetched =
           m * k + k * n + (depth_parts > 1 ? 4 : 1) * m * n + kExchangeFetches * exchanged;
@@ -170,7 +170,7 @@ void Contraction::Run(const float* a, const float* b, const Epilogue& epilogue, 
   if (depth_parts_ > 1) AddPartials(partials, epilogue, c);
 }
 
-// Packs a block of b if it needs that.
+// Returns the panels of one block of b, and first packs them into the workspace if need be.
 Contraction::Panels Contraction::PanelsOf(const Task& task, Range columns, Range depth) const {
   if (prepacked_) {
     return {task.b + columns.begin * depth_ + depth.begin * width_, width_, depth_ * width_};
@@ -187,7 +187,8 @@ Contraction::Panels Contraction::PanelsOf(const Task& task, Range columns, Range
   return {task.workspace, width_, depth.size() * width_};
 }
 
-// With weights for b, the large operands are a and c, and they go by a strip at a time.
+// Returns the prefetches for the next strip of rows. When b is prepacked weights, the large
+// operands are a and c, which stream through a strip at a time.
 PrefetchQueue Contraction::NextStrip(const Task& task, Range rows, Range columns,
                                      Range depth) const {
   const MatrixLayout c{task.c_rows, StridedIndex::Line(columns_, 1)};
@@ -201,7 +202,8 @@ PrefetchQueue Contraction::NextStrip(const Task& task, Range rows, Range columns
   return prefetches;
 }
 
-// In a filter's gradient they are a and b, and they go by a block of the depth at a time.
+// Returns the prefetches for the next block of the depth. When b is not prepacked, as in a filter's
+// gradient, the large operands are a and b, which stream through a block at a time.
 PrefetchQueue Contraction::NextBlock(const Task& task, Range columns, Range depth) const {
   PrefetchQueue prefetches;
   prefetches.Add(task.a, Following(layouts_.a.Transposed(), depth, task.depth.end, task.rows));
@@ -211,7 +213,7 @@ PrefetchQueue Contraction::NextBlock(const Task& task, Range columns, Range dept
   return prefetches;
 }
 
-// The prepacked panel that is multiplied after the one at `column` of this block, if any.
+// Returns the prepacked panel that is multiplied after the one at `column` of this block, or null.
 const float* Contraction::PanelAfter(const Task& task, int64_t column, Range columns,
                                      Range depth) const {
   const auto at = [&](int64_t j, int64_t k) { return task.b + j * depth_ + k * width_; };
@@ -221,7 +223,8 @@ const float* Contraction::PanelAfter(const Task& task, int64_t column, Range col
 }
 
 void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) const {
-  // The first block brings in the bias and the addend, and the last one does the rest.
+  // Every block of the depth applies the scale. The first adds the bias and the addend, later ones
+  // accumulate into c, and only the last applies the rectifier and the tail.
   Epilogue epilogue = task.epilogue;
   if (depth.begin > task.depth.begin) {
     epilogue.bias = nullptr;
@@ -282,7 +285,7 @@ void Contraction::MultiplyBlock(const Task& task, Range columns, Range depth) co
   });
 }
 
-// Copies a strip of a through the prologue, and makes the offsets of its rows those of the copy.
+// Applies the prologue to a strip of a, writing to `copy`, and points `offsets` at the copy's rows.
 void Contraction::ApplyPrologue(const Task& task, Range depth, std::span<int64_t> offsets,
                                 float* copy) const {
   const int64_t step = layouts_.a.rows.inner_stride(), stride = OddLines(depth.size());

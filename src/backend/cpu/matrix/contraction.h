@@ -9,9 +9,12 @@
 
 namespace crema::cpu {
 
-// c = epilogue(a·b), `batch` times over, blocked for the caches and divided among threads.
-// The epilogue's channels are the columns, numbered on through the batch.
-// It allocates nothing, so it is cheap enough to build for a single call.
+// c = epilogue(a·b), `batch` times over, blocked for the caches and divided among threads. The
+// epilogue's channels are the columns, numbered consecutively across the batch's matrices. A
+// Contraction allocates nothing, so it is cheap enough to build for a single call.
+//
+// A panel is a group of b's columns as wide as the register tile, and a strip is a group of a's
+// rows.
 class Contraction {
  public:
   struct Layouts {
@@ -21,18 +24,18 @@ class Contraction {
     int64_t batch = 1;
   };
 
-  // With `prepacked`, Run takes what Pack made of b. Without, it packs b a block at a time.
+  // With `prepacked`, Run takes Pack's output as b. Otherwise Run packs b a block at a time.
   Contraction(CpuDevice& device, const Layouts& layouts, bool prepacked);
 
-  // In floats. The packed form depends only on b's layout and the instruction set.
+  // Both sizes are in floats. The packed form depends only on b's layout and the instruction set.
   int64_t packed_size() const { return layouts_.batch * panels_ * depth_ * width_; }
   int64_t workspace_size() const {
     return depth_parts_ == 1 ? 0 : layouts_.batch * depth_parts_ * rows_ * columns_;
   }
 
   void Pack(const float* b, float* packed) const;
-  // A prologue is applied to a on its way in. The columns of a must then be adjacent, and are its
-  // channels, numbered on through the batch.
+  // A prologue is applied to a as it is read. The columns of a must then be adjacent. They are the
+  // prologue's channels, numbered consecutively across the batch's matrices.
   void Run(const float* a, const float* b, const Epilogue& epilogue, float* c, float* workspace,
            Stages prologue = {}) const;
 
@@ -46,7 +49,7 @@ class Contraction {
     Epilogue epilogue;
     float* workspace;
     Stages prologue;
-    int64_t first_channel;  // Of a.
+    int64_t first_channel;  // The prologue's channel for the first column of a.
   };
 
   struct Panels {
@@ -73,7 +76,8 @@ class Contraction {
   int64_t rows_, columns_, depth_;
   int64_t width_, panels_;
   bool prepacked_, packs_a_, packs_b_;
-  // The matrices are narrow groups of the same pixels, so each strip of rows goes through them all.
+  // Whether the matrices are narrow groups of the same pixels, which share cache lines. If so, each
+  // strip of rows goes through all the matrices in turn.
   bool shares_lines_;
   int64_t block_depth_, block_columns_;
   int64_t row_parts_ = 1, column_parts_ = 1, depth_parts_ = 1;

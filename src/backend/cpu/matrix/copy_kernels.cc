@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-// Transposes go by squares of 128-bit vectors, within which every target shuffles cheaply.
+// Transposes work on 4×4 squares of 128-bit vectors, within which every target shuffles cheaply.
 using Quad = hn::CappedTag<float, 4>;
 constexpr int kSide = hn::MaxLanes(Quad());
 
@@ -67,7 +67,8 @@ HWY_INLINE void GatherColumns(const PanelCopy& p, int64_t begin, int64_t end,
   }
 }
 
-// Nearly every net begins with three channels, which are too few for a square.
+// Transposes a matrix of three rows. Nearly every net begins with three channels, which are too few
+// for TransposeSquare.
 HWY_INLINE void InterleaveColours(const Transposition& t) {
   const float *first = t.from, *second = first + t.from_stride, *third = second + t.from_stride;
   int64_t j = 0;
@@ -84,8 +85,8 @@ HWY_INLINE void InterleaveColours(const Transposition& t) {
 
 HWY_FLATTEN void PackPanels(const PanelCopy& copy) {
   const PanelCopy p = copy;
-  // Bands of rows keep reads near each other when rows are contiguous. When columns are, a band
-  // would cut every stream short.
+  // When the source's rows are contiguous, working in bands of rows keeps the reads near each
+  // other. When its columns are contiguous, bands would cut every sequential read short.
   const bool by_rows = p.columns > 1 && Consecutive(p.column_offsets, 2);
   const int64_t band = by_rows ? 8 : p.rows;
   for (int64_t begin = 0; begin < p.rows; begin += band) {
@@ -111,7 +112,7 @@ HWY_FLATTEN void Transpose(const Transposition& transposition) {
   const Transposition t = transposition;
   if (t.rows == 3 && t.to_stride == 3 && !t.to.accumulate) return InterleaveColours(t);
   const int64_t rows = t.rows / kSide * kSide, columns = t.columns / kSide * kSide;
-  // Blocks use up the cache lines of both sides before they are evicted.
+  // Blocking uses each cache line of the source and the target in full before it is evicted.
   constexpr int64_t kBlock = 32;
   for (int64_t block = 0; block < t.columns; block += kBlock) {
     for (int64_t top = 0; top < rows; top += kBlock) {

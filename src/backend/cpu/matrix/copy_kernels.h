@@ -16,7 +16,7 @@ struct PanelCopy {
   const int64_t* row_offsets;
   const int64_t* column_offsets;  // Increasing.
   float* to;
-  int64_t width;  // Whole vectors.
+  int64_t width;  // A multiple of the vector length.
   int64_t panel_stride;
 };
 void PackPanels(const PanelCopy& copy);

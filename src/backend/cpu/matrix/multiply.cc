@@ -14,8 +14,8 @@ MatrixLayout LayoutOf(const MatrixView& view, int64_t rows, int64_t columns) {
           StridedIndex::Line(columns, view.transposed ? view.stride : 1), view.batch_stride};
 }
 
-// Every other call goes through b backwards. If it is the same matrix again, as in a recurrent
-// layer, it then begins with the part that is still in the cache.
+// Multiplies a few rows by dot products. Alternate calls go through b backwards, so that if b is
+// the same matrix again, as in a recurrent layer, a call begins with the part that is still cached.
 void MultiplyByDots(ThreadPool& pool, const MatrixProduct& p, bool backwards) {
   constexpr int64_t kBlockColumns = 32;
   const int64_t blocks = DivideUp(p.columns, kBlockColumns);

@@ -6,8 +6,8 @@ namespace crema::cpu {
 
 class CpuDevice;
 
-// Matrix products by crema's own kernels. Float32 only. It leaves the device's scratch alone, since
-// a caller's operands may lie there.
+// Computes float32 matrix products with crema's own kernels. It does not use the device's scratch,
+// since a caller's operands may lie there.
 class TunedMultiplier {
  public:
   explicit TunedMultiplier(CpuDevice& device) : device_(device) {}

@@ -15,10 +15,11 @@ HWY_BEFORE_NAMESPACE();
 namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
-// 6×2 sums, two vectors of b and one of a fill 16 registers; 6×4 suit 32.
+// A tile of 6×2 sums, with two vectors of b and one of a, fits 16 registers. One of 6×4 suits 32.
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-// Out of line, since its masks would cost the inner loop a register.
+// Finishes a tile's last, partial vector of columns. It is out of line, since its masks would cost
+// the inner loop a register.
 template <int kRows>
 HWY_NOINLINE HWY_FLATTEN void FinishTail(const PanelProduct& p, const int64_t* c_rows,
                                          const float* tail) {
@@ -138,7 +139,8 @@ void MultiplyPanel(const PanelProduct& p) {
       });
     });
   };
-  // A tile of one or two rows would wait on its own sums, so the rows are shared out evenly.
+  // A tile of one or two rows would stall on the latency of its own multiply-adds, so the rows are
+  // divided evenly among the tiles.
   const int64_t height = p.rows / tiles, taller = p.rows % tiles;
   if (taller > 0) multiply(0, height + 1, taller);
   multiply(taller * (height + 1), height, tiles - taller);

@@ -17,9 +17,10 @@ constexpr int64_t AdvancesInPanel(int64_t rows, int64_t depth) {
   return DivideUp(rows, kTileRows) * (depth / kStepsPerAdvance);
 }
 
-// The floats in a vector of the instruction set in use.
+// Returns the number of floats in a vector of the instruction set in use.
 int VectorLanes();
-// The width of the panels that a matrix of so many columns is cut into: whole vectors.
+// Returns the width of the panels that a matrix with `columns` columns is cut into. The width is a
+// whole number of vectors.
 int PanelWidth(int64_t columns);
 
 // c[c_rows[i] + j] = epilogue(Σₖ a[a_rows[i] + a_depth[k]] · b[k·b_stride + j])
@@ -33,7 +34,8 @@ struct PanelProduct {
   const int64_t* c_rows;
   Epilogue epilogue;
 
-  // To be prefetched: what the very next product reads, and what later work does.
+  // The kernel prefetches `upcoming`, which the very next product reads, and also advances
+  // `prefetches`, which later work reads.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
   PrefetchQueue* prefetches = nullptr;

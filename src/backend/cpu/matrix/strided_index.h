@@ -61,7 +61,7 @@ class StridedIndex {
   std::array<Axis, 4> axes_;  // The innermost first.
 };
 
-// Calls visit(rows) for each longest run of rows whose offsets are `step` apart.
+// Calls visit(rows) for each maximal run of consecutive rows whose offsets are `step` apart.
 template <class Visit>
 void ForEachEvenRun(std::span<const int64_t> offsets, int64_t step, const Visit& visit) {
   for (int64_t begin = 0, end = 1; begin < std::ssize(offsets); begin = end++) {

@@ -15,7 +15,7 @@ namespace crema::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kBandRows = 4;
-constexpr int64_t kShortRow = 32;  // Such rows come in bands of twice as many.
+constexpr int64_t kShortRow = 32;  // Dense rows of up to this many channels get double bands.
 
 struct Strides {
   int64_t x, y, residual;
@@ -38,7 +38,7 @@ HWY_INLINE void ForEachBand(Range rows, const ChannelMap& map, const Body& body)
     }
   };
   const Strides given{map.x_stride, map.y_stride, map.residual_stride};
-  // Dense operands share their offsets, which leaves the registers for them.
+  // With dense operands, one offset serves x, y and the residual, which saves registers.
   if (given.x != channels || given.y != channels || given.residual != channels) {
     bands(given, Constant<kBandRows>());
   } else if (channels <= kShortRow) {
@@ -49,7 +49,7 @@ HWY_INLINE void ForEachBand(Range rows, const ChannelMap& map, const Body& body)
   bands(given, Constant<1>());
 }
 
-// Bands break up the order that hardware prefetchers look for.
+// Prefetches explicitly, because bands break up the sequential order that hardware looks for.
 HWY_INLINE void PrefetchAhead(const float* at, int64_t stride) {
   constexpr int64_t kLeastDistance = 512;
   __builtin_prefetch(at + std::max(kBandRows * stride, kLeastDistance));
@@ -82,7 +82,8 @@ struct VectorMap {
         slope(Splat(map.slope)),
         ceiling(Splat(map.ceiling)) {}
 
-  // The mean is taken off first: folded into the bias, a large one would swamp the spread.
+  // The mean is subtracted first. If it were folded into the bias, a large mean would swamp the
+  // variation in x.
   HWY_INLINE Vector Center(Vector x) const { return hn::Sub(x, mean); }
   HWY_INLINE Vector Apply(Vector centered) const { return hn::MulAdd(centered, gain, bias); }
   // `sign` is the rectifier's input or, equally, its output.
@@ -96,7 +97,8 @@ struct VectorMap {
   Vector mean, gain, bias, slope, ceiling;
 };
 
-// Calls body(read), where read(map, centered x, lanes, offset in y) gives g.
+// Calls body(read), where read(map, centered x, lanes, offset in y) returns g, the gradient before
+// the rectifier.
 template <class Body>
 HWY_INLINE void WithGradient(const RectifiedGradient& gradient, const ChannelMap& all,
                              const Body& body) {

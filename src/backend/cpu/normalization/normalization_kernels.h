@@ -12,7 +12,7 @@ namespace crema::cpu {
 // y = min(rectify(gain·(x - mean) + bias + residual), ceiling)
 struct ChannelMap {
   int64_t channels;
-  int64_t x_stride, y_stride, residual_stride;  // Those of their gradients too.
+  int64_t x_stride, y_stride, residual_stride;  // The gradients have the same strides.
   const float *mean, *gain, *bias;
   float slope, ceiling;
 };
@@ -25,11 +25,12 @@ struct ChannelSums {
 // Adds Σ(x - mean) and Σ(x - mean)².
 void AddDeviations(Range rows, const ChannelMap& map, const float* x, ChannelSums sums);
 
-// `residual` may be null.
+// Computes y as ChannelMap describes. `residual` may be null.
 void Normalize(Range rows, const ChannelMap& map, const float* x, const float* residual, float* y);
 
-// g, the gradient before the rectifier, is dy scaled according to the sign of y. If there was no
-// residual, `y` may be null: its sign is then recomputed from x, which saves reading it.
+// The operands that give g, the gradient before the rectifier, which is dy scaled according to the
+// sign of y. Without a residual, `y` may be null: its sign is then recomputed from x, which saves
+// reading it.
 struct RectifiedGradient {
   const float *x, *y, *dy;
 };

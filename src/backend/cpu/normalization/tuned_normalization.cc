@@ -80,7 +80,8 @@ class TunedNormalization final : public NormalizationOp {
       }
     }
     if (!gradients.x) return;
-    if (gradients.residual && !gradients.residual.accumulate) {  // It is g: one read, not two.
+    // The residual's gradient already holds g, so reading it saves reading both dy and y.
+    if (gradients.residual && !gradients.residual.accumulate) {
       gradient.dy = static_cast<const float*>(gradients.residual.data);
       map.y_stride = map.residual_stride;
       map.slope = 1;
@@ -104,8 +105,8 @@ class TunedNormalization final : public NormalizationOp {
             spec_.ceiling};
   }
 
-  // E[d²] - E[d]² cancels unless d is measured from near the mean, so a small sample estimates that
-  // first. The estimate is left in mean_.
+  // Returns Σd and Σd², where d = x - pivot. E[d²] - E[d]² suffers cancellation unless the pivot is
+  // near the mean, so the pivot is the mean of a small sample. It is left in mean_.
   const double* SumDeviations(const float* x) {
     const int64_t samples = std::min(rows_, kPivotSamples);
     std::ranges::fill(mean_, 0.0f);
@@ -127,7 +128,8 @@ class TunedNormalization final : public NormalizationOp {
                            rows_);
   }
 
-  // Returns the totals of add(rows, sums): the first sums, and stride_ further on the second.
+  // Calls add(rows, sums) over all rows, and returns the totals. Each channel's first sum is at
+  // [c], and its second at [stride_ + c].
   template <class Add>
   const double* Sum(const Add& add) {
     const int64_t size = 2 * stride_;
@@ -150,7 +152,8 @@ class TunedNormalization final : public NormalizationOp {
     return totals;
   }
 
-  // Starts with the rows that Sum read last, which are the likeliest to be in the cache.
+  // Calls body(rows) over all rows. It starts with those that Sum read last, which are the
+  // likeliest to be in the cache.
   template <class Body>
   void Write(const Body& body) {
     device_.pool().Run(tasks_, [&](int64_t task, int) {
@@ -161,7 +164,7 @@ class TunedNormalization final : public NormalizationOp {
   CpuDevice& device_;
   NormalizationSpec spec_;
   int64_t rows_, channels_, stride_, tasks_;
-  std::vector<float> mean_, inverse_deviation_, gain_, bias_;  // Of the last Forward.
+  std::vector<float> mean_, inverse_deviation_, gain_, bias_;  // From the last Forward.
   std::vector<float> offset_, tilt_;
 };
 

@@ -13,7 +13,7 @@ struct PixelBlock {
   float* y;
   int64_t x_stride, y_stride, addend_stride;
   const float* gate;  // One for each channel, or null.
-  Epilogue epilogue;  // It has the other operands.
+  Epilogue epilogue;  // Holds the scale, the bias, the addend and the rectifier.
 };
 void MapPixels(const PixelBlock& block);
 

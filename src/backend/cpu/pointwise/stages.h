@@ -6,8 +6,8 @@
 
 namespace crema::cpu {
 
-// Some channels of some pixels, which are numbered on through the batch. The two pointers are to
-// the first of those values, and may be equal.
+// A range of channels of a range of pixels, which are numbered consecutively across the batch. `x`
+// and `y` point to the block's first value, and may be equal.
 struct Block {
   Range pixels, channels;
   const float* x;
@@ -19,21 +19,23 @@ struct Block {
 // `maps` are those of the whole tensor. Their stride is not used.
 void ApplyToBlock(Stages stages, const FeatureMaps& maps, Block block);
 
-// A whole tensor, a block at a time, by all threads.
+// Applies the stages to a whole tensor, a block at a time, on all threads.
 void ApplyToTensor(ThreadPool& pool, Stages stages, const PointwiseOperands& operands);
 
-// Splits a heavy operation's epilogue in two. Its kernels do what they can of the first stage in
-// their registers. The rest is the tail, which follows on each block while that is in the cache.
+// Splits a heavy operation's epilogue in two. The operation's kernels do what they can of the first
+// stage in registers. The rest is the tail, which runs on each block while it is still in the
+// cache.
 class Tail {
  public:
   Tail(Stages stages, const FeatureMaps& maps, float* result);
   Tail(const Tail&) = delete;
   Tail& operator=(const Tail&) = delete;
 
-  // It points back here if any tail is left.
+  // Returns the kernels' part. Its `tail` points to this object if any work is left over.
   const Epilogue& epilogue() const { return epilogue_; }
 
-  // For `channels` values from `first`, in each of so many adjacent pixels of the result.
+  // Runs the tail in place on a block of the result that begins at `first`, and has `channels`
+  // values in each of `pixels` adjacent pixels.
   void Apply(float* first, int64_t pixels, int64_t channels) const;
   int64_t stride() const { return maps_.stride(); }
 

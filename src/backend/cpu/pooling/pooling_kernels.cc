@@ -18,11 +18,12 @@ namespace {
 using Indices = hn::RebindToSigned<Floats>;
 using Winners = hn::Rebind<Winner, Floats>;
 
-// Pixels go several at a time, which shares out the cost of walking the taps.
+// Several pixels are pooled at once, which amortizes the loop over the taps.
 constexpr int kPixels = 4;
 
 // Calls body(pixels, source, target, lanes) for each vector of channels of each group of pixels.
-// `pixels` is a constant, and the two offsets are those of the group's first pixel.
+// `pixels` is a compile-time constant. `source` and `target` are offsets in the group's first
+// pixel.
 template <class Body>
 HWY_INLINE void ForEachGroup(const PixelRun& run, const Body& body) {
   const auto visit = [&](int64_t pixel, auto pixels) HWY_ATTR {

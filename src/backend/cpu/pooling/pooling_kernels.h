@@ -10,12 +10,12 @@ namespace crema::cpu {
 
 using Winner = int16_t;
 
-// Over a forward run. `winners` may be null.
+// Max-pools a forward run. `winners` may be null.
 void PoolMaxima(const PixelRun& run, const float* x, float* y, Winner* winners);
-// Over a backward run: each input sums the gradients of the outputs that it won.
-// `winners` is read in whole vectors.
+// Computes max pooling's gradient over a backward run: each input sums the gradients of the outputs
+// that it won. `winners` is read in whole vectors.
 void UnpoolMaxima(const PixelRun& run, const float* dy, const Winner* winners, Sink<float> dx);
-// Over a run of either direction.
+// Sums the sources of each target, over a run of either direction.
 void PoolSums(const PixelRun& run, const float* source, Sink<float> target);
 
 }  // namespace crema::cpu

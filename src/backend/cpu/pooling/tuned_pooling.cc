@@ -44,7 +44,7 @@ class TunedPooling final : public PoolingOp {
   void Forward(const void* x, void* y) override {
     const auto* source = static_cast<const float*>(x);
     auto* target = static_cast<float*>(y);
-    // One output for each image is too few to share out, so the threads share the inputs.
+    // A global average has only one output pixel for each image, so the threads divide the inputs.
     if (spec_.method == PoolMethod::kAverage && IsGlobal(spec_.window)) {
       SumColumns(device_, {spec_.batch,
                            spec_.window.inputs(),

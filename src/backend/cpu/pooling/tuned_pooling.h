@@ -7,7 +7,8 @@
 
 namespace crema::cpu {
 
-// A float32, channels-last pooling. Null if it would have to remember one of over 32,767 taps.
+// Returns a float32, channels-last pooling. Returns null for a max pooling with a backward run and
+// over 32,767 taps, because each argmax is stored in 16 bits.
 std::unique_ptr<PoolingOp> MakePooling(CpuDevice& device, const PoolingSpec& spec);
 
 }  // namespace crema::cpu

@@ -32,8 +32,8 @@ HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector Load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void Store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
 
-// Kernels reach a tensor through one of the next two, so that one body serves both the whole
-// vectors of a row and its tail.
+// Kernels load and store through AllLanes or FirstLanes, so that one loop body serves both the
+// whole vectors of a row and the partial vector at its end.
 struct AllLanes {
   HWY_INLINE Vector Load(const float* from) const { return hn::LoadU(Floats(), from); }
   HWY_INLINE void Store(Vector value, float* to) const { hn::StoreU(value, Floats(), to); }
@@ -62,7 +62,7 @@ struct FirstLanes {
   }
 
  private:
-  // One store for each set bit of the count.
+  // Stores `count` values, with one store for each set bit of `count`.
   template <class Tag>
   HWY_INLINE void StoreHalves([[maybe_unused]] Tag tag, [[maybe_unused]] hn::Vec<Tag> value,
                               [[maybe_unused]] float* to) const {
@@ -104,8 +104,8 @@ HWY_INLINE Vector Rectify(Vector x, Vector slope) {
   return hn::IfNegativeThenElse(x, hn::Mul(x, slope), x);
 }
 
-// A NaN in x stays one. On x86, Min and Max return their second operand if either is NaN. On other
-// targets they return the number.
+// These clamps let a NaN in x through. On x86, Min and Max return their second operand if either is
+// NaN. On other targets they return the operand that is a number, so a comparison is used instead.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
 HWY_INLINE Vector AtLeast(Vector x, Vector floor) { return hn::Max(floor, x); }
 HWY_INLINE Vector AtMost(Vector x, Vector ceiling) { return hn::Min(ceiling, x); }
@@ -118,7 +118,7 @@ HWY_INLINE Vector AtMost(Vector x, Vector ceiling) {
 }
 #endif
 
-// The epilogue's rectifier, on an array of vectors of the same channels.
+// Applies the epilogue's rectifier to an array of vectors that all hold the same channels.
 template <class Values, class Lanes>
 HWY_INLINE void RectifyAll(Values& values, const Epilogue& epilogue, int64_t channel, Lanes lanes) {
   const Rectifier& rectifier = epilogue.rectifier;
@@ -137,8 +137,8 @@ struct Always {
   constexpr bool operator()(int) const { return true; }
 };
 
-// Stores an array of sums for one vector of channels. If wanted(i), sum i goes to
-// result[offset(i) + channel].
+// Applies the epilogue to an array of sums for one vector of channels, and stores them. If
+// wanted(i), sum i goes to result[offset(i) + channel].
 template <class Sums, class Lanes, class Offset, class Wanted = Always>
 HWY_INLINE void Finish(Sums& sums, const Epilogue& epilogue, int64_t channel, Lanes lanes,
                        float* result, const Offset& offset, const Wanted& wanted = {}) {

@@ -3,7 +3,7 @@
 namespace crema::cpu {
 namespace {
 
-constexpr int kTapsBetweenThreads = 8;  // Two cache lines, so that threads share none.
+constexpr int kTapsBetweenThreads = 8;  // Two cache lines of padding, against false sharing.
 // Smaller tensors are probably still in the cache, and are not prefetched.
 constexpr int64_t kCachedValues = 1 << 20;
 
@@ -46,7 +46,7 @@ Stencil::Row Stencil::Locate(int64_t row) const {
           source_row * SourceCount(window_.width, direction_)};
 }
 
-// The next row of targets, and the rows of sources that only it will read.
+// Returns prefetches for the next row of targets, and for the rows of sources that it reads first.
 PrefetchQueue Stencil::Ahead(const Row& row, const float* source, const float* target) const {
   PrefetchQueue ahead;
   if (!prefetches_) return ahead;

@@ -8,7 +8,7 @@
 namespace crema::cpu {
 namespace {
 
-// Target i of `sweep` alone, with the taps whose sources lie in [0, sources).
+// Returns a sweep of target i alone, with only the taps whose sources lie in [0, sources).
 Sweep Clip(Sweep sweep, int i, int sources) {
   sweep.count = 1;
   sweep.target += i * sweep.target_step;
@@ -31,7 +31,8 @@ std::vector<Sweep> Sweeps(const WindowAxis& axis, Direction direction) {
   if (direction == Direction::kForward) {
     return {{axis.output, 0, 1, -axis.pad, axis.stride, axis.dilation, axis.kernel, 0, 1}};
   }
-  // Tap t reads input i when i + pad and t·dilation leave the same remainder: the phase.
+  // Tap t reads input i when i + pad and t·dilation are equal modulo the stride. That remainder is
+  // the phase.
   const int common = std::gcd(axis.stride, axis.dilation), tap_step = axis.stride / common;
   std::vector<Sweep> sweeps;
   for (int phase = 0; phase < axis.stride; ++phase) {

@@ -20,20 +20,21 @@ struct Sweep {
   int taps, tap, tap_step;
 };
 
-// Sweeps that cover each target of the axis once. Some sources may lie in the padding. Backward
-// there is one for each phase of the stride, so that no tap is spent on the gaps between outputs;
-// a phase's taps do not depend on the size of the image, and it may have no targets or no taps.
+// Returns sweeps that cover each target of the axis once. Some sources may lie in the padding.
+// Backward, there is one sweep for each phase of the stride, so that no tap is spent on the gaps
+// between outputs. A phase's taps do not depend on the size of the image, and a phase may have no
+// targets or no taps.
 std::vector<Sweep> Sweeps(const WindowAxis& axis, Direction direction);
 
-// The same, cut at the borders into non-empty sweeps that read only sources that exist.
+// As Sweeps, but cut at the image's borders into non-empty sweeps that never read the padding.
 std::vector<Sweep> ClippedSweeps(const WindowAxis& axis, Direction direction);
 
 inline double StrideProduct(const Window& window) {
   return 1.0 * window.depth.stride * window.height.stride * window.width.stride;
 }
 
-// The tuned kernels list each phase of a stride and copy out the padding, which is absurd for a
-// window that is nearly all gaps.
+// Whether the window is nearly all gaps. The tuned kernels decline such a window, because listing
+// each phase of its stride and materializing its padding would cost far too much.
 bool IsSparse(const Window& window);
 
 inline int SourceCount(const WindowAxis& axis, Direction direction) {

@@ -1,4 +1,5 @@
-// For each point: outputs (tiles × columns) = inputs (tiles × depth) · filters (depth × columns).
+// Winograd's forward product and data gradient. For each point of the transformed tiles:
+//   outputs (tiles × columns) = inputs (tiles × depth) · filters (depth × columns).
 #include <algorithm>
 #include <numeric>
 
@@ -16,7 +17,7 @@ constexpr int64_t kFilterBlock = 128;
 // Transformed filters of up to this many floats stay in the cache from one block to the next.
 constexpr int64_t kResidentFilters = 32 << 10;
 
-// What the two schedules share: the filters.
+// The base of both schedules, which transforms the filters.
 class WinogradProduct : public DataProduct {
  protected:
   WinogradProduct(CpuDevice& device, const ConvolutionSpec& spec, Direction direction,
@@ -55,7 +56,7 @@ class WinogradProduct : public DataProduct {
     TransformFilters(shape(), depth.size(), staging, /*flip=*/!forward_, spectra);
   }
 
-  // Every group's transformed filters.
+  // Returns every group's transformed filters.
   const float* AllFilters(const Filter& filter, float* scratch, CpuDevice::Workspaces own) const {
     const Tiling& t = tiling_;
     return weights_.Get(device_, filter, scratch, [&](float* copy) {
@@ -90,7 +91,7 @@ class WinogradProduct : public DataProduct {
 
  private:
   bool forward_;
-  int64_t depth_stride_, column_stride_;  // In Caffe's order.
+  int64_t depth_stride_, column_stride_;  // The filter's strides, in Caffe's order.
   std::vector<int64_t> block_rows_, panel_columns_;
 };
 
@@ -114,7 +115,8 @@ class ProductByTiles final : public WinogradProduct {
     const int64_t threads = device.pool().size();
     blocks_ = std::min(
         RoundUp(DivideUp(t.tiles, most), threads / std::gcd(threads, groups_ / joined_)), t.tiles);
-    // Whole register tiles are quickest, unless they would leave the threads unevenly loaded.
+    // Blocks that are multiples of kTileRows are quickest, unless they would load the threads
+    // unevenly.
     unit_ = t.tiles >= 4 * kTileRows * blocks_ ? kTileRows : 1;
     const int64_t block_tiles = RoundUp(DivideUp(t.tiles, blocks_), unit_);
     layout_ = {t.points + 1, block_tiles, stride, stride};
@@ -146,7 +148,7 @@ class ProductByTiles final : public WinogradProduct {
   }
 
  private:
-  // For the joined groups.
+  // Transforms, multiplies and transforms back one block of tiles, for joined_ adjacent groups.
   void RunBlock(Range tiles, const float* source, const float* all_filters,
                 const Epilogue& epilogue, float* target, float* workspace) const {
     const Tiling& t = tiling_;

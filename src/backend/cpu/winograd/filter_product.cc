@@ -1,5 +1,6 @@
-// For each point: the filters' gradient (depth × columns) = inputsᵀ (depth × tiles) · the outputs'
-// gradient (tiles × columns). The depth is taken a strip at a time.
+// Winograd's filter gradient. For each point of the transformed tiles:
+//   dw (depth × columns) = inputsᵀ (depth × tiles) · dy (tiles × columns).
+// The depth, which is the input channels, is taken a strip at a time.
 #include <algorithm>
 
 #include "backend/cpu/matrix/copy_kernels.h"
@@ -10,7 +11,7 @@
 namespace crema::cpu {
 namespace {
 
-constexpr int64_t kStrip = 48;  // Whole register tiles, and whole vectors.
+constexpr int64_t kStrip = 48;  // A multiple of kTileRows, and of every vector length.
 
 class WinogradFilterProduct : public FilterProduct {
  protected:
@@ -34,7 +35,8 @@ class WinogradFilterProduct : public FilterProduct {
     return std::min(tiling_.width, tiling_.columns - panel * tiling_.width);
   }
 
-  // The product for one point of one strip and one panel. `gradients` are that point's and panel's.
+  // Describes the product for one point, strip and panel. `gradients` is the transformed dy for
+  // that point and panel.
   PanelProduct Product(int64_t tiles, const Spectra& inputs, int64_t strip, int64_t panel,
                        int64_t point, const float* gradients, const Spectra& sums) const {
     return {Rows(strip),
@@ -53,7 +55,7 @@ class WinogradFilterProduct : public FilterProduct {
     return RoundUp(strip_ * tiling_.source.shape.taps() * tiling_.width, kFloatsPerLine);
   }
 
-  // Takes the sums for one strip and panel back to taps, and adds those to the group's dw.
+  // Transforms the sums for one strip and panel back to taps, and adds those to the group's dw.
   void AddToGradient(const Spectra& sums, int64_t strip, int64_t panel, float* staging,
                      float* dw) const {
     const Tiling& t = tiling_;

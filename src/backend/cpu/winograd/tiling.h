@@ -8,18 +8,18 @@
 
 namespace crema::cpu {
 
-// The sizes of one group of a Winograd convolution. Backward it is the same correlation, from dy to
-// dx, with the filters flipped.
+// The sizes of one group of a Winograd convolution. The data gradient is the same correlation, from
+// dy to dx, with the filters flipped.
 struct Tiling {
   Tiling(const ConvolutionSpec& spec, Direction direction, WinogradShape shape);
 
   TileGrid source, target;
   int64_t tiles, points;
   int64_t depth, columns;  // The channels of the source and of the target.
-  int64_t width, panels;   // How the columns are cut.
+  int64_t width, panels;   // The columns are cut into `panels` panels of `width` each.
 };
 
-// The arrangement of spectra for so many tiles, or filters.
+// The memory layout of the Spectra for a given number of tiles, or of filters.
 class SpectraLayout {
  public:
   SpectraLayout() = default;
@@ -37,18 +37,18 @@ class SpectraLayout {
   int64_t block_ = 0, point_stride_ = 0, block_stride_ = 0, blocks_ = 0;
 };
 
-// The pixels that come into use when `tiles` follow the tiles before them, for
-// patches of `size` rows. This is approximate, and only for prefetching.
+// Returns the offsets in the images that `tiles` use and earlier tiles do not, for patches of
+// `size` rows. The range is approximate, and only for prefetching.
 Range FreshPixels(const TileGrid& grid, int size, Range tiles);
 
-// RestoreOutputs, and then the epilogue's tail on the same pixels.
+// Calls RestoreOutputs, and then runs the epilogue's tail on the same pixels.
 void FinishOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
                    const Epilogue& epilogue, float* images);
 
-// 0, step, 2·step and so on: the offsets of a dense matrix.
+// Returns 0, step, 2·step and so on: the offsets of a dense matrix's rows or columns.
 std::vector<int64_t> Multiples(int64_t count, int64_t step);
 
-// TransformInputs, by all threads.
+// Runs TransformInputs on all threads.
 void ShareInputs(ThreadPool& pool, const Tiling& tiling, Range tiles, const float* images,
                  const Spectra& spectra);
 

@@ -102,7 +102,7 @@ HWY_INLINE Line<kPoints> Evaluate(const Line<kTerms>& c) {
   Line<kPoints> out;
   out[0] = c[0];
   CREMA_UNROLL for (int i = 0; i < kC.kPairs; ++i) {
-    Vector parts[2] = {c[0], c[1]};  // The even terms, and the odd ones over p.
+    Vector parts[2] = {c[0], c[1]};  // The even terms, and the odd ones divided by p.
     CREMA_UNROLL for (int k = 2; k < kTerms; ++k) {
       parts[k % 2] = AddScaled(parts[k % 2], kC.powers[i][k - k % 2], c[k]);
     }
@@ -159,7 +159,7 @@ HWY_INLINE void TransformPatch(const Read& read, const Transform& transform, con
     for (int j = 0; j < kFrom.columns; ++j) {
       Line<kFrom.rows> column;
       CREMA_UNROLL for (int i = 0; i < kFrom.rows; ++i) column[i] = read(i, j);
-      // If const, GCC 12 keeps it in memory.
+      // This is not const, because GCC 12 would then keep it in memory.
       Line<kTo.rows> transformed = transform(column, Constant<kTo.rows>());
       CREMA_UNROLL for (int i = 0; i < kTo.rows; ++i) rows[i][j] = transformed[i];
     }

@@ -17,7 +17,7 @@ namespace {
 using toom_cook::Extent;
 using toom_cook::TransformPatch;
 
-// Calls body.operator()<tile, kernel, side>().
+// Calls body.operator()<tile, kernel, side>(), with the shape's extents as compile-time constants.
 template <class Body>
 HWY_INLINE void WithShape(WinogradShape shape, const Body& body) {
   const int64_t index = std::ranges::find(kWinogradShapes, shape) - kWinogradShapes;
@@ -29,17 +29,17 @@ HWY_INLINE void WithShape(WinogradShape shape, const Body& body) {
   });
 }
 
-// A rectangle of pixels, for one vector of channels. Unless it is whole, only some of them exist.
+// A rectangle of pixels, for one vector of channels. Unless kWhole, some lie outside the image.
 template <bool kWhole>
 struct Patch {
   int64_t corner, row_stride, pixel_stride;
-  uint32_t rows, columns;  // A bit for each that lies in the image.
+  uint32_t rows, columns;  // Masks with a bit for each row or column that lies in the image.
 
   bool Has(int i, int j) const { return kWhole || ((rows >> i & 1) && (columns >> j & 1)); }
   int64_t At(int i, int j) const { return corner + i * row_stride + j * pixel_stride; }
 };
 
-// The bits i < size for which first + i lies in [0, limit).
+// Returns a mask of the bits i < size for which first + i lies in [0, limit).
 HWY_INLINE uint32_t InsideBits(int first, int size, int limit) {
   return ((1U << std::clamp(limit - first, 0, size)) - 1) & (~0U << std::clamp(-first, 0, size));
 }
@@ -80,7 +80,7 @@ HWY_INLINE void ForEachPatch(const TileGrid grid, Range tiles, int64_t channels,
   }
 }
 
-// Stores rows of vectors, one after another, `stride` apart.
+// Returns a `write` function for TransformPatch, which stores successive vectors `stride` apart.
 HWY_INLINE auto SpacedWriter(float*& to, int64_t stride) {
   return [&to, stride](int, const auto& row) HWY_ATTR {
     CREMA_UNROLL for (const Vector& value : row.values) {
@@ -90,7 +90,7 @@ HWY_INLINE auto SpacedWriter(float*& to, int64_t stride) {
   };
 }
 
-// Takes patches of pixels to spectra.
+// Transforms patches of pixels into spectra.
 template <Extent kSize, Extent kSide, class Transform>
 HWY_NOINLINE HWY_FLATTEN void TransformPatches(const TileGrid& grid, Range tiles, int64_t channels,
                                                const float* images, const Spectra& spectra,

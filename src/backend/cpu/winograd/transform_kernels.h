@@ -28,16 +28,17 @@ inline constexpr WinogradShape kWinogradShapes[] = {
     {{2, 3}, {2, 3}}, {{4, 3}, {4, 3}}, {{4, 5}, {4, 5}}, {{}, {4, 3}},
     {{4, 3}, {}},     {{}, {2, 7}},     {{2, 7}, {}}};
 
-// Channels-last images under a grid of tiles, which are numbered on through the batch.
+// Channels-last images under a grid of tiles, which are numbered consecutively across the batch.
 struct TileGrid {
   WinogradShape shape;
-  int down, across;  // Tiles.
-  int top, left;     // Where the first tile starts. Outside the image all is zero.
+  int down, across;  // The number of tiles along each axis of an image.
+  int top, left;     // Where the first tile starts. Pixels outside the image read as zero.
   int height, width;
   int64_t pixel_stride;
 };
 
-// Transformed tiles. Channel c of a point of a tile is at
+// Tiles in Winograd's transformed domain, where each has one value for each point and channel.
+// Channel c of a point of a tile is at
 //   data[c/block·block_stride + point·point_stride + tile·block + c%block],
 // and is accessed in whole vectors.
 struct Spectra {
@@ -52,7 +53,7 @@ struct Spectra {
   }
 };
 
-// In all three, tiles.begin is the first tile of the spectra.
+// In the next three functions, the image's tile number tiles.begin is tile 0 of `spectra`.
 void TransformInputs(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
                      const Spectra& spectra);
 void RestoreOutputs(const TileGrid& grid, Range tiles, int64_t channels, const Spectra& spectra,
@@ -61,7 +62,8 @@ void RestoreOutputs(const TileGrid& grid, Range tiles, int64_t channels, const S
 void TransformGradients(const TileGrid& grid, Range tiles, int64_t channels, const float* images,
                         const Spectra& spectra);
 
-// Filters are (count, taps, block) here, and take the place of tiles in spectra of one block.
+// Transforms `filters`, whose shape is (count, taps, spectra.block). The spectra have a single
+// block of channels, and the `count` filters take the place of tiles.
 void TransformFilters(WinogradShape shape, int64_t count, const float* filters, bool flip,
                       const Spectra& spectra);
 // The transpose of TransformFilters.

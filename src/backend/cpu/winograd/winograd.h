@@ -16,9 +16,10 @@ enum class Schedule {
   kByFilters,  // Each task takes a panel of filters and all the tiles: for many channels.
 };
 
-// By tiles, a block has this many tiles if its thread has that many, and at most twice as many.
+// In kByTiles, the limit on the tiles in a block lies between this number and twice it.
 inline constexpr int64_t kLeastBlockTiles = 48;
-// By filters, tiles are shared this many at a time, which bounds the memory at any batch size.
+// In kByFilters, the threads share this many transformed tiles at a time, which bounds the memory
+// at any batch size.
 inline constexpr int64_t kTilesPerRound = 256;
 
 struct WinogradPlan {
