@@ -6,7 +6,7 @@
 
 namespace crema {
 
-// Logs training in Caffe's very words, which other people's scripts parse.
+// Logs training in exactly Caffe's words, because other people's scripts parse the log.
 class CaffeLog : public SolverObserver {
  public:
   explicit CaffeLog(const Solver& solver);

@@ -10,7 +10,7 @@
 namespace crema {
 namespace {
 
-// The weights that a layer multiplies its bottom by, if it has such.
+// Returns the matrix or filters that a layer multiplies its bottom by, or null if it has none.
 const Weight* MatrixOf(const Node& node, const Model& model) {
   if (node.weights.empty() || model.layers[node.layer].layer->purpose() == Purpose::kShiftsOrScales)
     return nullptr;
@@ -58,7 +58,7 @@ std::string Fingerprint(const Model& model) {
   return text;
 }
 
-// Paths and devices may differ between machines.
+// Leaves out paths and the device's number, which may differ between machines.
 std::string Fingerprint(proto::SolverParameter settings) {
   settings.clear_net();
   settings.clear_train_net();
@@ -71,14 +71,15 @@ std::string Fingerprint(proto::SolverParameter settings) {
 
 void WarnOfZeroWeights(const Model& model) {
   const std::vector<Node>& nodes = model.graph.nodes;
-  // Whether a value is a hidden one: a rectifier or more weights lie between it and a loss.
+  // A value is a hidden activation if a rectifier or more weights lie between it and a loss.
   std::vector<bool> is_hidden(model.graph.values.size());
   const auto has_hidden_top = [&](const Node& node) {
     return std::ranges::any_of(node.tops, [&](int top) { return is_hidden[top]; });
   };
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
     const Weight* matrix = MatrixOf(*node, model);
-    // FCN only enlarges its last layer's scores, by a Deconvolution that may learn.
+    // Upsampling does not count, because FCN follows its last layer with a Deconvolution that may
+    // learn, but only enlarges the scores.
     const bool transforms = matrix && matrix->lr_mult != 0 &&
                             model.layers[node->layer].layer->purpose() != Purpose::kEnlarges;
     const bool hides =

@@ -14,6 +14,7 @@
 namespace crema {
 namespace {
 
+// Maps each lr_policy to the function that gives its factor for base_lr.
 using Policies = std::map<std::string, std::function<double(int iteration, int steps)>>;
 
 Policies PoliciesFor(const proto::SolverParameter& settings) {
@@ -94,7 +95,7 @@ int RateSchedule::Steps(int iteration) const {
   if (settings_.lr_policy() == "step") return iteration / settings_.stepsize();
   if (follows_loss()) return plateau.Steps(iteration);
   if (settings_.lr_policy() != "multistep") return 0;
-  // Caffe takes the values in the order written, and at most one in an iteration.
+  // As in Caffe, the stepvalues take effect in the order written, and at most one per iteration.
   int steps = 0;
   int64_t taken_at = -1;
   for (const int value : settings_.stepvalue()) {

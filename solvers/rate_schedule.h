@@ -13,15 +13,15 @@ class SolverParameter;
 // The learning rate at each iteration, by lr_policy.
 class RateSchedule {
  public:
-  // Checks the settings, which must outlive it.
+  // Checks the settings, which must outlive this object.
   explicit RateSchedule(const proto::SolverParameter& settings);
   static bool IsKnown(const std::string& policy);
 
   double Rate(int iteration) const;
-  // How often "step", "multistep" or "plateau" has lowered the rate by then.
+  // Returns how many times "step", "multistep" or "plateau" has lowered the rate by that iteration.
   int Steps(int iteration) const;
 
-  // Whether the solver must show each iteration's loss to `plateau`, before it takes the rate.
+  // Whether the solver must pass each iteration's loss to `plateau` before it asks for the rate.
   bool follows_loss() const;
   Plateau plateau;
 

@@ -62,12 +62,12 @@ proto::SolverState ReadHdf5(const std::string& path) {
   return state;
 }
 
-// A carried state is (1, streams, units).
+// Returns the shape of a carried state, (1, streams, units), with all ranks' streams concatenated.
 Shape OfAllRanks(const Shape& carried, const Net& net) {
   return carried.With(1, carried[1] * net.context().ranks().count);
 }
 
-// The states that begin with `prefix`, the latest iteration first.
+// Lists the .solverstate files that have this prefix, the latest iteration first.
 std::multimap<int, std::string, std::greater<>> ListStates(const fs::path& prefix) {
   const std::string start = prefix.filename().string() + "_iter_";
   std::multimap<int, std::string, std::greater<>> states;
@@ -115,7 +115,8 @@ std::unique_ptr<SolverState> SolverState::Newest(const std::string& prefix) {
   for (const auto& [iteration, path] : states) {
     try {
       auto state = std::make_unique<SolverState>(path);
-      // Caffe writes this field last, and crema writes all its own after it.
+      // Caffe writes current_step last, so a file without it is truncated. crema's own fields
+      // follow it.
       Require(state->message_.has_current_step() || path.ends_with(".h5"), path, ": is cut short");
       Require(!StoredWeights::Read(state->weights_path()).empty(), state->weights_path(),
               ": has no layers");
@@ -149,7 +150,8 @@ std::string SolverState::weights_path() const {
 }
 
 void SolverState::LoadHistory(const History& history, const Model& model) const {
-  // A release that learned the layers' stored factors has history for those too, which is left out.
+  // A release that learned the layers' stored factors (see Layer::takes_stored_factor) also saved
+  // history for them. Those blobs are skipped.
   std::vector<bool> is_factor;
   for (int layer = 0, weight = 0; layer < std::ssize(model.layers); ++layer) {
     if (model.layers[layer].takes_factor()) is_factor.push_back(true);
@@ -189,7 +191,7 @@ void SolverState::LoadCarried(Net& net) const {
   for (const ModelLayer& declared : net.model().layers) {
     for (const auto& blob : declared.carried) {
       const Tensor carried{blob->data().WriteDevice(), blob->shape(), blob->dtype()};
-      // Caffe's files have none, and a new number of streams starts afresh.
+      // Caffe's files have no carried state. One saved for another number of streams is skipped.
       if (next == message_.carried_size()) return;
       const proto::BlobProto& stored = message_.carried(next++);
       const Shape whole = OfAllRanks(carried.shape, net);

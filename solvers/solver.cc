@@ -34,7 +34,7 @@ bool IsShared(const Weight& weight, const Model& training) {
   return std::ranges::count(training.weights, memory_of(weight), memory_of) > 0;
 }
 
-// The layers of a test net with weights that the training net does not share.
+// Returns the layers of a test net that have weights which the training net does not share.
 std::vector<const ModelLayer*> UntrainedLayers(const Model& test, const Model& training) {
   std::vector<const ModelLayer*> layers;
   for (const Weight& weight : test.weights) {
@@ -85,7 +85,7 @@ Solver::Solver(SolverDefinition definition, SolverNets nets, const SolverState* 
   resumed ? Resume(*resumed) : LoadStartingWeights();
 }
 
-// Just before the first step, since a program may write the weights until then.
+// This runs just before the first step, since a program may write the weights until then.
 void Solver::Begin() {
   if (is_first_rank()) WarnOfZeroWeights(net_->model());
   if (group()) {
@@ -139,14 +139,15 @@ void Solver::set_seed(uint64_t seed) {
 void Solver::set_alone(bool is_alone) {
   if (std::exchange(is_alone_, is_alone) == is_alone || !all_reduce_) return;
   has_begun_ = false;
-  replayers_ = {};  // A recording has the all-reduce in it, or lacks it.
+  replayers_ = {};  // A recording is only valid with the all-reduce, or only without it.
 }
 
 void Solver::ShareWeights() {
   if (all_reduce_) all_reduce_->ShareWeights();
 }
 
-// A rank with no overrides sends the sum of its runs' losses.
+// A rank without overrides contributes the sum of its iter_size losses, so this one converts its
+// mean to a sum, and back.
 double Solver::AverageOverRanks(double loss) {
   if (!all_reduce_) return loss;
   const double sum = loss * settings().iter_size();
@@ -267,17 +268,18 @@ void Solver::Display(SolverObserver& observer, int iteration, double loss) {
   observer.OnDisplay({iteration, loss, MeanOverRanks(group(), {0, ReadScores(*net_)}).scores});
 }
 
-// Before the update of the step that had this loss.
+// Lets the "plateau" policy see this step's loss, and sets the rate for this step's update.
 void Solver::FollowLoss(double loss) {
   schedule_->plateau.Observe(settings(), iteration_, MeanOfRecentLosses(loss));
   updater_->set_rate(schedule_->Rate(iteration_));
 }
 
+// Waits for the device, and throws if a kernel has reported a fault or training has diverged.
 void Solver::CheckHealth() {
   net_->plans().CheckFaults();
   const int diverged_at = updater_->ReadState().diverged_at;
   if (diverged_at == StepState::kNever) return;
-  // No update has been made since.
+  // Every update since the divergence was skipped, so the step can be repeated to find the cause.
   std::string cause;
   for (int run = 0; cause.empty() && run < settings().iter_size(); ++run) {
     cause = TraceNonFinite(training_, *net_, uint64_t(diverged_at) * settings().iter_size() + run);
@@ -319,10 +321,11 @@ bool Solver::Test(SolverObserver& observer) {
 
 bool Solver::Test(int net, SolverObserver& observer) {
   Require(net >= 0 && net < std::ssize(test_nets_), "the solver has no test net #", net);
-  // Counted from the iteration, so that a resumed run tests on the batches of an unbroken one.
+  // The number of earlier tests is derived from the iteration, so that a resumed run tests on the
+  // same batches as an uninterrupted one.
   const uint64_t earlier_tests =
       std::max(0, iteration_ / settings().test_interval() - !settings().test_initialization());
-  // The ranks share out the batches. They cannot agree on a request until all are done.
+  // The ranks divide the batches, so they cannot agree to stop or snapshot until all have finished.
   const Ranks ranks = group() ? net_->context().ranks() : Ranks{};
   const int64_t batches = settings().test_iter(net), first = batches * ranks.own / ranks.count;
   const int own = static_cast<int>(batches * (ranks.own + 1) / ranks.count - first);
@@ -348,6 +351,7 @@ bool Solver::Test(int net, SolverObserver& observer) {
   return true;
 }
 
+// Takes a snapshot if any rank's observer asks for one. Returns false if any asks to stop.
 bool Solver::Obey(SolverObserver& observer) {
   const ConsensusRequests requests = RequestsOverRanks(group(), observer.Poll());
   if (requests.snapshot) SnapshotUnlessTaken(observer);

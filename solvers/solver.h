@@ -29,8 +29,8 @@ class Solver {
   // `weights` files and the fillers.
   Solver(const SolverDefinition& definition, const Context& context,
          const SolverState* resumed = nullptr);
-  // The same, with nets that are built. The test nets then share the training net's weights, or
-  // their moving average.
+  // Takes nets that are already built. The test nets are made to share the training net's weights,
+  // or their moving average.
   Solver(SolverDefinition definition, SolverNets nets, const SolverState* resumed = nullptr);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
@@ -43,40 +43,41 @@ class Solver {
   // Throws if the loss stops being finite; the weights of that step are never saved.
   bool Solve(SolverObserver& observer);
 
-  // Takes up to `count` steps, with the tests and snapshots that fall due. Returns as Solve does.
+  // Takes up to `count` steps, with any tests and snapshots that are due. Returns false if stopped.
   bool Step(int count, SolverObserver& observer);
 
-  // The mean loss of the last average_loss steps. It waits for the device.
+  // Returns the mean loss of the last average_loss steps. It waits for the device.
   double SmoothedLoss() const;
 
-  // Runs all the test nets, or one. These return as Solve does.
+  // Runs all the test nets, or one. Returns false if the observer asked to stop.
   bool Test(SolverObserver& observer);
   bool Test(int net, SolverObserver& observer);
 
   void Snapshot(SolverObserver& observer);
-  // Of this iteration's file with that extension.
+  // Returns the path of this iteration's snapshot file with that extension.
   std::string SnapshotPath(const std::string& extension) const {
     return Text(snapshot_prefix_, "_iter_", iteration_, extension);
   }
   void Resume(const SolverState& state) { Resume(state, history()); }
-  // For a caller that keeps the history itself.
+  // Loads the rule's history into `history`, for a caller that keeps those blobs itself.
   void Resume(const SolverState& state, const SolverState::History& history);
-  // Goes on from where another solver of the same settings is, with its history if that fits.
+  // Continues from another solver's iteration, plateau, moving average and best score. It copies
+  // the history too, if the shapes match.
   void TakeOver(const Solver& other);
-  // One step's update, from the diffs that the caller has left in the weights. It counts no step.
+  // Updates the weights from the diffs that the caller has set. It does not advance the iteration.
   void ApplyUpdate();
-  // Follows an update that Step has not made, and adds the new weights to their moving average.
+  // Adds the weights to their moving average. Call it after an update that Step did not make.
   void UpdateAverage();
 
   const std::vector<std::shared_ptr<Blob>>& history() const { return updater_->history(); }
   const Plateau& plateau() const { return schedule_->plateau; }
-  // For a base_lr that the caller has changed.
+  // Changes base_lr, and keeps the schedule's progress.
   void set_base_rate(float rate);
-  // For a caller that counts steps itself.
+  // Sets the iteration, for a caller that counts steps itself. The smoothed loss starts again.
   void set_iteration(int iteration) { first_iteration_ = iteration_ = iteration; }
-  // The test nets' seeds follow from it.
+  // Seeds the training net, and derives the test nets' seeds from the same number.
   void set_seed(uint64_t seed);
-  // Null for none. They must live until they are replaced.
+  // Null removes the overrides. The object must stay alive until it is replaced.
   void set_overrides(SolverOverrides* overrides) { overrides_ = overrides; }
 
   // A rank that is alone takes its share of the data, but exchanges nothing with the others.
@@ -119,10 +120,10 @@ class Solver {
   std::optional<BestScore> best_;
   SolverOverrides* overrides_ = nullptr;
   bool has_begun_ = false, is_alone_ = false;
-  // For a run that is the first of its step or not, and the last or not.
+  // Indexed by whether a run is the first of its step's iter_size runs, and whether it is the last.
   std::array<std::array<Replayer, 2>, 2> replayers_;
   int iteration_ = 0;
-  int first_iteration_ = 0;  // Whose loss is known.
+  int first_iteration_ = 0;  // The earliest iteration whose loss is known.
   std::optional<int> last_snapshot_;
 };
 

@@ -30,7 +30,7 @@ NetDefinition SharedNet(const SolverDefinition& solver) {
                      : Inline(solver, "net_param", s.net_param());
 }
 
-// The net's own state overrides the phase, and the solver's overrides both.
+// `phase` is only a default. The net's own state overrides it, and the solver's overrides both.
 void SetState(NetDefinition& net, proto::Phase phase, const proto::NetState& from_solver) {
   proto::NetState& state = *net.message.mutable_state();
   if (!state.has_phase()) state.set_phase(phase);
@@ -80,7 +80,7 @@ std::vector<NetDefinition> TestNetsOf(const SolverDefinition& solver) {
 std::vector<NetDefinition> NetsOf(const SolverDefinition& solver,
                                   const std::vector<std::string>& weights) {
   std::vector<NetDefinition> nets = {TrainingNetOf(solver)};
-  nets[0].message.clear_debug_info();  // As in Caffe, the solver's overrides it.
+  nets[0].message.clear_debug_info();  // As in Caffe, the solver's debug_info overrides the net's.
   std::ranges::move(TestNetsOf(solver), std::back_inserter(nets));
   for (const std::string& path : weights) {
     const StoredWeights stored = StoredWeights::Read(path);

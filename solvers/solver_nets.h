@@ -11,9 +11,9 @@ class Net;
 class SolverState;
 struct Context;
 
-// What a solver works on.
+// A solver's training net and test nets.
 struct SolverNets {
-  // Those that the definition names. `keep` is for the training net.
+  // Builds the nets that the solver names. `keep` is the training net's NetOptions::keep.
   static SolverNets Build(const SolverDefinition& solver, Context context,
                           const SolverState* resumed = nullptr,
                           const std::vector<std::string>& keep = {});
@@ -23,10 +23,11 @@ struct SolverNets {
   std::vector<std::shared_ptr<Net>> tests;
 };
 
-// Where the files of its `weights` are, in order.
+// Returns the resolved paths of the files in the solver's `weights` field, in order.
 std::vector<std::string> StartingWeightsOf(const SolverDefinition& solver);
 
-// The training net and then the test nets, each in its state, and fitted to those weights files.
+// Returns the definitions of the training net and then the test nets, each with its NetState set.
+// They are adapted to the `weights` files by StoredWeights::Fit.
 std::vector<NetDefinition> NetsOf(const SolverDefinition& solver,
                                   const std::vector<std::string>& weights);
 

@@ -7,7 +7,7 @@
 
 namespace crema {
 
-// Hears how training goes, and can steer it. The defaults ignore everything.
+// Receives a solver's events, and can ask it to stop or take a snapshot. The defaults do nothing.
 class SolverObserver {
  public:
   enum class Request { kNone, kSnapshot, kStop };
@@ -20,10 +20,11 @@ class SolverObserver {
 
   virtual ~SolverObserver() = default;
 
-  // Asked after each step and each test batch.
+  // Called after each step and, except in a distributed job, after each test batch.
   virtual Request Poll() { return Request::kNone; }
 
-  // These come just before a step's forward runs, and before the one for the final loss.
+  // OnRuns comes just before a step's forward runs, unless SolverOverrides does them. OnFinalRun
+  // comes just before the forward run that gives the final loss.
   virtual void OnRuns() {}
   virtual void OnFinalRun() {}
   virtual void OnStep(int /*finished*/) {}
@@ -35,7 +36,7 @@ class SolverObserver {
   virtual void OnTestBegin(int /*iteration*/, int /*net*/) {}
   virtual void OnTestEnd(int /*iteration*/, const Evaluation& /*result*/) {}
   virtual void OnSnapshot(const std::string& /*weights_path*/, const std::string& /*state_path*/) {}
-  // For a weights file that has no state: `what` is a phrase, such as "the averaged weights".
+  // Reports a weights file with no solver state. `what` is a phrase such as "the averaged weights".
   virtual void OnWeightsSaved(const std::string& /*what*/, const std::string& /*path*/) {}
 };
 

@@ -6,8 +6,8 @@ class SolverState;
 }
 class Net;
 
-// Work that a caller does in the solver's place, so that it can step in between the parts. The
-// solver still decides when to test, display and take snapshots.
+// Lets a caller do the parts of a step in the solver's place, so that its own code can run between
+// them. The solver still decides when to test, display and take snapshots.
 class SolverOverrides {
  public:
   virtual ~SolverOverrides() = default;
@@ -16,9 +16,9 @@ class SolverOverrides {
   // job it ends with Solver::AverageOverRanks.
   virtual double ComputeGradients() = 0;
   virtual void Update() = 0;
-  // A test's run, or the one for the final loss. Returns the loss.
+  // Runs the net forward, for a test or for the final loss. Returns the loss.
   virtual double Forward(Net& net) = 0;
-  // Writes a snapshot's second file. `progress` has all but the history.
+  // Writes a snapshot's .solverstate file. `progress` has everything but the history.
   virtual void WriteState(const proto::SolverState& progress) = 0;
 };
 

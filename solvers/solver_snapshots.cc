@@ -1,4 +1,4 @@
-// How a Solver saves its state, and takes one up again.
+// How a Solver saves snapshots and resumes from them.
 #include <glog/logging.h>
 
 #include <algorithm>
@@ -120,14 +120,15 @@ std::string Solver::BestPath() const {
   return snapshot_prefix_ + "_best.caffemodel" + EndingOf(settings());
 }
 
-// It is a single file, so that one rename replaces it.
+// The best weights have no state file beside them, so one rename replaces them atomically.
 void Solver::SaveIfBest(int net, const Evaluation& result, SolverObserver& observer) {
   const std::optional<double> score = best_ ? best_->FindBetter(net, result) : std::nullopt;
   if (!score) return;
   if (is_first_rank()) {
     const std::string path = BestPath();
     PrepareToWrite(path);
-    // A first score is compared with nothing, and the file may be all that another run left.
+    // A run's first score always counts as its best. An existing file may be all that another run
+    // left, so it is renamed and not overwritten.
     if (!best_->record) {
       const auto kept = Text(snapshot_prefix_, "_previous_best.caffemodel", EndingOf(settings()));
       std::error_code is_absent;

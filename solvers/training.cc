@@ -15,7 +15,7 @@
 namespace crema {
 namespace {
 
-// The ranks of a machine go round its GPUs, and share out its CPUs.
+// The ranks on one machine take its GPUs round-robin, and divide its CPUs between them.
 Context ContextOfProcess(const SolverDefinition& solver, const TrainingOptions& options,
                          Group* job) {
   DeviceOptions device = options.device;
@@ -87,7 +87,8 @@ void Training::Start(const SolverDefinition& definition, const TrainingOptions& 
   const std::unique_ptr<SolverState> resumed = StateToResume(definition, options);
   const int log_level = FLAGS_minloglevel;
   for (const Context& context : contexts) {
-    if (!solvers_.empty()) FLAGS_minloglevel = google::GLOG_ERROR;  // It would say the same.
+    // Later solvers would only repeat the first one's log.
+    if (!solvers_.empty()) FLAGS_minloglevel = google::GLOG_ERROR;
     solvers_.emplace_back(definition,
                           SolverNets::Build(definition, context, resumed.get(), options.keep),
                           resumed.get());
@@ -106,8 +107,8 @@ void Training::Run(const std::function<void(Solver&)>& body) {
   if (job_) LeaveJob();
 }
 
-// The other ranks may be waiting for this one, so a failure ends the job there and then, without
-// waiting for a GPU that may never finish. An error that all ranks have is told once, by rank 0.
+// The other ranks may be waiting for this one, so a failure ends the job at once, without waiting
+// for a GPU that may never finish. An error that all ranks share is reported only by rank 0.
 void Training::RunAsRank(int rank, const std::function<void()>& body) {
   try {
     body();

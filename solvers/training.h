@@ -13,17 +13,18 @@ namespace crema {
 
 struct TrainingOptions {
   DeviceOptions device;
-  // With several, each is a rank on a thread of its own. In an MPI job, a machine's ranks go round
-  // them instead.
+  // With several GPUs, each gets a rank on a thread of its own. In an MPI job, a machine's ranks
+  // take these GPUs round-robin instead.
   std::vector<int> gpus;
-  // Whether `solver_mode: GPU` counts. It is only a wish, since solver files travel.
+  // Whether to honour `solver_mode: GPU`. Solver files move between machines, so training falls
+  // back to the CPU if no GPU is usable.
   bool follows_solver_mode = false;
   // Whether the process becomes a rank of the MPI job that launched it, if one did. An error then
   // ends the process, because the other ranks may be waiting for this one.
   bool joins_mpi_job = false;
 
   std::string snapshot;           // A solver state to resume from.
-  bool resumes_newest = false;    // Or the newest whole one, if there is any.
+  bool resumes_newest = false;    // Resumes from the newest intact snapshot, if any.
   std::vector<std::string> keep;  // See NetOptions.
 };
 
@@ -35,10 +36,11 @@ class Training {
   // if one cannot read them.
   Training(const std::function<SolverDefinition()>& read, const TrainingOptions& options);
 
-  // That of this process's first rank. With no other ranks, the caller may drive it step by step.
+  // Returns the solver of this process's first rank. If there are no other ranks, the caller may
+  // drive it step by step.
   Solver& solver() { return solvers_.front(); }
 
-  // Calls `body` with each of this process's solvers, all at once. It ends an MPI job.
+  // Calls `body` with each of this process's solvers, in parallel, and then leaves any MPI job.
   void Run(const std::function<void(Solver&)>& body);
 
  private:

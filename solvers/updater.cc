@@ -11,8 +11,8 @@ namespace {
 constexpr float kFirstLossScale = 4096;
 constexpr int kMaxAverageLoss = 1 << 24;
 
-// A frozen weight has a gradient under force_backward. As in Caffe, that is cleared at each step,
-// and counts towards the norm that is clipped.
+// A weight is active if it learns or has a gradient. Under force_backward even a frozen weight has
+// one. As in Caffe, that gradient is cleared at each step, and counts towards the clipped norm.
 std::vector<bool> FindActiveWeights(const Model& model) {
   std::vector<bool> active(model.weights.size());
   for (const Node& node : model.graph.nodes) {
@@ -120,8 +120,8 @@ void Updater::Update() {
   rule_.apply(target);
 }
 
-// On a GPU, frozen blobs count as written too. That way every step refreshes every cached copy, and
-// so does a recording of it, which could not otherwise see the caller's edits.
+// On a GPU, frozen blobs are marked as written too, so that every step refreshes all cached copies
+// of the weights. Otherwise a replayed step would miss the caller's edits to a frozen blob.
 void Updater::Finish() {
   for (size_t id = 0; id < weights_.size(); ++id) {
     if (is_active_[id] || !device_.is_host()) weights_[id].blob->data().WriteDevice();

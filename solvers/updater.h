@@ -17,38 +17,40 @@ class SolverParameter;
 // Turns a net's gradients into new weights, and owns the rule's history.
 class Updater {
  public:
-  // Checks the settings. Both arguments must outlive it.
+  // Checks the settings. Both arguments must outlive this object.
   Updater(const proto::SolverParameter& settings, const Net& net);
 
-  // In Caffe's order: the rule's first array for every weight blob, and then its second.
+  // The history is in Caffe's order: the rule's first array for every weight blob, then its second.
   const std::vector<std::shared_ptr<Blob>>& history() const { return history_; }
 
-  // For resuming a rule that chooses its own rate.
+  // Restores the previous step's rate, when resuming with a rule that chooses its own.
   void set_chosen_rate(double rate);
 
-  // For going on from an earlier state, after the loss was not finite.
+  // Clears the record of a divergence, so that training can resume from an earlier state.
   void ForgetDivergence();
 
-  // The host's part of a step, before any of its runs.
+  // Does the host's part of a step. Call it before any of the step's runs.
   void Stage(int iteration, double rate);
-  // For a rate that depends on the step's own loss.
+  // Replaces the rate that Stage set, for a rate that depends on the step's own loss.
   void set_rate(double rate);
-  // Device work: before the first run, and after the last.
+  // These only queue device work: ClearDiffs before a step's first run, and Update after its last.
   void ClearDiffs();
   void Update();
-  // The host's part after it.
+  // Marks the weights and diffs as written. Call it on the host after Update, or a replay of it.
   void Finish();
 
-  // For a step whose loss the runs did not add to loss(). One that is not finite is a divergence.
+  // Records the loss of a step whose runs did not add it to loss(). A loss that is not finite
+  // counts as a divergence.
   void NoteLoss(int iteration, double loss);
 
-  // Where in device memory the runs add their losses, and find the factor for their gradients.
+  // Device addresses. Forward runs add to the loss, and backward runs multiply their gradients by
+  // the loss scale.
   double* loss() const { return &state_.as<StepState>()->loss; }
   const float* loss_scale() const { return &state_.as<StepState>()->loss_scale; }
 
   // These wait for the device.
   StepState ReadState() const;
-  // The losses of the last average_loss iterations, each at its iteration modulo that.
+  // The last average_loss losses are a ring buffer, indexed by iteration % average_loss.
   std::vector<double> ReadRecentLosses() const;
   void WriteRecentLosses(const std::vector<double>& losses);
 

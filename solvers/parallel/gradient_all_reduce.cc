@@ -10,7 +10,8 @@
 namespace crema {
 namespace {
 
-// Large enough to fill a network's pipe, and small enough that little is left when Backward ends.
+// A bucket is large enough to use the network's full bandwidth, and small enough that little is
+// left to send when Backward ends.
 constexpr int64_t kBucketValues = 1 << 20;
 
 }  // namespace
@@ -67,7 +68,7 @@ void GradientAllReduce::Unpack(const Bucket& bucket) {
   }
 }
 
-// The others add zeros.
+// Broadcasts by means of an all-reduce, to which every rank but rank 0 contributes zeros.
 void GradientAllReduce::ShareWeights() {
   for (const Weight& weight : net_.model().weights) {
     Storage& data = weight.blob->data();
@@ -92,7 +93,7 @@ void GradientAllReduce::UnpackAll() {
 
 void GradientAllReduce::Backward(const float* loss_scale, double* loss) {
   SendLossAndStatistics(loss);
-  // A weight's gradient is whole once Backward has passed every step that adds to it.
+  // A weight's gradient is complete once Backward has passed every step that adds to it.
   std::vector<int> waiting = users_;
   auto next = gradients_.begin();
   net_.plans().Backward(loss_scale, {}, [&](const Plan::Step& step) {

@@ -7,25 +7,27 @@
 
 namespace crema {
 
-// Averages a training net's gradients over the ranks, in buckets that leave while Backward still
-// runs. Running statistics travel in each step too: that costs little, and it makes every step's
-// state the same on all ranks, so a snapshot can be taken at any.
+// Averages a training net's gradients over the ranks, in buckets that are sent while Backward still
+// runs. Running statistics are averaged in each step too. That costs little, and keeps the state
+// the same on all ranks, so a snapshot can be taken after any step.
 class GradientAllReduce {
  public:
-  // The net must outlive it.
+  // The net must outlive this object.
   explicit GradientAllReduce(Net& net);
 
   // Gives every rank the weights of rank 0.
   void ShareWeights();
 
-  // PlanSequence::Backward, and then the averages of the gradients, the statistics and `loss`.
+  // Runs PlanSequence::Backward, and averages the gradients, the running statistics and `loss`.
+  // Both pointers are to device memory.
   void Backward(const float* loss_scale, double* loss);
-  // The same sums in the same order, after a backward run that is over. So ranks may differ in
-  // which of the two they call.
+  // Averages the same things after a backward run that has already finished. It does the same sums
+  // in the same order, so some ranks may call Backward while others call this.
   void AfterBackward(double* loss);
   void AverageStatistics();
 
  private:
+  // One weight blob in a bucket. Offsets count values from the start of `packed_`.
   struct Part {
     int weight;
     int64_t offset;
@@ -49,7 +51,7 @@ class GradientAllReduce {
   Ranks ranks_;
   DType dtype_;
   std::vector<int> users_;         // For each weight, how many layers add to its gradient.
-  std::vector<Bucket> gradients_;  // The last layers' first.
+  std::vector<Bucket> gradients_;  // The last layers' weights come first.
   Bucket statistics_{.holds_gradients = false};
   int64_t count_ = 0;
   Buffer packed_;

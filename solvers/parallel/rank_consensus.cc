@@ -19,7 +19,7 @@ void RequireConsensus(Group& group, const std::vector<std::pair<std::string, std
 
 Evaluation MeanOverRanks(Group* group, const Evaluation& own, double weight) {
   if (!group) return own;
-  // As integers, which streams read back exactly, even for a NaN.
+  // Numbers travel as their bit patterns, which a stream reads back exactly, even for a NaN.
   const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
   std::ostringstream out;
   out << bits(weight) << ' ' << bits(own.loss);

@@ -1,5 +1,5 @@
-// What the ranks of a job settle between them on the host. Every rank calls each of these at once.
-// With no group, they return what they are given.
+// Decisions that the ranks of a job take together, on the host. These functions are collective, so
+// every rank must call them. With a null group, they return this rank's own value.
 #pragma once
 
 #include <string>
@@ -16,20 +16,20 @@ class ConsensusError : public Error {
   using Error::Error;
 };
 
-// Each fact is a name, such as "net", and a text. Throws, naming the rank, unless all have rank
-// 0's.
+// Each fact is a name, such as "net", and a text. Throws, naming the rank, if any rank's text
+// differs from rank 0's.
 void RequireConsensus(Group& group, const std::vector<std::pair<std::string, std::string>>& facts);
 
-// The mean of the ranks' results, each of which counts `weight` times.
+// Returns the weighted mean of the ranks' results. `weight` is the weight of this rank's result.
 Evaluation MeanOverRanks(Group* group, const Evaluation& own, double weight = 1);
 
-// The first of the ranks' texts that is not empty, with the rank's number before it.
+// Returns the first of the ranks' texts that is not empty, prefixed with that rank's number.
 std::string FirstOverRanks(Group* group, const std::string& own);
 
 struct ConsensusRequests {
   bool snapshot = false, stop = false;
 };
-// What any rank wants.
+// Combines the ranks' requests: a flag is set if any rank asks for it.
 ConsensusRequests RequestsOverRanks(Group* group, SolverObserver::Request own);
 
 }  // namespace crema

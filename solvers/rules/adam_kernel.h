@@ -4,9 +4,9 @@
 
 namespace crema {
 
-// m and v are decaying means of g and g². At step t, from 1, the step is
+// m and v are moving averages of g and g². With t counted from 1, the step is
 //   rate · sqrt(1 - β₂ᵗ) / (1 - β₁ᵗ) · m / (sqrt(v) + delta).
-// AdamW adds delta to the corrected root instead, which is to scale it by sqrt(1 - β₂ᵗ).
+// AdamW adds delta after v's bias correction, which amounts to scaling delta by sqrt(1 - β₂ᵗ).
 struct Adam {
   static constexpr int kHistory = 2;
   float beta1, beta2;

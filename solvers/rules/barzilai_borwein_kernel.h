@@ -1,11 +1,13 @@
-// Plain descent, at the rate |Δw·Δg| / ‖Δg‖² that the last two steps suggest.
+// The Barzilai-Borwein method: gradient descent at the rate |Δw·Δg| / ‖Δg‖², where Δw and Δg are
+// the changes in the weights and the gradient since the previous step.
 #pragma once
 
 #include "solvers/rules/update_kernel.h"
 
 namespace crema {
 
-// For each segment, Δw·Δg and then Δg·Δg. The history is the last weights and the last gradient.
+// Writes Δw·Δg and then Δg·Δg to `sums` for each segment. The history holds the previous step's
+// weights and gradient, and this kernel replaces them with the current ones.
 template <class T>
 struct MeasureSecants {
   const Segment<T>* segments;
@@ -37,8 +39,9 @@ struct MeasureSecants {
 };
 CREMA_REAL_KERNEL(MeasureSecants);
 
-// As one row: puts the chosen rate in place of the scheduled one. That needs a step before it that
-// moved the weights, which the first of a warm-up does not.
+// Replaces the scheduled rate with the Barzilai-Borwein rate, and is launched as a single row. The
+// scheduled rate stays until a step has moved the weights, which a step at rate 0 (the first of a
+// warm-up) does not.
 struct ChooseSecantRate {
   StepState* state;
   const double* sums;

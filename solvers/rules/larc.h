@@ -7,7 +7,8 @@
 
 namespace crema {
 
-// The solver's `larc`, which gives each learning blob a rate of its own before the rule runs.
+// LARC (layer-wise adaptive rate control), which gives each learned blob a rate of its own before
+// the update rule runs.
 class Larc {
  public:
   // Checks the settings. `blobs` are those whose lr_mult is positive.

@@ -11,7 +11,7 @@ struct SegmentRange {
   int64_t first, count;
 };
 
-// Σ w² and Σ g² of each segment.
+// Writes Σ w² and then Σ g² to `sums` for each segment.
 template <class T>
 struct SumSquaresForLarc {
   const Segment<T>* segments;
@@ -30,7 +30,7 @@ struct SumSquaresForLarc {
 };
 CREMA_REAL_KERNEL(SumSquaresForLarc);
 
-// Writes each blob's lr_mult, so that any rule then takes the blob's own rate.
+// Overwrites lr_mult in each blob's segments, so that any update rule uses the blob's own rate.
 template <class T>
 struct ChooseLarcRates {
   const SegmentRange* blobs;

@@ -4,7 +4,7 @@
 
 namespace crema {
 
-// SGD's velocity, but the step looks one ahead: momentum·v + rate·g, with the new v.
+// Updates the velocity v as SGD does, and then looks ahead: the step is momentum·v + rate·g.
 struct Nesterov {
   static constexpr int kHistory = 1;
   float momentum;

@@ -5,7 +5,8 @@
 namespace crema {
 
 void Plateau::Observe(const proto::SolverParameter& settings, int iteration, double loss) {
-  // It is compared as snapshots store it, so that a resumed run decides the same.
+  // The loss is compared as a float, which is how snapshots store it, so that a resumed run makes
+  // the same decisions.
   if (!lowest_ || static_cast<float>(loss) < *lowest_) {
     lowest_ = static_cast<float>(loss);
     last_event_ = iteration;

@@ -8,14 +8,15 @@ class SolverParameter;
 class SolverState;
 }  // namespace proto
 
-// What lr_policy "plateau" remembers. The rate steps down whenever the smoothed loss has set no new
-// low for the next of the plateau_winsize.
+// The state of lr_policy "plateau". The rate steps down when the smoothed loss has set no new low
+// for plateau_winsize[k] iterations, where k is the number of steps down so far.
 class Plateau {
  public:
-  // Takes the smoothed loss, once the iteration's own is in it.
+  // `loss` is the smoothed loss, which must already include this iteration's.
   void Observe(const proto::SolverParameter& settings, int iteration, double loss);
 
-  // By the end of that iteration, which is the last that was observed, the one before, or later.
+  // Returns the number of steps down by the end of `iteration`, which may be at most one before the
+  // last iteration that was observed.
   int Steps(int iteration) const { return steps_ - (iteration < last_step_); }
 
   void Store(proto::SolverState& state) const;
@@ -23,7 +24,7 @@ class Plateau {
 
  private:
   int steps_ = 0, last_step_ = -1;
-  int last_event_ = 0;  // The iteration of the last low or step.
+  int last_event_ = 0;  // The iteration of the last new low or step down.
   std::optional<float> lowest_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace crema {
 
-// v = kept·v + added·g², and the step is rate·g / (sqrt(v + inner) + outer). RMSProp keeps
-// rms_decay and adds the rest; AdaGrad keeps all and adds all.
+// v = kept·v + added·g², and the step is rate·g / (sqrt(v + inner_delta) + outer_delta). For
+// RMSProp, kept = rms_decay and added = 1 - rms_decay. For AdaGrad, both are 1.
 struct RmsProp {
   static constexpr int kHistory = 1;
   double kept, added;

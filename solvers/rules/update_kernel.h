@@ -1,4 +1,5 @@
-// The update of all weights, as one run over a table of segments.
+// The kernels of the weight update. Each blob is cut into segments, and a table lists them all, so
+// one launch covers every weight of the net.
 #pragma once
 
 #include <array>
@@ -10,14 +11,14 @@
 
 namespace crema {
 
-// The solver's numbers for the current step. They live in device memory, so that the host neither
-// waits for them nor freezes them into a recording.
+// The solver's numbers for the current step. They live in device memory, so that the host need not
+// wait for them, and a GPU's recording of the step does not fix their values.
 struct StepState {
   static constexpr int kNever = -1;
 
   int iteration = 0;
   double rate = 0;
-  double chosen_rate = 0;    // The last, for a rule that chooses its own.
+  double chosen_rate = 0;    // The previous step's rate, for a rule that chooses its own.
   double loss = 0;           // Summed over the step's runs.
   int diverged_at = kNever;  // The first iteration whose loss was not finite.
 
@@ -29,7 +30,7 @@ struct StepState {
   int steps_since_overflow = 0;
 };
 
-// A short run of one weight blob.
+// Up to kMaxSize consecutive values of one weight blob, with their gradients and history.
 template <class T>
 struct Segment {
   static constexpr int kMaxSize = 4096;
@@ -82,7 +83,8 @@ struct SumSquaredDiffs {
 };
 CREMA_REAL_KERNEL(SumSquaredDiffs);
 
-// As one row: notes the step's loss, and decides how its gradient is scaled and whether it is used.
+// Records the step's loss, computes gradient_factor, and decides whether to skip the update. In
+// float16 it also adjusts the loss scale. It is launched as a single row.
 struct SettleStep {
   static constexpr int kStepsToDoubleScale = 2000;
   static constexpr float kLargestScale = 0x1p24f;
@@ -90,7 +92,7 @@ struct SettleStep {
   StepState* state;
   const double* squares;
   int64_t square_count;  // 0 if nothing needs the norm.
-  float clip;            // Negative for none.
+  float clip;            // The limit on the gradient's norm. Negative for none.
   int runs;
   bool scales_loss;
   double* recent_losses;

@@ -29,7 +29,7 @@ float Positive(const char* field, float value) {
   return value;
 }
 
-// At 1, a mean would never take in a gradient.
+// Checks the decay of a moving average. At 1, the average would ignore every gradient.
 float Decay(const char* field, float value) {
   RequireField(value >= 0 && value < 1, field, "must be at least 0 and below 1, not ", value);
   return value;

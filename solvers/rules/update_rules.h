@@ -1,4 +1,4 @@
-// The solver types: which rule each applies, with which settings.
+// Maps each solver type to its update rule, configured from the solver's settings.
 #pragma once
 
 #include <functional>
@@ -17,20 +17,21 @@ struct StepState;
 struct UpdateTarget {
   Device& device;
   DType dtype;
-  const void* segments;  // Of Segment<Real>.
+  const void* segments;  // An array of Segment<float> or Segment<double>.
   int64_t segment_count;
   StepState* state;
-  double* sums;  // Room for two for each segment.
+  double* sums;  // Scratch space, with two doubles for each segment.
 };
 
 struct UpdateRule {
   // Checks the settings that the rule reads.
   static UpdateRule From(const proto::SolverParameter& settings);
-  // A step of rate·g, with the settings' weight decay in g, whatever their type.
+  // Returns the rule whose step is rate·g, whatever settings.type() is. The settings' weight decay
+  // still applies.
   static UpdateRule PlainDescent(const proto::SolverParameter& settings);
   static std::vector<std::string> Types();
 
-  int histories = 0;  // Values of state for each weight.
+  int histories = 0;  // How many values of state the rule keeps for each weight.
   std::function<void(const UpdateTarget&)> apply;
 };
 

@@ -21,8 +21,8 @@ class BestScore {
     int iteration;
   };
 
-  // Returns nullopt if the settings name no output. The first test net that has the output judges,
-  // and it is an error if none has it as a single number.
+  // Returns nullopt if the settings name no output. The score comes from the first test net that
+  // has the output. Throws if none has it, or if it is not a single number.
   static std::optional<BestScore> From(const proto::SolverParameter& settings,
                                        const std::vector<std::shared_ptr<Net>>& tests);
 

@@ -18,8 +18,8 @@ WeightAverage::WeightAverage(float decay, Net& training) : decay_(decay), traini
   }
 }
 
-// Sharing checks the shapes, and shows which weights belong together. The test net then gets its
-// own blobs back, since a program may hold them.
+// Net::ShareWeightsWith checks the shapes, and reveals which weights correspond. The test net then
+// gets its own Blob objects back, since a program may hold pointers to them.
 void WeightAverage::ShareWith(Net& test) {
   std::vector<Weight>& weights = test.mutable_model().weights;
   const std::vector<Weight> own = weights;

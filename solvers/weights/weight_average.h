@@ -17,17 +17,17 @@ class SolverState;
 // in which the starting weights have no part.
 class WeightAverage {
  public:
-  // `training` must outlive it.
+  // `training` must outlive this object.
   WeightAverage(float decay, Net& training);
 
   // False until the first Update, unless an average was loaded.
   bool has_begun() const { return has_begun_; }
 
-  // Takes the place of Net::ShareWeightsWith. The test net reads the average's memory, or the
-  // training net's until the average has begun. Its packed weights follow that memory's version.
+  // Use this in place of Net::ShareWeightsWith. The test net reads the average's memory, or the
+  // training net's until the average has begun. Its packed weights are refreshed when that changes.
   void ShareWith(Net& test);
 
-  // Takes in the weights as they are after a step.
+  // Adds the current weights to the average. Call it after each step.
   void Update();
 
   // Writes the training net's weights file, with the average in the place of the weights.
@@ -36,7 +36,7 @@ class WeightAverage {
   void Store(proto::SolverState& state) const;
   // If the state has no average, the next Update begins a new one.
   void Load(const proto::SolverState& state);
-  // Goes on from the other's average, if that has the same shapes.
+  // Continues from the other's average, if that has the same shapes.
   void TakeOver(const WeightAverage& other);
 
  private:
