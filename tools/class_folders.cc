@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What operating systems and archivers leave behind.
+// Whether the name is a hidden file's, or one that operating systems and archivers leave behind.
 bool IsLitter(const std::string& name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
          name == "desktop.ini";

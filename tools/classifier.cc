@@ -10,7 +10,7 @@
 namespace crema::tools {
 namespace {
 
-// A detector's rows and a segmenter's maps are not a score for each class.
+// Throws unless the blob has one score for each class, which rules out detectors and segmenters.
 void RequireClassScores(const Model& model, const std::string& scores, const Shape& shape) {
   constexpr std::string_view kAdvice = "; `crema run` stores the outputs of any net";
   std::set<std::string> sources = {scores};
@@ -63,7 +63,7 @@ Classifier::Classifier(NetDefinition definition, const std::string& weights, con
   RequireClassScores(net_->model(), scores_, net_->blob(scores_).shape());
 }
 
-// What the last softmax loss reads or, if there is none, an output.
+// The scores are the bottom of the last softmax loss or, if there is none, an output of the net.
 void Classifier::ChooseScores(const NetDefinition& definition) {
   if (const proto::LayerParameter* loss = LastSoftmaxLoss(definition)) {
     scores_ = loss->bottom(0);

@@ -8,16 +8,18 @@
 
 namespace crema::tools {
 
-// The last SoftmaxWithLoss of the definition's state, or null. It reads a training net's scores.
+// Returns the last SoftmaxWithLoss layer that the definition's state selects, or null. Its first
+// bottom holds a training net's scores.
 const proto::LayerParameter* LastSoftmaxLoss(const NetDefinition& definition);
 
-// The value that has a net's scores: the last output that a Softmax gives, or else the last output.
+// Returns the index of the value that holds a net's scores: the last output that comes from a
+// Softmax, or else the last output.
 int ScoresOf(const Model& model);
 
-// A net that gives each class of an image a score.
+// Runs a net on one image at a time, and gives a score for each class.
 class Classifier {
  public:
-  // From a deploy net, or from a training net, whose data layer then gives the preprocessing.
+  // Takes a deploy net, or a training net, whose data layer then supplies the preprocessing.
   Classifier(NetDefinition definition, const std::string& weights, const Context& context,
              ImageInput::Preprocessing given);
 

@@ -8,17 +8,19 @@ namespace crema::tools {
 
 using Arguments = std::vector<std::string>;
 
+// A subcommand of the `crema` program.
 struct Command {
   std::string_view name;
   std::string_view summary;
   std::string_view usage;    // What follows "crema NAME".
-  std::string_view example;  // Likewise.
+  std::string_view example;  // An example of those words.
   std::vector<std::string> flags;
-  // Takes the words after the command's name that are not flags. It fails by throwing.
+  // Receives the words after the command's name that are not flags. It reports failure by throwing.
   void (*run)(const Arguments& arguments);
 };
 
-// Caffe's format, which its log parsers need, on stderr. Log files are written only on request.
+// Starts logging to stderr in Caffe's format, which its log parsers need. Log files are written
+// only if --log_dir is set.
 void StartLogging();
 
 // The whole program: it parses the flags, runs a command, and returns the exit status. It may be

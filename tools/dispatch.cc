@@ -56,7 +56,7 @@ const Command& Find(const std::vector<Command>& commands, const std::string& nam
   Fail("unknown command ", Quoted(name), Suggestion(name, names));
 }
 
-// Caffe's scripts pass such flags, so they are no error.
+// Another command's flag is only a warning, because scripts written for Caffe pass such flags.
 void WarnOfUnusedFlags(const std::vector<Command>& commands, const Command& chosen) {
   std::vector<std::string> settled = chosen.flags;
   for (const Command& other : commands) {
@@ -122,7 +122,7 @@ int Run(const std::string& program, Arguments words) {
 }  // namespace
 
 int Main(int argc, char** argv) {
-  // Importing the Python module has set it, before --log_dir was known.
+  // Importing the Python module has already set logtostderr, before --log_dir was parsed.
   if (google::IsGoogleLoggingInitialized()) FLAGS_logtostderr = false;
   gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/true);
   StartLogging();

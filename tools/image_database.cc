@@ -42,7 +42,8 @@ std::string EncodeType() {
   return type;
 }
 
-// A JPEG is stored as it is if every reader would get these very pixels from it.
+// Returns the image, encoded. A JPEG file is kept as it is if every reader would decode exactly
+// these pixels from it, except that a missing end marker is added.
 std::string Encoded(std::string file, const Bitmap& image, bool is_unchanged) {
   const std::string wanted = EncodeType();
   const std::string type = !wanted.empty() ? wanted : IsJpeg(file) ? "jpg" : "png";
@@ -83,7 +84,7 @@ class Converter {
   Converter(const ImageConversion& conversion, DatabaseWriter& database)
       : conversion_(conversion), database_(database) {}
 
-  // Returns how many it has written.
+  // Returns the number of images written.
   int64_t Write(const std::vector<ListedImage>& images) {
     Progress progress(std::ssize(images));
     for (int64_t first = 0; first < std::ssize(images); first += kImagesAtOnce) {

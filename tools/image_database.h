@@ -1,4 +1,4 @@
-// Making a database of images, by the flags that convert_imageset and convert_annoset share.
+// Writes a database of images, as set by the flags that convert_imageset and convert_annoset share.
 #pragma once
 
 #include <functional>
@@ -12,20 +12,22 @@
 
 namespace crema::tools {
 
-// `own`, after the names of those flags.
+// Returns the names of the shared flags, followed by `own`.
 std::vector<std::string> WithConversionFlags(const std::vector<std::string>& own);
 void CheckConversionFlags();
 
 struct ImageConversion {
-  std::string root, list;           // The list is empty if the images were found in folders.
-  bool may_differ_in_size = false;  // If so, only --check_size objects to that.
+  std::string root, list;  // The list is empty if the images were found in folders.
+  // If true, mixed sizes give no warning. --check_size still refuses them.
+  bool may_differ_in_size = false;
   // The size to store an image at. By default it is what --resize_width and --resize_height say.
   std::function<ImageSize(const ImageSize& original)> choose_size;
-  // Makes the record. It runs on any thread, and what it throws counts as a bad image.
+  // Makes an image's record. It may run on any thread, and an Error from it marks the image as bad.
   std::function<std::string(const ListedImage&, const ImageSize& original, proto::Datum&)>
       serialize;
 
-  // Shuffles the images if --shuffle is given or there is no list. Returns how many it has written.
+  // Writes the images, shuffled if --shuffle is given or there is no list. Returns the number of
+  // records written.
   int64_t Write(std::vector<ListedImage> images, DatabaseWriter& database) const;
 };
 

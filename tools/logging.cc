@@ -1,4 +1,4 @@
-// This is apart from the commands, so that Python's extension can link it without their flags.
+// This is separate from the commands, so that Python's extension can link it without their flags.
 #include <glog/logging.h>
 
 #include "tools/command.h"

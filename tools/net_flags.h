@@ -1,4 +1,4 @@
-// The flags that the commands which read a net share.
+// The flags that are shared by the commands that read a net.
 #pragma once
 
 #include <gflags/gflags_declare.h>
@@ -16,18 +16,18 @@ DECLARE_int32(iterations);
 
 namespace crema::tools {
 
-// `own`, and then the names of the flags that choose a net's state and its device.
+// Returns `own`, followed by the names of the flags that choose a net's state and its device.
 std::vector<std::string> WithNetFlags(std::vector<std::string> own);
 
-// The file that a flag names, or the only argument does.
+// Returns the flag's `value` or, if that is empty, the only argument. Throws on any extra argument.
 std::string FileFrom(const std::string& flag, const std::string& value, const Arguments& arguments);
 
-// So that no output takes the place of an input, or of the other output.
+// Throws if two paths name the same file, so that no output overwrites an input or another output.
 void RequireDifferentFiles(const std::vector<std::string>& paths);
 
-// What --gpu names: numbers with commas between, or "all".
+// Parses --gpu, which is a list of numbers with commas between, or "all".
 std::vector<int> GpusFromFlags();
-// With the first of those GPUs, as in Caffe.
+// If --gpu names several GPUs, the options have the first, as in Caffe.
 DeviceOptions DeviceOptionsFromFlags();
 
 proto::Phase PhaseFromFlags(proto::Phase otherwise);
@@ -35,7 +35,7 @@ proto::Phase PhaseFromFlags(proto::Phase otherwise);
 // Applies --level and --stage.
 void ApplyStateFlags(proto::NetState& state);
 
-// The net that --model names, in that phase.
+// Reads the net that --model or the only argument names, and sets its phase, level and stages.
 NetDefinition ModelFromFlags(const Arguments& arguments, proto::Phase phase);
 
 void LogShapes(const Net& net);

@@ -7,7 +7,7 @@
 
 namespace crema::tools {
 
-// An observer that also writes what it hears for TensorBoard, if it is given a folder.
+// Extends an observer to write losses, rates and scores for TensorBoard, unless `folder` is empty.
 template <class Observer>
 class WithTensorBoard final : public Observer {
  public:
@@ -41,7 +41,7 @@ class WithTensorBoard final : public Observer {
     if (events_) events_->Add(curve, iteration, value);
   }
 
-  // The values of an output that has several are numbered, from the second on.
+  // An output with several values gets the curves "name", "name/1", "name/2" and so on.
   void AddScores(const std::string& net, int iteration, const std::vector<Score>& scores) {
     if (!events_) return;
     for (const Score& score : scores) {

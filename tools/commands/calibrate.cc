@@ -29,7 +29,8 @@ RangeMethod RangeMethodFromFlags() {
   return RangeMethod::kLeastSquaredError;
 }
 
-// Arrays that all have the same first axis are cut into batches of the size that the net declares.
+// Feeds the arrays of --input to the net. If their first axes all have the same size, they are cut
+// into batches of the size that the net declares.
 void FeedArrays(Net& net, CalibrationJob& job) {
   const auto arrays =
       std::make_shared<std::map<std::string, NumpyArray>>(ArraysFromFlags(net.model()));

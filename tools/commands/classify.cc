@@ -1,4 +1,4 @@
-// classify, and the same with the arguments of Caffe's example program.
+// The classify command, and classification, which takes the arguments of Caffe's example program.
 #include <gflags/gflags.h>
 
 #include <iomanip>

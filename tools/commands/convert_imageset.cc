@@ -16,7 +16,7 @@ namespace {
 
 std::string SerializeDatum(const ListedImage& image, const ImageSize& /*original*/,
                            proto::Datum& datum) {
-  if (datum.encoded()) {  // As in Caffe, it then has no shape.
+  if (datum.encoded()) {  // As in Caffe, an encoded Datum has no shape.
     datum.clear_channels();
     datum.clear_height();
     datum.clear_width();

@@ -1,4 +1,4 @@
-// import_onnx and simplify, which both end in a prototxt and its weights.
+// The import_onnx and simplify commands, which both write a prototxt and its weights.
 #include <gflags/gflags.h>
 #include <glog/logging.h>
 

@@ -68,7 +68,7 @@ Json Description(const Model& model) {
           {"layers", layers}};
 }
 
-// 1,234,567
+// Formats a number as 1,234,567, or as "?" if it is unknown.
 std::string Grouped(const Json& number) {
   if (number.is_null()) return "?";
   std::string digits = number.dump();
@@ -123,7 +123,7 @@ void Describe(const Arguments& arguments) {
       PrintTable(net);
     }
   } catch (const Error&) {
-    RequireNoGaps(definition);  // The other mistake may only follow from a gap.
+    RequireNoGaps(definition);  // Report a missing layer or field first: it may be the cause.
     throw;
   }
   RequireNoGaps(definition);

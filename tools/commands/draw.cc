@@ -11,7 +11,7 @@ DEFINE_string(rankdir, "TB", "the way that the graph runs: TB, BT, LR or RL");
 namespace crema::tools {
 namespace {
 
-// A label of these lines, in which Graphviz finds no escape and no entity.
+// Returns a label attribute with these lines, escaped so that Graphviz shows them literally.
 std::string DotLabel(const std::vector<std::string>& lines) {
   std::string label;
   for (const std::string& line : lines) {

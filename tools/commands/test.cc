@@ -25,7 +25,7 @@ void Test(const Arguments& arguments) {
   std::optional<Confusion> confusion;
   std::vector<std::string> names, keep;
   if (FLAGS_confusion) {
-    // Building it reports missing data, which an outline would pass over.
+    // The model is built in full, because an outline would not report missing data.
     keep = confusion.emplace(Model::Build(definition, context, {.backward = false})).blobs();
     if (!FLAGS_labels.empty()) names = ReadClassNames(FLAGS_labels, confusion->classes());
   }

@@ -50,7 +50,8 @@ std::map<const Node*, StepTimes> TimeSteps(Net& net, bool training) {
   return times;
 }
 
-// The step's kernels, and the rate of the arithmetic that a direct method would have done.
+// Names the step's method, and gives its GFLOP/s as if it had used the direct method. `products` is
+// how many times the run does the forward run's multiply-adds.
 std::string Remarks(const Operation& operation, int products, double milliseconds) {
   std::string remarks = operation.method().empty() ? "" : "  " + operation.method();
   if (const int64_t work = 2 * products * operation.multiply_adds(); work > 0) {
@@ -67,7 +68,7 @@ void Time(const Arguments& arguments) {
   const bool training = phase == proto::TRAIN;
   const NetDefinition definition = ModelFromFlags(arguments, phase);
   Net net(definition, Context::Create(device), {.backward = training});
-  // Its weights are the fillers', and not those that were calibrated.
+  // The net's weights come from its fillers, so they are not the ones that were calibrated.
   if (const auto& int8 = net.context().int8)
     net.UseCalibration(int8->calibrations[0], Int8Use::kWhereFaster);
   LogShapes(net);

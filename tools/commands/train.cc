@@ -27,7 +27,8 @@ int64_t ImagesPerStep(Solver& solver) {
          solver.net().context().ranks().count;
 }
 
-// What a person at a terminal sees. Caffe's log still goes to --log_dir, if that is set.
+// Shows a progress bar, test results and saved files on a terminal. Caffe's log still goes to
+// --log_dir, if that is set.
 class TerminalDisplay : public CaffeLog {
  public:
   explicit TerminalDisplay(Solver& solver)
@@ -109,7 +110,7 @@ void Train(const Arguments& arguments) {
   CatchSignals(FLAGS_sigint_effect, FLAGS_sighup_effect);
   training.Run([&](Solver& solver) {
     if (solver.net().context().ranks().own == 0) return SolveAndShow(solver);
-    // One rank in each process takes its signals.
+    // In each process, only the first rank polls for signals.
     WithSignals<SolverObserver> listening;
     SolverObserver silent;
     solver.Solve(&solver == &training.solver() ? listening : silent);

@@ -16,7 +16,8 @@ constexpr std::array<int, kLetters.size()> kGlyphs = {
     055557, 055552, 055775, 055255, 055222, 071247, 075557, 026227, 071747, 071317,
     055711, 074717, 074757, 071122, 075757, 075717, 000002};
 
-// Light enough for black letters. Steps of the golden angle keep neighbouring classes apart.
+// Returns a colour that is light enough for black letters. Each class turns the hue by the golden
+// angle, so that neighbouring classes look different.
 Colour ColourOf(int label) {
   Colour colour;
   for (int c = 0; c < 3; ++c)
@@ -42,7 +43,7 @@ void DrawBox(Bitmap& image, const Box& box, int label, const std::string& captio
   for (const int64_t y : {top, top + height - dot}) Fill(image, left, y, width, dot, colour);
   for (const int64_t x : {left, left + width - dot}) Fill(image, x, top, dot, height, colour);
 
-  // The caption stands on the box, or as near as it can inside the image.
+  // The caption goes just above the box, or as near to that as fits inside the image.
   const int64_t length = (4 * std::ssize(caption) + 1) * dot;
   int64_t x = std::max<int64_t>(0, std::min(left, image.width - length));
   const int64_t y = std::max<int64_t>(0, top - 7 * dot);

@@ -68,7 +68,7 @@ class Annotator {
   int64_t empty_images() const { return empty_images_; }
 
  private:
-  // A data set's file is read once, and so is one that is damaged.
+  // Caches a file that covers a whole data set, and the error from a damaged file.
   Annotations ReadCoco(const std::string& path, const std::string& image) {
     const std::lock_guard lock(mutex_);
     if (const auto found = failures_.find(path); found != failures_.end()) Fail(found->second);
@@ -115,7 +115,7 @@ class Annotator {
 
   std::string root_, list_;
   LabelMap classes_;
-  std::map<int, std::string> files_;  // By the list's line.
+  std::map<int, std::string> files_;  // Annotation files, by their line in the list.
   std::atomic<int64_t> empty_images_ = 0;
   std::mutex mutex_;
   std::map<std::string, CocoFile> data_sets_;

@@ -23,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The top of the last layer that is some kind of DetectionOutput.
+// Returns the top of the last layer whose type ends in "DetectionOutput".
 std::string FindDetections(const NetDefinition& definition) {
   std::string top;
   for (const proto::LayerParameter& layer : definition.message.layer()) {
@@ -36,7 +36,7 @@ std::string FindDetections(const NetDefinition& definition) {
   return top;
 }
 
-// In the image's pixels, cut to its edges, and by falling score.
+// Returns the boxes that reach --threshold, best first, in pixels and clipped to the image.
 std::vector<ScoredBox> BoxesOf(const Blob& detections, const Bitmap& image) {
   const std::vector<double> values = detections.GetData();
   const auto width = static_cast<float>(image.width), height = static_cast<float>(image.height);
@@ -68,7 +68,7 @@ nlohmann::ordered_json Describe(const std::string& path, const Bitmap& image,
       {"image", path}, {"width", image.width}, {"height", image.height}, {"detections", entries}};
 }
 
-// Where each image's drawing goes. None may take the place of another, or of an image.
+// Returns the path of each image's drawing. Throws if one would overwrite another, or an image.
 std::vector<std::string> DrawingPaths(const std::vector<std::string>& images) {
   std::map<fs::path, std::string> owners;
   for (const std::string& image : images) owners[fs::weakly_canonical(image)] = image;
@@ -84,7 +84,7 @@ std::vector<std::string> DrawingPaths(const std::vector<std::string>& images) {
   return paths;
 }
 
-// The best box comes last, so that it lies on top.
+// The best box is drawn last, so that it lies on top.
 void Draw(Bitmap image, std::vector<ScoredBox> boxes, const ClassNames& names,
           const std::string& path) {
   std::ranges::reverse(boxes);
@@ -113,7 +113,7 @@ void Detect(const Arguments& arguments) {
       ReadDetectorClasses(FLAGS_labels.empty() ? input.labels_file() : FLAGS_labels);
   const std::vector<std::string> drawings = DrawingPaths(FLAGS_draw.empty() ? Arguments() : images);
 
-  // Nothing is printed until all is known, so that what is printed is always whole.
+  // Nothing is printed until every image is done, so that a failure never leaves partial JSON.
   std::string json = "[";
   for (size_t i = 0; i < images.size(); ++i) {
     input.Set(*net, images[i]);

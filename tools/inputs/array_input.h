@@ -12,8 +12,8 @@ DECLARE_string(input);
 
 namespace crema::tools {
 
-// The array that --input gives for each of the model's inputs. The name may be left out if there is
-// only one.
+// Reads the array that --input gives for each of the model's inputs. The flag may omit the input's
+// name if the model has only one.
 std::map<std::string, NumpyArray> ArraysFromFlags(const Model& model);
 
 }  // namespace crema::tools

@@ -30,7 +30,7 @@ Number ParseFlagNumber(const char* flag, const std::string& text) {
   return number;
 }
 
-// (channels, height, width) of the images that a data layer reads, with 0 for what is unknown.
+// Returns the (channels, height, width) of the images that a data layer reads. Unknown sizes are 0.
 Shape StoredShape(const proto::LayerParameter& layer, const LayerConfig& config,
                   const proto::TransformationParameter& transform) {
   if (transform.has_mean_file()) return Mean(config, transform, 0).shape;
@@ -56,7 +56,8 @@ Shape StoredShape(const proto::LayerParameter& layer, const LayerConfig& config,
   });
 }
 
-// The data layer of the TEST phase or, failing that, of any.
+// Returns the index of the first data layer that the net's state selects, or else of the first in
+// any phase. Returns -1 if there is none, or if a selected Input layer comes first.
 int FindDataLayer(const proto::NetParameter& net) {
   int found = -1;
   for (int i = 0; i < net.layer_size(); ++i) {

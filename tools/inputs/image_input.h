@@ -15,28 +15,29 @@ class ImageInput {
   struct Size {
     int64_t height = 0, width = 0;
   };
-  // What is set here comes before what a training net says.
+  // These settings override those of a training net's data layer.
   struct Preprocessing {
     proto::TransformationParameter transform;
-    Size resized;  // Before the middle is cut out.
+    Size resized;  // The image's size before the centre crop.
     bool is_rgb = false;
-    bool averages_mean = false;  // Makes one value for each channel of a mean image.
+    bool averages_mean = false;  // Reduces a mean image to one value for each channel.
   };
 
-  // A training net's data layer gives the preprocessing, and becomes an Input layer.
+  // If the net has a data layer, takes the preprocessing from it, and replaces it with an Input
+  // layer in `definition`.
   ImageInput(NetDefinition& definition, Preprocessing given);
   // Checks the model that was built from that definition, and settles the mean and the size.
   void Fit(const Model& model, const Origin& origin);
-  // Does that for a net, and gives it a batch of one.
+  // Calls Fit on the net's model, and reshapes the net to a batch of one.
   void Attach(Net& net, const Origin& origin);
   void Set(Net& net, const std::string& image_path) const;
   // Whether the net gets only the middle of an image.
   bool crops(Net& net) const;
 
-  // What convert_imageset wrote beside the training net's database, or the label map that the net
-  // names, if it is there.
+  // The file of class names: the label map that the net names, or else the labels.txt that
+  // convert_imageset wrote in the net's database. Empty if neither exists.
   const std::string& labels_file() const { return labels_file_; }
-  // The blob that gets the image. Before Fit, only a training net has one.
+  // The name of the blob that gets the image. For a deploy net, it is empty until Fit.
   const std::string& input() const { return input_; }
   const Preprocessing& preprocessing() const { return preprocessing_; }
   const Mean& mean() const { return mean_.value(); }  // Only after Fit.
@@ -49,7 +50,7 @@ class ImageInput {
   std::string input_, labels_file_;
 };
 
-// From --mean_file, --mean_value, --scale, --resize and --rgb.
+// Reads --mean_file, --mean_value, --scale, --resize and --rgb.
 ImageInput::Preprocessing PreprocessingFromFlags();
 
 }  // namespace crema::tools

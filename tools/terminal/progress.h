@@ -7,12 +7,12 @@
 
 namespace crema::tools {
 
-// How far a pass over some images has come: a bar on a terminal, and else a line now and then.
+// Shows progress through a set of images: as a bar on a terminal, or else as occasional log lines.
 class Progress {
  public:
   explicit Progress(int64_t total) : bar_(0, total, 1) { CatchSignals("stop", "stop"); }
 
-  // Throws after a signal, so that a database half written is removed.
+  // Throws if a signal has asked to stop, so that unwinding removes a half-written database.
   void Reach(int64_t done) {
     Require(TakeSignalRequest() != SolverObserver::Request::kStop, "interrupted");
     constexpr int64_t kImagesBetweenLines = 10000;

@@ -9,10 +9,10 @@ namespace crema::tools {
 // Turns SIGINT and SIGHUP into the requests "stop", "snapshot" or "none", and SIGTERM into a stop.
 void CatchSignals(const std::string& sigint_effect, const std::string& sighup_effect);
 
-// The next request that a signal has made.
+// Returns the pending request. A snapshot is requested once, but a stop stays pending.
 SolverObserver::Request TakeSignalRequest();
 
-// An observer that passes those requests on.
+// Extends an observer to pass the signals' requests to the solver.
 template <class Observer>
 class WithSignals : public Observer {
  public:
