@@ -1,4 +1,4 @@
-"""The name of Caffe's extension module. Scripts import from it, for its types above all."""
+"""Stands in for Caffe's extension module, from which scripts import types and functions."""
 
 from crema import _native
 from crema._native import Blob, set_device, set_random_seed
@@ -68,7 +68,7 @@ __all__ = [
     "solver_count",
     "solver_rank",
 ]
-__version__ = "1.0.0"  # That of the Caffe it stands for. Programs test it.
+__version__ = "1.0.0"  # The version of Caffe that crema replaces. Programs test it.
 
 LayerParameter, SolverParameter = caffe_pb2.LayerParameter, caffe_pb2.SolverParameter
 # Where Caffe wraps a std::vector, this package has a list.
@@ -77,12 +77,12 @@ BoolVec = DtypeVec = IntVec = LayerVec = NetVec = RawBlobVec = StringVec = list
 
 
 def set_mode_cpu() -> None:
-    """For the nets that this thread makes from now on."""
+    """Selects the CPU for the nets that this thread makes from now on."""
     _native.set_mode(False)
 
 
 def set_mode_gpu() -> None:
-    """Likewise. With no usable GPU they run on the CPU, with a warning."""
+    """Selects the GPU for this thread's new nets. With no usable GPU, they warn and use the CPU."""
     _native.set_mode(True)
 
 

@@ -12,12 +12,12 @@ import numpy as np
 import caffe
 from caffe.io import Array
 
-# Of blue, green and red, over the training images of ILSVRC 2012.
+# The means of blue, green and red over the training images of ILSVRC 2012.
 IMAGENET_MEAN = np.array([104.00698793, 116.66876762, 122.67891434])
 
 
 def run(main: Callable[[], None]) -> None:
-    """A mistake in the input ends the script with its message, and the exit status 1."""
+    """Calls main. A mistake in the input ends the script with its message and exit status 1."""
     try:
         main()
     except (ImportError, IndexError, OSError, RuntimeError, ValueError) as error:
@@ -33,7 +33,7 @@ def _in_caffe_root(path: str) -> str:
 
 
 def add_net_flags(parser: argparse.ArgumentParser) -> None:
-    """The defaults are the files of Caffe's checkout, which is $CAFFE_ROOT or else this folder."""
+    """Adds the shared flags. Default paths are under $CAFFE_ROOT, or else the working directory."""
     caffenet = _in_caffe_root("models/bvlc_reference_caffenet")
     add = parser.add_argument
     add("--model_def", default=f"{caffenet}/deploy.prototxt", help="the net's deploy prototxt")

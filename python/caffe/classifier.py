@@ -13,7 +13,7 @@ def image_transformer(
     raw_scale: float | None,
     channel_swap: Sequence[int] | None,
 ) -> io.Transformer:
-    """For the net's first input."""
+    """Returns a Transformer for the net's first input."""
     if not net.inputs:
         raise IndexError("the net has no Input layer; give its deploy prototxt")
     name = net.inputs[0]
@@ -49,7 +49,7 @@ class Classifier(Net):
         self.image_dims = self.crop_dims if image_dims is None else np.array(image_dims)
 
     def predict(self, inputs: Sequence[Array], oversample: bool = True) -> Array:
-        """A row for each image: that of its middle, or the mean over ten crops."""
+        """Returns a row of scores for each image: the mean over ten crops, or the centre crop's."""
         images = np.array([io.resize_image(image, self.image_dims.tolist()) for image in inputs])
         if oversample:
             crops = io.oversample(images, self.crop_dims.tolist())

@@ -37,7 +37,7 @@ PASS_THROUGH_LAYERS = [
 
 
 class UndefinedMapException(Exception):
-    """A layer does not keep its pixels in line."""
+    """A layer has no map from its bottom's coordinates to its top's."""
 
 
 class AxisMismatchException(Exception):
@@ -45,15 +45,15 @@ class AxisMismatchException(Exception):
 
 
 class _CropError(AssertionError, ValueError):
-    """No crop lines two tops up. Caffe asserts that one does."""
+    """No crop can align the two tops. This is an AssertionError too, because Caffe asserts here."""
 
 
 class _WindowError(AssertionError, RuntimeError, UndefinedMapException):
-    """A window is given by its _h and _w fields. Caffe asserts that it is not."""
+    """A layer uses the _h and _w fields, which are unsupported. Caffe raises AssertionError."""
 
 
 def compose(base_map: Map, next_map: Map) -> Map:
-    """x goes through next_map, and then through base_map."""
+    """Returns the map that applies next_map first, and then base_map."""
     (axis, scale, shift), (next_axis, next_scale, next_shift) = base_map, next_map
     if None not in (axis, next_axis) and axis != next_axis:
         raise AxisMismatchException(f"axes {axis} and {next_axis}")
@@ -66,7 +66,7 @@ def inverse(mapping: Map) -> Map:
 
 
 def conv_params(fn: Function) -> tuple[int, Any, Any, Any]:
-    """A window's axis, stride, extent with its dilation, and pad."""
+    """Returns a convolution's or pooling's axis, stride, dilated kernel size and padding."""
     settings = fn.params.get("convolution_param", fn.params.get("pooling_param", fn.params))
     if any(key.endswith(("_h", "_w")) for key in settings):
         raise _WindowError("give kernel_size, stride and pad, not their _h and _w forms")
@@ -78,19 +78,19 @@ def conv_params(fn: Function) -> tuple[int, Any, Any, Any]:
 
 
 def crop_params(fn: Function) -> tuple[int, Any]:
-    """A Crop's axis and offsets."""
+    """Returns a Crop's axis and offsets."""
     settings = fn.params.get("crop_param", fn.params)
     return settings.get("axis", 2), np.array(settings.get("offset", 0), ndmin=1)
 
 
 def _window_map(fn: Function) -> Map:
-    """From a window's place to the middle of what it reads."""
+    """Returns the map from an output's position to the centre of the window that it reads."""
     axis, stride, extent, pad = conv_params(fn)
     return axis, stride, (extent - 1) / 2 - pad
 
 
 def coord_map(fn: Function) -> Map:
-    """From a layer's bottom to its top."""
+    """Returns the map from a layer's bottom to its top."""
     if fn.type_name in ("Convolution", "Pooling", "Im2col"):
         return inverse(_window_map(fn))
     if fn.type_name == "Deconvolution":
@@ -104,7 +104,10 @@ def coord_map(fn: Function) -> Map:
 
 
 def _maps_to(end: Top, obstacles: list[UndefinedMapException]) -> dict[Top, Map]:
-    """From each top that it is computed from, the nearest first. Notes what stopped the search."""
+    """Returns the map to `end` from each top that it is computed from, the nearest first.
+
+    The search stops at a layer that has no map, and adds that layer's error to `obstacles`.
+    """
     maps, pending = {end: IDENTITY}, [end]
     for top in pending:
         try:
@@ -121,7 +124,7 @@ def _maps_to(end: Top, obstacles: list[UndefinedMapException]) -> dict[Top, Map]
 
 
 def coord_map_from_to(top_from: Top, top_to: Top) -> Map:
-    """By way of a top that both are computed from."""
+    """Returns the map from top_from to top_to, by way of a common ancestor."""
     obstacles: list[UndefinedMapException] = []
     to_first = _maps_to(top_from, obstacles)
     for source, to_second in _maps_to(top_to, obstacles).items():
@@ -136,7 +139,7 @@ def coord_map_from_to(top_from: Top, top_to: Top) -> Map:
 
 
 def crop(top_from: Top, top_to: Top) -> Any:
-    """A Crop layer that lines top_from up with top_to."""
+    """Returns a Crop layer that aligns top_from with top_to."""
     axis, scale, shift = coord_map_from_to(top_from, top_to)
     offsets = -np.array(shift, ndmin=1)
     if (

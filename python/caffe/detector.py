@@ -16,8 +16,11 @@ Window = Sequence[float] | io.Array
 
 
 class Detector(Net):
-    """A net with one input and one output. With `context_pad`, a border of so many of the input's
-    pixels shows what lies around the window."""
+    """A net with one input and one output, which classifies windows of images.
+
+    `context_pad` is the width, in the input's pixels, of a border that shows what lies around the
+    window.
+    """
 
     def __init__(
         self,
@@ -45,12 +48,13 @@ class Detector(Net):
         self.crop_mean = mean[order].transpose(1, 2, 0) / self.transformer.raw_scale.get(name, 1)
 
     def crop(self, im: Array, window: Window) -> Array:
-        """The window's pixels. With a context, they and their surroundings, at the input's size."""
+        """Returns the window's pixels. With `context_pad`, it adds their surroundings and resizes
+        the result to the net's input."""
         first, last = np.reshape(window, (2, 2))
         if not self.context_pad:
             return _part(im, first, last, window)
 
-        # The window grows about its middle, until its own share of the input is the inner part.
+        # Enlarge the window about its centre, so that the original fills all but the border.
         size = self.crop_dims[:2]
         half = (last - first + 1) / 2
         reach = half * (size / (size - 2 * self.context_pad))
@@ -79,7 +83,7 @@ class Detector(Net):
     def detect_windows(
         self, images_windows: Iterable[tuple[Path, Iterable[Window]]]
     ) -> list[dict[str, Any]]:
-        """For each window of each image file, its "window", "prediction" and "filename"."""
+        """Returns a dict of "window", "prediction" and "filename" for each window of each file."""
         listed = [(filename, list(windows)) for filename, windows in images_windows]
         inputs = itertools.chain.from_iterable(itertools.starmap(self._inputs_for, listed))
         name = self.inputs[0]
@@ -94,9 +98,10 @@ class Detector(Net):
         ]
 
     def detect_selective_search(self, image_fnames: Iterable[Path]) -> list[dict[str, Any]]:
-        """The same, for the windows that the module selective_search_ijcv_with_python proposes."""
+        """Runs detect_windows on the proposals of the module selective_search_ijcv_with_python."""
         search = importlib.import_module("selective_search_ijcv_with_python")
-        paths = [os.path.abspath(name) for name in image_fnames]  # It runs MATLAB elsewhere.
+        # The module runs MATLAB in another folder, so the paths must be absolute.
+        paths = [os.path.abspath(name) for name in image_fnames]
         windows = search.get_windows(paths, cmd="selective_search_rcnn")
         return self.detect_windows(zip(paths, windows, strict=True))
 

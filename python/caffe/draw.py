@@ -33,7 +33,7 @@ _Edges = list[tuple[str, str, str]]
 
 
 def _escaped(text: str | bytes) -> str:
-    """Graphviz then finds no escape, entity or field of a record in it."""
+    """Escapes the text, so that Graphviz shows it literally, even in a record's label."""
     if isinstance(text, bytes):  # A name that is not UTF-8.
         text = text.decode(errors="replace")
     return re.sub(r'[\\"{}|<>]', r"\\\g<0>", re.sub(r"[\0-\x1f]", " ", text).replace("&", "&amp;"))
@@ -48,7 +48,7 @@ def choose_color_by_layertype(layertype: str) -> str:
 
 
 def get_edge_label(layer: Any) -> str:
-    """For the edges to a layer's tops: its batch size, or its number of outputs."""
+    """Returns the label for the edges to a layer's tops: its batch size or number of outputs."""
     if layer.type == "Data":
         return f"Batch {layer.data_param.batch_size}"
     if layer.type in _LEARNING:
@@ -79,7 +79,7 @@ def _window_lines(settings: Any) -> Iterator[str]:
 
 
 def get_layer_label(layer: Any, rankdir: str, display_lrm: bool = False) -> str:
-    """In quotes. It is one line in a vertical graph, and several in a horizontal one."""
+    """Returns a quoted label, of one line in a vertical graph and several in a horizontal one."""
     lines = [_escaped(layer.name), f"({_escaped(layer.type)})"]
     if layer.type == "Pooling":
         lines[1] = f"(Pooling {get_pooling_types_dict()[layer.pooling_param.pool]})"
@@ -146,7 +146,7 @@ def get_pydot_graph(
     phase: int | None = None,
     display_lrm: bool = False,
 ) -> Any:
-    """A pydot.Dot, for scripts that change the graph. Nothing else here needs pydot."""
+    """Returns a pydot.Dot, for scripts that change the graph. Nothing else here needs pydot."""
     try:
         pydot = importlib.import_module("pydot")
     except ImportError as error:
@@ -167,7 +167,7 @@ def draw_net(
     phase: int | None = None,
     display_lrm: bool = False,
 ) -> bytes:
-    """The picture, in any format of Graphviz's `dot`. "raw" is the text that `dot` is given."""
+    """Returns the picture in any format of Graphviz's `dot`, or for "raw" the graph's source."""
     nodes, edges = _graph(caffe_net, rankdir, True, phase, display_lrm)
     lines = [f"digraph {_title(caffe_net)} {{", f"rankdir={rankdir};"]
     for name, attributes in nodes.items():
@@ -192,7 +192,7 @@ def draw_net_to_file(
     phase: int | None = None,
     display_lrm: bool = False,
 ) -> None:
-    """In the format that the file's extension names."""
+    """Writes the picture, in the format that the file's extension names."""
     extension = os.path.splitext(filename)[1][1:]
     if not extension:
         raise ValueError(f"{filename}: has no extension, such as .png, to name its format")

@@ -1,4 +1,4 @@
-"""Between arrays, messages and images. An image is (height, width, channels), from 0 to 1."""
+"""Converts arrays, messages and images. An image is (height, width, channels), from 0 to 1."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -27,11 +27,11 @@ __all__ = [
 ]
 
 Array = NDArray[Any]
-LUMINANCE = np.array([[0.2125], [0.7154], [0.0721]])  # Of red, green and blue.
+LUMINANCE = np.array([[0.2125], [0.7154], [0.0721]])  # The weights of red, green and blue.
 
 
 class _ImageError(_native.Error, OSError, ValueError):
-    """Caffe's image readers raise either of the last two."""
+    """Is both an OSError and a ValueError, because Caffe's image readers may raise either."""
 
 
 def blobproto_to_array(blob: Any, return_diff: bool = False) -> Array:
@@ -81,7 +81,7 @@ def datum_to_array(datum: Any) -> Array:
 
 
 def load_image(filename: str | os.PathLike[str] | IO[bytes], color: bool = True) -> Array:
-    """An image file, in red, green and blue, or in grey. Alpha is dropped."""
+    """Reads an image file as RGB, or as grey if `color` is false. Alpha is dropped."""
     if isinstance(filename, str | os.PathLike):
         with open(filename, "rb") as file:
             return load_image(file, color)
@@ -97,7 +97,7 @@ def load_image(filename: str | os.PathLike[str] | IO[bytes], color: bool = True)
 
 
 def oversample(images: Sequence[Array] | Array, crop_dims: Sequence[int]) -> Array:
-    """Ten crops of each image: its corners and its middle, and then those mirrored."""
+    """Returns ten crops of each image: its four corners and its centre, and then those mirrored."""
     (height, width), crops = crop_dims, []
     for image in images:
         low, right = image.shape[0] - height, image.shape[1] - width
@@ -109,7 +109,7 @@ def oversample(images: Sequence[Array] | Array, crop_dims: Sequence[int]) -> Arr
 
 class Transformer:
     """Turns images into a net's inputs: resize, transpose, channel_swap, raw_scale, mean and
-    input_scale, in that order. `inputs` has the shape of each."""
+    input_scale, in that order. `inputs` maps each input's name to its shape."""
 
     def __init__(self, inputs: Mapping[str, Sequence[int]]) -> None:
         self.inputs = inputs
@@ -140,7 +140,7 @@ class Transformer:
         return array
 
     def deprocess(self, in_: str, data: Array) -> Array:
-        """The inverse, but for the size."""
+        """Undoes `preprocess`, except for the resizing."""
         self._shape(in_)
         array = data.squeeze().copy()
         array /= self.input_scale.get(in_, 1)
@@ -171,7 +171,7 @@ class Transformer:
         self.input_scale[in_] = scale
 
     def set_mean(self, in_: str, mean: Array) -> None:
-        """A value for each channel, or an image, which is resized to the input."""
+        """Sets the mean: a value for each channel, or an image, which is resized to the input."""
         channels, *size = self._shape(in_)[1:]
         mean = np.asarray(mean)
         image = mean[:, None, None] if mean.ndim == 1 else mean[None] if mean.ndim == 2 else mean

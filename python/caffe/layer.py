@@ -8,12 +8,12 @@ from crema._native import Blob
 
 class Blobs(list[Blob]):
     def add_blob(self, *shape: int) -> None:
-        """Adds a weight blob. Only `setup` may."""
+        """Adds a weight blob. A layer may call this only in its `setup`."""
         self.append(Blob(shape))
 
 
 class Layer:
-    """The base of Python layers, and what `Net.layers` has for the others."""
+    """The base class of Python layers. In `Net.layers`, it also represents the built-in ones."""
 
     type = "Python"
     blobs: Blobs
@@ -47,14 +47,14 @@ def built_in(kind: str, blobs: Iterable[Blob]) -> Layer:
 
 
 def instantiate(module: str, name: str, param_str: str, phase: int) -> Layer | str:
-    """A layer, or why there is none. The extension adds the file and the line to that."""
+    """Returns the user's layer, or an error message, to which C++ adds the file and the line."""
     try:
         kind = getattr(importlib.import_module(module), name, None)
     except (ImportError, SyntaxError) as error:
         return f'"{module}" cannot be imported: {error}'
     if not (isinstance(kind, type) and issubclass(kind, Layer)):
         return f'"{module}" has no subclass of caffe.Layer called "{name}"'
-    # Caffe passes the constructor one argument, which a class with its own must take.
+    # Caffe passes the constructor one argument, so a user's own __init__ expects one.
     layer = kind(None)
     layer.blobs, layer.phase = Blobs(), phase
     layer.param_str = layer.param_str_ = param_str

@@ -28,7 +28,7 @@ class Callbacks:
         self._functions: list[Callable[..., object]] = []
 
     def add(self, function: Callable[..., object]) -> Callable[..., None]:
-        """Returns what to give to the extension."""
+        """Keeps the function, and returns a wrapper for the extension that refers to it weakly."""
         if not callable(function):
             raise TypeError(f"a callback must be callable, and {function!r} is not")
         owner, index = weakref.ref(self), len(self._functions)
@@ -163,7 +163,10 @@ class Net:
         end: str | None = None,
         **inputs: Array,
     ) -> dict[str, Array]:
-        """Runs the layers from start to end. Returns views of the last one's tops, and of blobs."""
+        """Runs the layers from `start` to `end`.
+
+        Returns views of the data of the net's outputs (or of `end`'s tops), and of `blobs`.
+        """
         self._fill("data", self.inputs, inputs)
         self._forward(self._layer(start, 0), self._layer(end, len(self.layers) - 1))
         names = self.outputs if end is None else self.top_names[end]
@@ -176,14 +179,17 @@ class Net:
         end: str | None = None,
         **outputs: Array,
     ) -> dict[str, Array]:
-        """Runs from start back to end. Returns views of the diffs of its bottoms, and of diffs."""
+        """Runs the layers from `start` back to `end`.
+
+        Returns views of the diffs of the net's inputs (or of `end`'s bottoms), and of `diffs`.
+        """
         self._fill("diff", self.outputs, outputs)
         self._backward(self._layer(start, len(self.layers) - 1), self._layer(end, 0))
         names = self.inputs if end is None else self.bottom_names[end]
         return {name: self.blobs[name].diff for name in [*names, *(diffs or ())]}
 
     def _batch(self, arrays: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
-        """Cuts the arrays into the net's batches. The last is filled up with zeros."""
+        """Cuts the arrays into the net's batches. The last is padded with zeros."""
         rows, size = len(next(iter(arrays.values()))), self._blobs[0].shape[0]
         for first in range(0, rows, size):
             batch = {
@@ -197,7 +203,7 @@ class Net:
     def _in_batches(
         self, arrays: Mapping[str, Array], run: Callable[[dict[str, Array]], list[dict[str, Array]]]
     ) -> list[dict[str, Array]]:
-        """Joins the results of run(batch)."""
+        """Calls run(batch) for each batch, and concatenates the results without the padding."""
         rows = len(next(iter(arrays.values())))
         results = [
             [{name: np.array(view, ndmin=1) for name, view in part.items()} for part in run(batch)]
@@ -209,7 +215,7 @@ class Net:
         ]
 
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: Array) -> dict[str, Array]:
-        """As forward, for any number of rows."""
+        """Runs `forward` on any number of rows, a batch at a time."""
         return self._in_batches(inputs, lambda batch: [self.forward(blobs, None, None, **batch)])[0]
 
     def forward_backward_all(
@@ -218,7 +224,7 @@ class Net:
         diffs: Iterable[str] | None = None,
         **arrays: Array,
     ) -> tuple[dict[str, Array], dict[str, Array]]:
-        """The same, and then backward. `arrays` has the inputs' data and the outputs' diffs."""
+        """Like forward_all, plus backward. `arrays` has the inputs' data and the outputs' diffs."""
 
         def run(batch: dict[str, Array]) -> list[dict[str, Array]]:
             inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
@@ -231,7 +237,7 @@ class Net:
         return outputs, gradients
 
     def set_input_arrays(self, data: Array, labels: Array) -> None:
-        """For a net whose first layer is MemoryData. It reads float32 arrays in place."""
+        """Feeds the first layer, which must be MemoryData. It reads float32 arrays in place."""
         arrays = tuple(np.ascontiguousarray(array, np.float32) for array in (data, labels))
         self._net.set_input_arrays(*arrays)
 

@@ -8,11 +8,11 @@ from caffe.proto import caffe_pb2
 
 
 class _NoSuchTop(AttributeError, KeyError):
-    """Caffe raises the second, and `hasattr` needs the first."""
+    """Caffe raises a KeyError for a missing top, but `hasattr` needs an AttributeError."""
 
 
 def param_name_dict() -> dict[str, str]:
-    """The stem of each block of settings, by its message's: "inner_product" for "InnerProduct"."""
+    """Maps the stem of each settings message to its field's: "InnerProduct" to "inner_product"."""
     return {
         field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
         for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
@@ -76,7 +76,7 @@ def _layer_of(node: Top | Function) -> Function:
 
 
 def _in_order(ends: Iterator[Function]) -> Iterator[Function]:
-    """Each layer once, after those that it reads. A deep net would overflow a recursion."""
+    """Yields each layer once, in topological order. Recursion would overflow on a deep net."""
     done: set[Function] = set()
     for end in ends:
         pending = [end]
@@ -116,12 +116,12 @@ def _net_message(ends: Iterator[Function], names: dict[Top | Function, str]) -> 
 
 
 def to_proto(*tops: Top | Function) -> Any:
-    """A NetParameter with all that those tops need, under names that are made up."""
+    """Returns a NetParameter with every layer that the tops need, under generated names."""
     return _net_message(map(_layer_of, tops), {})
 
 
 class NetSpec:
-    """Tops by name, as attributes or items."""
+    """A net under construction, whose tops are set and read by name, as attributes or items."""
 
     tops: "OrderedDict[str, Top | Function]"
 

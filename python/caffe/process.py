@@ -45,7 +45,7 @@ def init_log(level: int | None = None, stderr: bool | None = None) -> None:
 
 
 class Timer:
-    """The wall clock. A net's runs are over when they return, even on a GPU."""
+    """Measures wall-clock time. That suffices on a GPU too, since a net's runs wait for it."""
 
     def __init__(self) -> None:
         self._start: float | None = None
@@ -61,7 +61,7 @@ class Timer:
 
     @property
     def ms(self) -> float:
-        """From the last start to the stop after it. Reading this stops the timer."""
+        """The milliseconds between the last start and its stop. Reading this stops the timer."""
         self.stop()
         return 1000 * self._seconds
 

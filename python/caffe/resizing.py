@@ -15,7 +15,10 @@ SPLINE_REACH = 32
 
 
 def _taking(places: Array, weights: Array, size: int) -> Array:
-    """Row i has weights[i] at places[i]. Places past an edge are mirrored about its pixel."""
+    """Returns the matrix, of `size` columns, whose row i has weights[i] in the columns places[i].
+
+    Places outside the image are reflected about the edge pixel.
+    """
     period = max(2 * size - 2, 1)
     folded = np.minimum(places % period, period - places % period).astype(int)
     matrix = np.zeros((len(places), size))
@@ -35,14 +38,14 @@ def _b_spline(x: Array, order: int) -> Array:
 
 
 def _spline(sources: Array, size: int, order: int) -> Array:
-    """The spline of that order through the pixels, taken at `sources`."""
+    """Returns the matrix that evaluates, at `sources`, the spline that interpolates the pixels."""
     if order == 0:
         return _taking(np.floor(sources + 0.5)[:, None], np.ones(1), size)
     offsets = np.arange(-SPLINE_REACH, SPLINE_REACH) if order > 1 else np.arange(2)
     places = np.floor(sources)[:, None] + offsets
     weights = _b_spline(places - sources[:, None], order)
     if order > 1:
-        # Such a B-spline blurs the pixels themselves. Dividing by its spectrum undoes that.
+        # A B-spline above order 1 blurs the pixels. Dividing by its spectrum undoes that.
         blur = np.fft.rfft(np.fft.ifftshift(_b_spline(offsets, order)))
         weights = np.fft.irfft(np.fft.rfft(weights) / blur)
     return _taking(places, weights, size)
@@ -65,7 +68,7 @@ def _between_corners(size: int, new_size: int, order: int) -> Array:
 
 
 def _blur(size: int, new_size: int) -> Array:
-    """The Gaussian that goes before shrinking."""
+    """Returns the matrix of the Gaussian anti-aliasing filter that is applied before shrinking."""
     if size <= new_size:
         return np.eye(size)
     sigma = (size / new_size - 1) / 2
@@ -103,8 +106,8 @@ def _require_resizable(image: Array, dims: Sequence[int], order: int) -> None:
 
 
 def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> Array:
-    """To (height, width). The order is 0 for the nearest pixel, 1 for bilinear, 3 for bicubic, and
-    at most 5."""
+    """Resizes an image to `new_dims`, which is (height, width). The order is 0 for the nearest
+    pixel, 1 for bilinear, 3 for bicubic, and at most 5."""
     _require_resizable(im, new_dims, interp_order)
     if im.shape[2] in (1, 3):
         return _smoothly(im, new_dims, interp_order).astype(np.float32)

@@ -9,7 +9,10 @@ from caffe.proto import caffe_pb2
 
 
 class Solver:
-    """By itself it has the update rule that its file names. Of `param`, base_lr may be set."""
+    """A solver with the update rule that its file names. Each subclass fixes the rule instead.
+
+    The only field of `param` that may be changed is base_lr.
+    """
 
     _rule = ""
 
@@ -50,7 +53,7 @@ class Solver:
         on_start: Callable[[], object] | NCCL,
         on_gradients_ready: Callable[[], object] | None = None,
     ) -> None:
-        """Takes an NCCL, or what to call before each step's runs and before its update."""
+        """Takes an NCCL, or two functions: one runs before each step, and one before its update."""
         if isinstance(on_start, NCCL) and on_gradients_ready is None:
             self._solver.add_nccl(on_start._nccl)
             return
@@ -58,7 +61,7 @@ class Solver:
             raise TypeError("add_callback takes two functions, or one NCCL")
 
         def then_ready(function: Callable[[], object]) -> Callable[[], None]:
-            # It may have set base_lr.
+            # The callback may have changed base_lr, which _ready passes on.
             return self._callbacks.add(lambda: (function(), self._ready()))
 
         self._solver.add_callback(then_ready(on_start), then_ready(on_gradients_ready))

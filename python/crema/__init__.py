@@ -1,4 +1,4 @@
-"""crema over NumPy. Whatever fails raises Error. The GIL is released while a net runs."""
+"""crema's API for NumPy arrays. Every failure raises Error. Running a net releases the GIL."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -62,7 +62,7 @@ class Network:
     def from_memory(
         cls, model: str | bytes, weights: bytes = b"", options: Options = _DEFAULTS
     ) -> "Network":
-        """From the contents of the two files."""
+        """Loads a network from the contents of its prototxt and its weights file."""
         network = cls.__new__(cls)
         network._network = _native.Network.from_memory(model, weights, options._native())
         network._keep = options.keep
@@ -77,7 +77,7 @@ class Network:
         return self._network.outputs()
 
     def shape(self, blob: str) -> tuple[int, ...]:
-        """As the prototxt has it."""
+        """Returns a blob's shape, for the input shapes that the prototxt declares."""
         return tuple(self._network.shape(blob))
 
 
@@ -107,13 +107,16 @@ class Trainer:
 
     @property
     def loss(self) -> float:
-        """Averaged over the solver's average_loss."""
+        """The training loss, averaged over the last average_loss iterations."""
         return self._trainer.loss()
 
     def step(
         self, count: int = 1, *, on_step: _OnStep | None = None, on_test: _OnTest | None = None
     ) -> bool:
-        """Calls on_step(iteration, loss) and on_test(iteration, net, scores). False if stopped."""
+        """Takes `count` steps, and returns False if it was stopped.
+
+        The callbacks are called as on_step(iteration, loss) and on_test(iteration, net, scores).
+        """
         return self._trainer.run(count, on_step, on_test)
 
     def solve(self, *, on_step: _OnStep | None = None, on_test: _OnTest | None = None) -> bool:
@@ -133,7 +136,7 @@ class Trainer:
         return self._trainer.get(name)
 
     def load_weights(self, path: _Path) -> list[str]:
-        """Returns the names of the layers that found none."""
+        """Loads a weights file, and returns the names of the layers that found no weights in it."""
         return self._trainer.load_weights(os.fsencode(path))
 
     def save_weights(self, path: _Path) -> None:

@@ -18,7 +18,11 @@ import crema
 
 
 def _shared_library() -> str:
-    """conda's Python is linked statically, but has the library too. A moved one's LIBDIR is old."""
+    """Returns the path of libpython, or "" if there is none.
+
+    conda's Python is linked statically, but ships the library too. LIBDIR is out of date if the
+    installation has been moved, so the prefix's lib folder is searched as well.
+    """
     folders = sysconfig.get_config_var("LIBDIR"), Path(sys.base_prefix, "lib")
     name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so"
     paths = (Path(folder, name + suffix) for folder in folders for suffix in (".1.0", ""))
@@ -46,7 +50,7 @@ def start() -> None:
 
 
 def finish() -> None:
-    """What layers rely on at Python's exit: their handlers run, and their files are flushed."""
+    """Does the parts of Python's exit that layers rely on: runs atexit handlers, flushes files."""
     atexit._run_exitfuncs()
     for file in gc.get_objects():
         if type(file) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):

@@ -26,11 +26,12 @@ void BindCaffe(py::module_& module);
 
 // Makes the layer type "Python" known.
 void RegisterPythonLayer();
-// The user's object, if the layer is one of those, and else None.
+// Returns the user's Python object if this is a Python layer, and else None.
 py::object InstanceOf(const Layer& layer);
 
-// Lets go of the GIL. Once Python is exiting, it ends any thread that asks for the GIL again, by an
-// unwinding that would abort the process in a destructor. Such a thread sleeps here instead.
+// Releases the GIL for a scope. Once Python is exiting, it ends any thread that asks for the GIL
+// again by unwinding its stack, which in a destructor would abort the process. Such a thread sleeps
+// here forever instead.
 class WithoutGil {
  public:
   WithoutGil() = default;
@@ -48,10 +49,10 @@ class WithoutGil {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
-// An object that Python's threads take turns at.
+// An object with a mutex, so that Python's threads use it one at a time.
 template <class Object>
 struct Guarded {
-  // Calls body(object) without the GIL.
+  // Calls body(object) with the mutex held and the GIL released.
   template <class Body>
   decltype(auto) Use(Body&& body) {
     const WithoutGil release;
@@ -63,7 +64,8 @@ struct Guarded {
   std::shared_ptr<std::recursive_mutex> mutex = std::make_shared<std::recursive_mutex>();
 };
 
-// For long work without the GIL: throws what Ctrl-C or another signal's handler raises.
+// Runs Python's signal handlers during long work without the GIL, and throws what they raise, such
+// as Ctrl-C's KeyboardInterrupt.
 inline void CheckSignals() {
   const py::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();

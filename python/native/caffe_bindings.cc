@@ -1,4 +1,4 @@
-// What python/caffe wraps: Caffe's C++ API.
+// Bindings of Caffe's C++ API, which python/caffe wraps.
 #include <boost/make_shared.hpp>
 
 #include "caffe/caffe.hpp"
@@ -24,7 +24,8 @@ Floats NumpyView(const CaffeBlob& blob, float* values, std::shared_ptr<void> own
                 }));
 }
 
-// Working out a hidden blob's values may have to wait for a run on another thread.
+// Prepares a blob for access. Computing a hidden blob's values may have to wait for a run on
+// another thread, so the GIL is released meanwhile.
 BlobState& Touched(CaffeBlob& blob, BlobState::Touch touch) {
   BlobState& state = *blob.state();
   if (state.is_hidden()) {
@@ -65,7 +66,8 @@ void BindBlob(py::module_& module) {
       });
 }
 
-// Unlike C++, Python names the weights at once, so the net can be fitted to them.
+// Unlike the C++ constructor, Python's is given the weights file, so the net's settings can be
+// fitted to it before the net is built.
 NetHandle LoadCaffeNet(const std::string& model, const std::string& weights, int phase, int level,
                        const std::vector<std::string>& stages) {
   const WithoutGil release;
@@ -80,7 +82,7 @@ NetHandle LoadCaffeNet(const std::string& model, const std::string& weights, int
   return {{boost::make_shared<caffe::Net<float>>(named)}};
 }
 
-// A method of the net, under the handle's lock.
+// Wraps a method of the net, so that it runs under the handle's lock.
 template <class Result, class... Arguments>
 auto OfNet(Result (caffe::Net<float>::*method)(Arguments...)) {
   return [method](NetHandle& self, Arguments... arguments) {
@@ -101,7 +103,7 @@ class LayerCallback final : public caffe::Net<float>::Callback {
   py::function function_;
 };
 
-// One of the net's methods that add a callback.
+// Wraps one of the net's methods that add a callback, so that it takes a Python function.
 auto Adding(void (caffe::Net<float>::*add)(caffe::Net<float>::Callback*)) {
   return [add](NetHandle& self, py::function function) {
     auto* callback = self.Keep(std::make_shared<LayerCallback>(std::move(function)));
@@ -166,7 +168,7 @@ void BindNet(py::module_& module) {
       });
 }
 
-// (height, width, channels), in grey, or in blue, green, red and perhaps alpha.
+// Returns a (height, width, channels) array of grey, BGR or BGRA pixels.
 py::array_t<uint8_t> DecodeToNumpy(const std::string& bytes) {
   const Bitmap image = DecodeImage(bytes, Colours::kAsStored);
   return py::array_t<uint8_t>({image.height, image.width, image.channels}, image.row(0));

@@ -1,4 +1,4 @@
-// What Python holds of Caffe's nets and solvers.
+// The handles through which Python holds Caffe's nets and solvers.
 #pragma once
 
 #include "caffe/solver.hpp"
@@ -6,8 +6,8 @@
 
 namespace crema::python {
 
-// A net or a solver has only pointers to its callbacks. A solver's handle and those of its nets
-// keep them together, since any of them may outlive the others.
+// A net or a solver has only raw pointers to its callbacks, so the handle owns them. A solver's
+// handle shares that list with its nets' handles, since any of them may outlive the others.
 template <class Object>
 struct CaffeHandle : Guarded<boost::shared_ptr<Object>> {
   template <class Callback>

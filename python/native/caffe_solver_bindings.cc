@@ -1,4 +1,4 @@
-// What python/caffe wraps of Caffe's solvers.
+// Bindings of Caffe's solvers, which python/caffe wraps.
 #include "caffe/parallel.hpp"
 #include "compat/messages.h"
 #include "compat/solvers/driver.h"
@@ -33,7 +33,7 @@ class StepCallback final : public CaffeSolver::Callback {
   py::function on_start_, on_gradients_ready_;
 };
 
-// Null unless the file's type is one that a plugin has registered.
+// Makes the file's solver if a plugin has registered its type, and else returns null.
 CaffeSolver* NewPluginsSolver(const std::string& path) {
   using caffe::detail::IsProgramsSolverType;
   using Solvers = caffe::SolverRegistry<float>;

@@ -1,4 +1,4 @@
-// What python/crema wraps.
+// Bindings of crema's own API, which python/crema wraps.
 #include <pybind11/functional.h>
 
 #include "crema/crema.h"
@@ -48,8 +48,8 @@ py::dict RunSession(Guarded<Session>& self, const Inputs& inputs,
   return outputs;
 }
 
-// The callbacks are the trainer's only while it runs, so that Python can collect a cycle through
-// them.
+// The trainer holds the callbacks only while it runs, so that Python can collect a reference cycle
+// that passes through them.
 bool RunTrainer(Guarded<Trainer>& self, std::optional<int> steps,
                 const std::function<void(int, double)>& on_step,
                 const std::function<void(int, int, const Trainer::Scores&)>& on_test) {

@@ -8,7 +8,7 @@
 namespace crema::python {
 namespace {
 
-// A subclass of caffe.Layer.
+// Runs an instance of a user's subclass of caffe.Layer.
 class PythonLayer final : public caffe::detail::UserLayer<float> {
  public:
   explicit PythonLayer(const LayerConfig& config)
@@ -53,7 +53,8 @@ class PythonLayer final : public caffe::detail::UserLayer<float> {
   }
 
   void CallMethod(const char* method, const auto&... arguments) const {
-    // Under the command, nobody else tells a layer which share of the data is its own.
+    // A layer finds its share of the data from Caffe's solver count and rank. Under `crema train`,
+    // nothing else sets those.
     if (ranks_.count > 1) {
       caffe::Caffe::set_solver_count(ranks_.count);
       caffe::Caffe::set_solver_rank(ranks_.own);
@@ -62,7 +63,7 @@ class PythonLayer final : public caffe::detail::UserLayer<float> {
     try {
       instance_.attr(method)(arguments...);
     } catch (const py::error_already_set& error) {
-      // A script gets its layer's own exception back.
+      // A Python program gets the original exception. A C++ one gets a crema::Error.
       if (!IsEmbedded()) throw;
       Fail(method, " raised ", error.what());
     }

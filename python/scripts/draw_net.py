@@ -20,7 +20,7 @@ PHASES = {"TRAIN": caffe.TRAIN, "TEST": caffe.TEST, "ALL": None}
 
 
 def read_net(path: str) -> Any:
-    """Through the command's reader, which knows the older syntax and names a mistake's line."""
+    """Reads a net by way of the crema command, which knows legacy syntax and locates mistakes."""
     with tempfile.TemporaryDirectory() as folder:
         upgraded = Path(folder, "net.prototxt")
         command = [sys.executable, "-m", "crema", "upgrade_net_proto_text", path, str(upgraded)]

@@ -30,14 +30,14 @@ class Message(NamedTuple):
 
 
 def time_between(earlier: list[int], later: list[int]) -> timedelta:
-    """Each is a month, day, hour, minute, second and microsecond. A run may cross New Year."""
+    """Subtracts two [month, day, hour, minute, second, microsecond] stamps, even over New Year."""
     year = 2000 if [2, 29] in (earlier[:2], later[:2]) else 2001
     first, second = (datetime(year, *stamp) for stamp in (earlier, later))  # type: ignore[arg-type]
     return second - first + timedelta(days=365 if earlier[0] - later[0] > 6 else 0)
 
 
 def read_messages(path: str) -> Iterator[Message]:
-    """Those from the first iteration on. Lines that are not the log's are passed over."""
+    """Yields the messages from the first iteration on, and skips lines without glog's prefix."""
     with open(path, "rb") as file:
         is_wide = file.peek(2).startswith((b"\xff\xfe", b"\xfe\xff"))  # As PowerShell writes.
         lines = io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8", errors="replace")

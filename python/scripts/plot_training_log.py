@@ -22,8 +22,8 @@ TEST = re.compile(r"Iteration \d+, Testing net(?: \(#(\d+)\))?")
 
 
 def read_tables(path: str) -> dict[str, list[Row]]:
-    """Of the first test net's outputs, the loss is the first with a loss weight, and the accuracy
-    is the first without one."""
+    """Returns the "train" and "test" rows of a log. Only the first test net counts: its loss is its
+    first output with a loss weight, and its accuracy is its first without one."""
     train: list[Row] = []
     test: list[Row] = []
     is_first_net = False

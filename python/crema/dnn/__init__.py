@@ -1,4 +1,4 @@
-"""The calls of OpenCV 4's cv2.dnn that Caffe models are used through, with its shapes and values.
+"""The part of OpenCV 4's cv2.dnn that runs Caffe models, giving the same shapes and values.
 
 It needs no OpenCV. Whatever fails raises crema.Error, which is then a cv2.error too if the program
 has imported cv2.

@@ -1,4 +1,4 @@
-"""Layers whose meaning in OpenCV no built-in layer has. They are rare, so NumPy runs them."""
+"""Layers that no built-in layer computes as OpenCV does. They are rare, so NumPy runs them."""
 
 import math
 from collections.abc import Sequence
@@ -67,11 +67,12 @@ class Resample:
         return [y]
 
 
-# The rest take shapes that Caffe refuses. They stand in for the built-in layers only then.
+# The classes below accept shapes that Caffe refuses. They replace the built-in layers only after
+# such a refusal.
 
 
 class BroadcastingEltwise:
-    """A bottom may have one value for each channel of each image."""
+    """An Eltwise that broadcasts any bottom that has one value for each channel of each image."""
 
     def __init__(self, node: Node) -> None:
         self._operation = {"SUM": np.add, "PROD": np.multiply, "MAX": np.maximum}[
@@ -91,7 +92,7 @@ class BroadcastingEltwise:
 
 
 class ScaleByCount:
-    """The scale spans as many axes from `axis` as it has values for, whatever its own shape."""
+    """A Scale whose factors span as many axes from `axis` as their count fills, in any shape."""
 
     def __init__(self, node: Node) -> None:
         self._axis, self._blobs = node.params.get("axis", 1), node.blobs
@@ -119,7 +120,7 @@ class ScaleByCount:
 
 
 class TrailingReshape:
-    """Sizes that are all given, and hold too few values, replace the last axes that they fit."""
+    """A Reshape to explicit sizes that hold too few values. They replace the last axes that fit."""
 
     def __init__(self, node: Node) -> None:
         self._sizes = tuple(node.params.all("dim"))

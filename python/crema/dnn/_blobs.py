@@ -1,4 +1,4 @@
-"""Between images and blobs."""
+"""Conversions between images and blobs."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ def four_channels(mean: Mean) -> list[float]:
 
 
 def _pixels(image: Image) -> Image:
-    """(height, width, channels) of bytes or floats."""
+    """Returns the image as a contiguous (height, width, channels) array of uint8 or float32."""
     if not isinstance(image, np.ndarray) or image.dtype.kind not in "iuf":
         raise failure(f"an image must be an array of numbers, not {type(image).__name__}")
     pixels = image[..., None] if image.ndim == 2 else image
@@ -34,7 +34,7 @@ def _pixels(image: Image) -> Image:
 
 
 def _samplings(given: Sequence[int], wanted: Sequence[int], crop: bool) -> list[_native.Sampling]:
-    """For the height and the width. To crop, the image is first scaled to cover the blob."""
+    """Returns the Sampling of the height and the width. To crop, it scales to cover the blob."""
     sides = list(zip(given, wanted, strict=True))
     if not crop:
         return [_native.Sampling(1 / (new / old), 0) for old, new in sides]
@@ -89,7 +89,7 @@ def blobFromImage(
 
 
 def imagesFromBlob(blob_: NDArray[np.float32]) -> tuple[NDArray[np.float32], ...]:
-    """Each as (height, width, channels), or with one channel as (height, width)."""
+    """Returns each image as (height, width, channels), or as (height, width) if it is grey."""
     if np.ndim(blob_) != 4:
         raise failure(f"a blob of images has four axes, not the shape {np.shape(blob_)}")
     images = blob_[:, 0] if blob_.shape[1] == 1 else blob_.transpose(0, 2, 3, 1)

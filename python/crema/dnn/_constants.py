@@ -1,4 +1,4 @@
-"""OpenCV 4's numbers."""
+"""The backend and target constants, with OpenCV 4's values."""
 
 DNN_BACKEND_DEFAULT = 0
 DNN_BACKEND_HALIDE = 1

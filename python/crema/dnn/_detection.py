@@ -1,4 +1,4 @@
-"""The detectors' layers, whose defaults, rounding and rows in OpenCV are not those of the forks."""
+"""Detection layers, whose defaults, rounding and rows differ between OpenCV and Caffe's forks."""
 
 import math
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def _prior_sizes(params: Message) -> list[tuple[float, float]]:
 
 
 class PriorBox:
-    """The engine asks it for its top only when the bottoms' shapes change."""
+    """SSD's prior boxes. The engine calls `constant` only when the bottoms' shapes change."""
 
     def __init__(self, node: Node) -> None:
         self._node, self._params = node, node.params
@@ -84,7 +84,8 @@ class PriorBox:
 
 
 def _best(scores: Floats, least: float, most: int) -> Places:
-    """Where the `most` highest scores above `least` are, highest first. Equals keep their order."""
+    """Returns the indices of the `most` highest scores above `least`, highest first. Ties keep
+    their order."""
     places = np.flatnonzero(scores > np.float32(least))
     if len(places) > most:
         above = scores[places]
@@ -95,7 +96,7 @@ def _best(scores: Floats, least: float, most: int) -> Places:
 @dataclass(frozen=True)
 class _Coder:
     is_centred: bool
-    pixel: int  # 1 if the corners are pixels that are inside the box, and else 0.
+    pixel: int  # 1 if the corners are inclusive pixel coordinates, and else 0.
 
     def decode(self, priors: Floats, offsets: Floats) -> Floats:
         if not self.is_centred:
@@ -112,8 +113,10 @@ def _clip(boxes: Floats, height: float, width: float) -> None:
 
 
 class DetectionOutput:
-    """A row is (image, class, score, left, top, right, bottom). Each image has keep_top_k rows'
-    worth of room, and the rows that are left over at the end are zeros."""
+    """SSD's detections, as rows of (image, class, score, left, top, right, bottom).
+
+    The top has keep_top_k rows for each image. Detections come first, and unused rows are zeros.
+    """
 
     def __init__(self, node: Node) -> None:
         params = node.params
@@ -131,7 +134,7 @@ class DetectionOutput:
         self._top_k, self._keep_top_k = params.get("top_k", -1), params.get("keep_top_k", -1)
 
     def _limits(self, priors: int) -> tuple[int, int]:
-        """The most boxes of one class, and of one image."""
+        """Returns the most boxes to keep for one class, and for one image."""
         per_class = self._top_k if self._top_k > 0 else priors
         most = max(min(per_class, priors) * len(self._labels), 1)
         return per_class, self._keep_top_k if self._keep_top_k > 0 else most
@@ -164,7 +167,7 @@ class DetectionOutput:
     def _detect(
         self, offsets: Floats, scores: Floats, priors: Floats, bounds: Sequence[int]
     ) -> tuple[Places, Floats, Floats]:
-        """One image's classes, scores and boxes, by falling score."""
+        """Returns one image's classes, scores and boxes after NMS, the highest score first."""
         per_class, per_image = self._limits(len(scores))
         by_class = [_best(scores[:, label], self._least_score, per_class) for label in self._labels]
         places, labels = np.concatenate(by_class), self._labels.repeat(list(map(len, by_class)))
@@ -187,7 +190,7 @@ class DetectionOutput:
 
 class Proposal:
     """Faster R-CNN's regions, and their scores. Both tops are padded to post_nms_topn rows with
-    zeros, and min_size counts for nothing."""
+    zeros, and min_size is ignored."""
 
     def __init__(self, node: Node) -> None:
         params = node.params

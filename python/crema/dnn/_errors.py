@@ -1,4 +1,4 @@
-"""Failures, as scripts that were written for OpenCV catch them."""
+"""Errors that scripts written for OpenCV can catch."""
 
 import functools
 import sys
@@ -10,7 +10,7 @@ _UNSPECIFIED = -2  # OpenCV's StsError.
 
 @functools.cache
 def _joined_with(opencv_error: type) -> type[Error]:
-    # Pickle cannot find the class by its name, and a pool of processes sends errors back so.
+    # A process pool pickles errors, and pickle cannot find this class by name, hence __reduce__.
     members = {"__module__": "crema", "__reduce__": lambda error: (failure, (str(error),))}
     return type("Error", (Error, opencv_error), members)
 

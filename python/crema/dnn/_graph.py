@@ -37,7 +37,7 @@ class Node:
     tops: int = 1
     blobs: list[Floats] = field(default_factory=list)
     read_ports: set[int] = field(default_factory=set)
-    script: object = None  # What runs it in Python, once a run has needed that.
+    script: object = None  # A registered layer's Script, once a run has needed it.
 
     @property
     def place(self) -> str:
@@ -45,11 +45,11 @@ class Node:
 
     @property
     def params(self) -> Message:
-        """OpenCV keeps all of a layer's settings side by side, whatever their blocks."""
+        """All of the layer's settings in one flat message, as OpenCV keeps them."""
         return Message(tuple(self.settings.leaves()))
 
     def warn(self, text: str) -> None:
-        """For where following OpenCV gives other numbers than the net was trained for."""
+        """Warns that following OpenCV gives other numbers than the net was trained for."""
         warnings.warn_explicit(f"{self.type}: {text}", UserWarning, self.file, self.line)
 
 
@@ -59,7 +59,7 @@ def as_matrix(array: Floats) -> Floats:
 
 
 def read_weights(file: str, contents: bytes | None) -> Weights:
-    """Layers that share a name have their blobs in order."""
+    """Maps each layer's name to a list of blobs for every layer of that name, in file order."""
     weights: Weights = defaultdict(list)
     for name, blobs in _native.read_weights(os.fsencode(file), contents):
         weights[decoded(name)].append(blobs)
@@ -72,7 +72,7 @@ def _settle_tops(node: Node) -> None:
     elif node.type == "Slice" and "slice_point" in node.params:
         node.tops = max(node.tops, len(node.params.all("slice_point")) + 1)
     elif node.type == "Slice" and len(node.read_ports) - 1 == max(node.read_ports, default=0):
-        # OpenCV cuts equal parts for the tops that later layers read, and not for all.
+        # OpenCV slices into as many equal parts as there are tops that later layers read.
         if len(node.read_ports) < node.tops:
             node.warn("OpenCV makes no part for a top that nothing reads")
         node.tops = len(node.read_ports)
@@ -125,7 +125,7 @@ class Graph:
         node.bottoms = [self._pins[bottom] for bottom in bottoms]
         node.blobs = weights[name].pop(0) if weights.get(name) else []
         if node.type == "Convolution" and len(tops) == len(bottoms) > 0:
-            # OpenCV makes a layer of each top, and calls it after that.
+            # OpenCV makes a separate layer for each top, and names the layer after the top.
             for top, source in zip(tops, node.bottoms, strict=True):
                 self._pins[top] = self._add(
                     replace(node, name=top, bottoms=[source], read_ports=set())
@@ -136,7 +136,7 @@ class Graph:
         self._pins.update({top: Pin(node, port) for port, top in enumerate(tops)})
 
     def _split(self, node: Node) -> Node:
-        """Adds the first of the two layers that OpenCV makes of some, and returns the second."""
+        """OpenCV splits some layers in two. Adds the first, if any, and returns the other."""
 
         def first(suffix: str, type: str, bottoms: list[Pin], settings: Message) -> Pin:
             name = self._unique(node.name + suffix)

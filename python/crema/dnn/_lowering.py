@@ -1,4 +1,4 @@
-"""Makes of each of OpenCV's layers the layers of crema's that give the same numbers."""
+"""Lowers each of OpenCV's layers to the layers of crema's that give the same numbers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class Step:
     type: str
     settings: Message = Message()
     weights: Sequence[Floats] = ()
-    are_as_stored: bool = False  # The layer reads its weights as it reads a file's.
+    are_as_stored: bool = False  # If true, the weights are loaded as if from a weights file.
     script: object = None
     tops: int = 1
     # Which of the node's bottoms it reads. By default, all. -1 is the top of the step before.
@@ -27,8 +27,10 @@ class Step:
 
 
 def _own(node: Node, block: str, **ignored: float) -> Message:
-    """A block of settings, less its fillers and the fields that OpenCV never reads. Those come
-    with the values at which that makes no difference."""
+    """Returns a block of settings, without its fillers and the fields that OpenCV never reads.
+
+    `ignored` maps each such field to the value at which it has no effect. Any other value warns.
+    """
     given = node.settings.child(block)
     for name, harmless in ignored.items():
         if given.get(name, harmless) != harmless:
@@ -50,7 +52,7 @@ def _without_settings(node: Node) -> list[Step]:
 
 
 def _window(node: Node, block: str) -> Message:
-    """A padding for the height counts only beside one for the width, and the other way around."""
+    """Returns a convolution's or pooling's settings. OpenCV ignores a lone pad_h or pad_w."""
     given = _own(node, block)
     if ("pad_h" in given) != ("pad_w" in given):
         return _own(node, block, pad_h=0, pad_w=0)
@@ -79,7 +81,8 @@ def _has_one_factor(node: Node) -> bool:
 
 
 def _batch_norm(node: Node) -> list[Step]:
-    """A Scale, since OpenCV takes the statistics as they are, where crema would mend them."""
+    """Lowers to a Scale, because OpenCV takes the stored statistics as they are, while crema's
+    BatchNorm checks and repairs them (a correction of 0, for example)."""
     blobs = [blob.ravel() for blob in node.blobs]
     scales = node.params.get("scale_bias")
     if len(blobs) < (4 if scales else 2):
@@ -155,14 +158,14 @@ def _resample(node: Node) -> list[Step]:
 
 
 def _as_in_crema(node: Node) -> list[Step]:
-    """For a type that only crema has."""
+    """Passes on a layer whose type only crema has, with its settings unchanged."""
     why = decoded(_native.why_missing(encoded(node.type)))
     if why or node.type == "Python":
         raise ValueError(f"type {why or 'Python is unknown'}; registerLayer can add it")
     return [Step(node.type, node.settings, node.blobs, are_as_stored=True, tops=node.tops)]
 
 
-# These mean what they do in Caffe.
+# These types mean the same in OpenCV as in Caffe. Each maps to its block of settings.
 _BLOCKS = {
     "Crop": "crop_param",
     "ELU": "elu_param",
@@ -212,7 +215,7 @@ _LOWERINGS: dict[str, Callable[[Node], list[Step]]] = {
 
 
 def lenient_form(node: Node) -> Callable[[Node], LayerProtocol] | None:
-    """A slower form of the layer that takes shapes which Caffe refuses, if OpenCV has any."""
+    """Returns a slower form of the layer, for shapes that only OpenCV accepts, or else None."""
     if node.type == "Reshape" and _array_layers.TrailingReshape.suits(node):
         return _array_layers.TrailingReshape
     if node.type == "Scale" and (len(node.bottoms) > 1 or node.blobs):

@@ -19,7 +19,8 @@ from crema.dnn._graph import Floats, Graph, Node, Pin, as_matrix
 from crema.dnn._program import Device, Program
 from crema.dnn._prototxt import Message
 
-# Each set of outputs has a program, with packed weights of its own. The least recent one goes.
+# Each set of outputs has a program, with packed weights of its own. Beyond this many, the least
+# recently used one is dropped.
 _MOST_PROGRAMS = 4
 _NOT_GIVEN: Any = object()
 _SHOWN_TYPES = {"AxpyScale": "Scale", "ConvolutionDepthwise": "Convolution", "Resample": "Resize"}
@@ -112,7 +113,7 @@ class Net:
             per_channel = np.array(means[: values.shape[1]], np.float32)
             values = values - per_channel.reshape(-1, *[1] * (values.ndim - 2))
         with self._lock:
-            # With the same memory as before, the next run need not point its steps anew.
+            # Reusing the buffer saves the next run from rebinding its steps' addresses.
             kept = self._inputs.get(port)
             if kept is None or kept.shape != values.shape:
                 kept = self._inputs[port] = np.empty(values.shape, np.float32)
@@ -140,8 +141,8 @@ class Net:
         outBlobNames: Sequence[str] | None = None,
         outputBlobs: Any = _NOT_GIVEN,
     ) -> Floats | tuple[Floats, ...]:
-        """The first top of the layer with that name, or of the last layer. For a list of names, a
-        tuple of those. forward(None, name) gives all of one layer's tops."""
+        """Returns the first top of the layer with that name, or of the last layer. For a list of
+        names, returns a tuple of those. forward(None, name) gives all of one layer's tops."""
         names = outputName if outBlobNames is None else outBlobNames
         if isinstance(_second, str):
             return self.forwardAndRetrieve([_second])[0]
@@ -152,7 +153,7 @@ class Net:
         return self._run((names or "",))[0]
 
     def forwardAndRetrieve(self, outBlobNames: Sequence[str]) -> tuple[tuple[Floats, ...], ...]:
-        """All the tops of each of those layers."""
+        """Runs the net, and returns all the tops of each of the named layers."""
         tops = iter(self._run(tuple(outBlobNames), all_tops=True))
         counts = (self._output(name).tops for name in outBlobNames)
         return tuple(tuple(next(tops) for _ in range(count)) for count in counts)
@@ -184,18 +185,20 @@ class Net:
                 raise failure(error) from error.__cause__
 
     def getPerfProfile(self) -> tuple[int, NDArray[np.float64]]:
-        """The last forward's time, and each layer's, in nanoseconds, which are OpenCV's ticks.
-        Layers that ran as one step have their time under the first."""
+        """Returns the last forward's time, and each layer's, in nanoseconds (OpenCV's ticks).
+
+        The time of fused layers counts towards the head of their chain.
+        """
         with self._lock:
             times = self._last.nanoseconds() if self._last else [0] * len(self._graph.nodes)
         return sum(times[1:]), np.array(times[1:], np.float64)
 
     def getLayerNames(self) -> tuple[str, ...]:
-        """Those of the layers with ids from 1."""
+        """Returns the layers' names in order of id, without layer 0, which holds the inputs."""
         return tuple(node.name for node in self._graph.nodes[1:])
 
     def getLayerId(self, layer: str) -> int:
-        """-1 if there is none."""
+        """Returns the id of the layer with that name, or -1 if there is none."""
         return self._graph.ids.get(layer, -1)
 
     def getLayer(self, layerId: int | str = -1, *, layerName: str | None = None) -> Layer:
@@ -244,7 +247,7 @@ class Net:
             self._programs.clear()
 
     def setPreferableBackend(self, backendId: int) -> None:
-        """crema's kernels serve for every backend."""
+        """Does nothing, because crema's kernels serve for every backend."""
 
     def setPreferableTarget(self, targetId: int) -> None:
         """The CUDA targets mean the first GPU, in float32. Any other means the CPU."""
@@ -257,4 +260,4 @@ class Net:
         self._keep_ties = not useWinograd
 
     def enableFusion(self, fusion: bool) -> None:
-        """Any layer's top can be asked for either way, so there is no need to turn fusion off."""
+        """Does nothing, because any layer's top can be asked for even with fusion on."""

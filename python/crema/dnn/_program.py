@@ -23,13 +23,14 @@ def _repeated(name: str, values: Sequence[Message | bytes | str]) -> Message:
 
 
 class _Writer:
-    """Writes each layer on the line that the user's has, so that errors point into that file."""
+    """Writes the lowered prototxt. Each layer stays on the line that it has in the user's file, so
+    that errors point into that file."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._lines: dict[int, list[str]] = defaultdict(list)
         self.parts: list[_native.LayerParts] = []
-        self.ids: list[int] = []  # Of the node that each layer is for.
+        self.ids: list[int] = []  # For each written layer, the id of its node.
 
     def blob(self, pin: Pin) -> bytes:
         return f"{self._graph.ids[pin.node.name]}.{pin.port}".encode()
@@ -62,7 +63,7 @@ class _Writer:
 
 
 class Program:
-    """It keeps no blob but those that are wanted, and follows the inputs' shapes."""
+    """Computes the wanted tops, and keeps no other blob. It adapts to the inputs' shapes."""
 
     def __init__(self, graph: Graph, wanted: list[Pin], device: Device) -> None:
         self._graph, self._wanted, self._device = graph, wanted, device
@@ -84,7 +85,7 @@ class Program:
             outputs = (self._engine or self._build(inputs, self._is_lenient)).run(inputs)
         except Error as error:
             if type(error) is not Error or error.__cause__ or self._is_lenient:
-                raise  # It is not a built-in layer's refusal.
+                raise  # Only a built-in layer's refusal is retried, and only once.
             outputs = self._run_leniently(inputs, error)
         return [as_matrix(output) for output in outputs]
 
@@ -114,7 +115,7 @@ class Program:
         return self._engine
 
     def nanoseconds(self) -> list[int]:
-        """Of the last run, for each of the graph's nodes."""
+        """Returns the time of the last run for each of the graph's nodes."""
         totals = [0] * len(self._graph.nodes)
         times = self._engine.nanoseconds() if self._engine else []
         for id, time in zip(self._ids, times, strict=True):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from crema import _native
 
 _TRUTHS = {"true": 1, "True": 1, "t": 1, "false": 0, "False": 0, "f": 0}
-# Words are matched and not tried, since an int() that fails can swallow a KeyboardInterrupt.
+# Numbers are found by pattern, since an int() that fails can swallow a KeyboardInterrupt.
 _WHOLE = re.compile(r"[-+]?(0x[\da-f]+|0+|[1-9]\d*)", re.IGNORECASE)
 _REAL = re.compile(r"([-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))f?", re.IGNORECASE)
 
@@ -32,7 +32,7 @@ def encoded(text: str) -> bytes:
 
 
 def scalar(value: bytes | str) -> Scalar:
-    """A truth value becomes 0 or 1, and the name of an enumeration's value stays text."""
+    """Converts a field's value. A boolean becomes 0 or 1, and an enum's name stays text."""
     if isinstance(value, bytes):
         return decoded(value)
     if _WHOLE.fullmatch(value):
@@ -62,7 +62,7 @@ class Message:
         return Message(self.fields + other.fields)
 
     def all(self, name: str) -> list[Any]:
-        """The values of a field that is no message."""
+        """Returns every value of the field with that name, leaving out messages."""
         values = (field.value for field in self.fields if field.name == name)
         return [scalar(value) for value in values if not isinstance(value, Message)]
 
@@ -70,7 +70,7 @@ class Message:
         return next(iter(self.all(name)), default)
 
     def child(self, name: str) -> "Message":
-        """An empty message stands for one that is not given."""
+        """Returns the first nested message with that name, or an empty one if there is none."""
         values = (field.value for field in self.fields if field.name == name)
         return next((value for value in values if isinstance(value, Message)), Message())
 
@@ -81,7 +81,7 @@ class Message:
         return self.without(*values) + Message.of(**values)
 
     def leaves(self) -> Iterator[Field]:
-        """The fields at any depth that are no messages."""
+        """Yields the fields at any depth that are not messages."""
         for field in self.fields:
             if isinstance(field.value, Message):
                 yield from field.value.leaves()
@@ -89,7 +89,7 @@ class Message:
                 yield field
 
     def __str__(self) -> str:
-        """One line of ASCII."""
+        """Returns the message as a prototxt, on one line of ASCII."""
         return " ".join(f"{name}: {_written(value)}" for name, value, _ in self.fields)
 
 
@@ -110,7 +110,7 @@ def _message(fields: "_native.Fields") -> Message:
 
 
 def read_net(file: str, contents: bytes | None) -> Message:
-    """The older `layers` entries become `layer` entries, which keep their lines."""
+    """Parses a prototxt. Legacy `layers` entries become `layer` entries, and keep their lines."""
     path = os.fsencode(file)
     text = _native.read_prototxt(path, contents)
     net = _message(_native.parse_fields(text, path))

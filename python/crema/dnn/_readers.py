@@ -20,7 +20,7 @@ _ENDINGS = ".caffemodel", ".prototxt"
 
 
 def _opened(source: Source, name: str) -> tuple[str, bytes | None]:
-    """What errors call it, and its contents unless it is a file."""
+    """Returns the source's name for error messages, and its contents, or None if it is a path."""
     if isinstance(source, str | os.PathLike):
         return os.fsdecode(source), None
     if not isinstance(source, _BUFFERS):
@@ -35,7 +35,7 @@ def readNetFromCaffe(
     bufferProto: Buffer | None = None,
     bufferModel: Buffer | None = None,
 ) -> Net:
-    """Shapes and types of layers are checked at the first forward, as in OpenCV."""
+    """Loads a net. As in OpenCV, layers' shapes and types are checked at the first forward."""
     model = caffeModel if bufferModel is None else bufferModel
     try:
         file, text = _opened(prototxt if bufferProto is None else bufferProto, "prototxt")

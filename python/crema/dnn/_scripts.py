@@ -1,4 +1,4 @@
-"""How layers that are written in Python meet the engine, be they a user's or this package's."""
+"""Connects layers that are written in Python, a user's or this package's, to the engine."""
 
 import contextlib
 from collections import defaultdict
@@ -14,7 +14,7 @@ from crema.dnn._prototxt import Message, Scalar, decoded, scalar
 
 Shape: TypeAlias = tuple[int, ...]
 
-# OpenCV gives numbers from the blocks that its schema has, and text from any other.
+# A user's layer gets numbers from these blocks, which OpenCV's schema has, and text from others.
 _TYPED_BLOCKS = """
     accuracy argmax batch_norm bias concat contrastive_loss convolution crop data detection_output
     dropout dummy_data eltwise elu embed exp flatten hdf5_data hdf5_output hinge_loss image_data
@@ -62,7 +62,7 @@ def _user_params(settings: Message) -> dict[str, Scalar | tuple[Scalar, ...]]:
 
 @contextlib.contextmanager
 def blaming(node: Node) -> Iterator[None]:
-    """Names the layer in whatever is raised."""
+    """Re-raises any exception as a crema.Error that names the layer."""
     try:
         yield
     except Exception as error:
@@ -71,7 +71,7 @@ def blaming(node: Node) -> Iterator[None]:
 
 
 class Script:
-    """What the engine calls. It holds the layer to the shapes that it has promised."""
+    """Adapts a Python layer to the engine, and checks its tops against getMemoryShapes."""
 
     def __init__(self, node: Node, layer: LayerProtocol) -> None:
         self._node, self._layer = node, layer
@@ -79,7 +79,8 @@ class Script:
         self._tops: list[Shape] = []
 
     def shapes(self, bottoms: Sequence[Sequence[int]]) -> list[Shape]:
-        """A layer may note the shapes for its forward, so it hears of every change."""
+        """Returns the tops' shapes. getMemoryShapes is called whenever the bottoms' shapes change,
+        because a layer may remember them for its forward."""
         given = [tuple(shape) for shape in bottoms]
         if given != self._bottoms:
             self._bottoms = None
@@ -100,12 +101,13 @@ class Script:
         return self._padded(tops, np.zeros((1, 1), np.float32))
 
     def _padded(self, tops: list[Any], filler: Any) -> list[Any]:
-        """One for each top of the prototxt, though OpenCV asks for none that goes unread."""
+        """Pads or cuts the list to the prototxt's tops. OpenCV lets a layer omit unread ones."""
         return (tops + [filler] * self._node.tops)[: self._node.tops]
 
 
 def user_script(node: Node) -> Script | None:
-    """None unless the node's type is registered. One instance serves all of the net's runs."""
+    """Returns the Script of a user's layer, or None if the node's type is not registered. One
+    instance serves all of the net's runs."""
     if node.script is None and (classes := _registered.get(node.type)):
         blobs = tuple(as_matrix(blob).copy() for blob in node.blobs)
         with blaming(node):

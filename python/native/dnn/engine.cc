@@ -1,4 +1,4 @@
-// Runs the plain net that python/crema/dnn has made of the one that a script loaded.
+// Runs the ordinary crema net to which python/crema/dnn has lowered a script's net.
 #include <chrono>
 
 #include "graph/layer_registry.h"
@@ -38,7 +38,7 @@ Signature InferInPython(py::handle layer, std::span<const Shape> bottoms) {
   return signature;
 }
 
-// Its tops are what the Python object's run(bottoms) returns.
+// A layer whose tops are what the Python object's run(bottoms) returns.
 class ScriptedLayer final : public HostLayer {
  public:
   explicit ScriptedLayer(py::handle layer) : layer_(layer) {}
@@ -61,8 +61,8 @@ class ScriptedLayer final : public HostLayer {
   py::handle layer_;
 };
 
-// Its top is what the Python object's constant(shapes) returns, which is called only when the
-// shapes change. It reads no values, so it leaves the plan whole.
+// A layer whose top is what the Python object's constant(shapes) returns, which is called only when
+// the shapes change. It reads no values, so it needs no plan of its own.
 class ScriptedConstantLayer final : public Layer {
  public:
   explicit ScriptedConstantLayer(py::handle layer) : layer_(layer) {}
@@ -94,7 +94,7 @@ class ScriptedConstantLayer final : public Layer {
 // What a layer needs beside its settings.
 struct LayerParts {
   std::vector<Floats> weights;
-  bool are_as_stored;  // They must then go through the layer's own reading of a weights file.
+  bool are_as_stored;  // If true, the weights are loaded as if from a weights file.
   py::object script;   // None for a built-in type.
 };
 
@@ -109,7 +109,7 @@ std::unique_ptr<Layer> MakeScriptedLayer(const LayerConfig& config) {
   return std::make_unique<ScriptedLayer>(found->second);
 }
 
-// One thread uses it at a time.
+// A lowered net with its weights. Only one thread may use it at a time.
 class Engine {
  public:
   // The net's first layer has all of its inputs. `parts` has an entry for each layer.
@@ -163,7 +163,7 @@ class Engine {
     return outputs;
   }
 
-  // For each layer, in the last run. Those that were fused count toward the head of their chain.
+  // Each layer's time in the last run. Fused layers count towards the head of their chain.
   const std::vector<int64_t>& nanoseconds() const { return nanoseconds_; }
 
  private:

@@ -14,8 +14,8 @@
 namespace crema::python {
 namespace {
 
-// Makes a message a list of (name, line, value). A value is such a list, the bytes of a quoted
-// string, or the str of a bare word.
+// Parses a prototxt into a list of (name, line, value). A value is another such list, the bytes of
+// a quoted string, or the str of a bare word.
 class FieldReader {
  public:
   FieldReader(std::string_view text, const std::string& file) : in_(text, file), file_(file) {}
@@ -74,12 +74,13 @@ class FieldReader {
   const std::string& file_;
 };
 
-// `contents` takes the place of the file's, if it is given.
+// Returns the text of `contents` if it is given, and else reads the file.
 py::bytes ReadPrototxt(const std::string& file, std::optional<std::string> contents) {
   return contents ? DecodeText(std::move(*contents), file) : ReadText(file);
 }
 
-// The net's `layers` as `layer` entries, and the line that each came from.
+// Returns the prototxt with its legacy `layers` upgraded to `layer` entries, and the line that each
+// came from.
 py::tuple UpgradeLayers(const std::string& text, const std::string& file) {
   proto::NetParameter net;
   std::vector<Gap> gaps;

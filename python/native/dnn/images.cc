@@ -9,8 +9,9 @@
 namespace crema::python {
 namespace {
 
-// OpenCV blends bytes with weights of 11 bits, and drops low bits on the way. A detector's rows
-// change with a pixel's last bit, so this rounds as it does, where Bitmap::Resized is within 1.
+// OpenCV interpolates bytes with 11-bit fixed-point weights, and drops low bits on the way. A
+// pixel's last bit can change a detector's output, so this rounds exactly as OpenCV does.
+// Bitmap::Resized may differ from that by 1.
 struct ByteBlend {
   using Pixel = uint8_t;
   using Sum = int32_t;
@@ -41,7 +42,7 @@ struct Plane {
   float mean, scale;
 };
 
-// An output lies between two inputs.
+// The two inputs that an output is interpolated from along one axis, and their weights.
 template <class Blend>
 struct Tap {
   // Past the top or the bottom, OpenCV blends a row with itself, which rounds differently.
@@ -61,7 +62,7 @@ struct Tap {
   typename Blend::Sum first_weight, second_weight;
 };
 
-// `image` is (height, width, Channels), and `blob` is (Channels, height, width).
+// Resizes bilinearly from `image` (height, width, Channels) to `blob` (Channels, height, width).
 template <class Blend, int Channels>
 void WriteBlended(const Tensor& image, const Tensor& blob, Sampling down, Sampling across,
                   const std::vector<Plane>& planes) {
@@ -100,7 +101,7 @@ void WriteBlended(const Tensor& image, const Tensor& blob, Sampling down, Sampli
   }
 }
 
-// The same, where each output is one input.
+// Does what WriteBlended does when there is no resizing, so that each output is one input.
 template <class Blend, int Channels>
 void WriteCopied(const Tensor& image, const Tensor& blob, Sampling down, Sampling across,
                  const std::vector<Plane>& planes) {
@@ -142,7 +143,8 @@ void WritePlanes(const py::array_t<typename Blend::Pixel, py::array::c_style>& i
   write(from, to, down, across, planes);
 }
 
-// The places of the first `most` boxes that no earlier survivor overlaps by more than `threshold`.
+// NMS over boxes that are sorted by score. Returns the indices of the first `most` boxes that no
+// earlier survivor overlaps by more than `threshold`.
 std::vector<int> Suppress(const Floats& boxes, float threshold, float pixel, size_t most) {
   std::vector<ScoredBox> sorted(boxes.size() / 4);
   for (int i = 0; i < std::ssize(sorted); ++i) {
