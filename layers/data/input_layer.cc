@@ -20,7 +20,7 @@ class InputLayer final : public SimpleLayer {
   Signature Infer(std::span<const Shape>) const override { return {shapes_}; }
 
   Traits traits(std::span<const Shape>) const override {
-    return {.is_input = true, .is_reshapable = true};
+    return {.is_input = true, .is_net_input = true};
   }
 
   void Forward(const Frame&) const override {}

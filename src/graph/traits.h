@@ -48,7 +48,7 @@ struct Traits {
   bool is_loss = false;  // The first top's loss weight is 1 by default.
   // The caller may write and reshape the tops. Their shapes persist.
   bool is_input = false;
-  bool is_reshapable = false;     // The tops are the net's inputs, which the caller must write.
+  bool is_net_input = false;      // It is an Input layer, whose tops the caller must write.
   bool updates_weights = false;   // Forward writes the weights that are not learned (statistics).
   bool rescales_weights = false;  // Forward writes the weights whose gradients are needed.
 

@@ -99,10 +99,15 @@ struct Model {
   // A layer whose tops may grow shapes them itself if it is `about_to_run`, and is not asked.
   void Reshape(LayerRange range, bool may_be_empty = false, bool about_to_run = false);
 
+  // The shapes of a node's bottoms. An empty one is an error unless `may_be_empty`.
+  std::vector<Shape> BottomShapes(const Node& node, bool may_be_empty) const;
+
   // Whether the caller, and not each backward run, writes this loss's weight to its diff.
   bool HasWeightInDiff(const Value& loss) const {
     return follows_caffe && loss.loss_weight != 0 && loss.last_gradient_reader < 0;
   }
+  // Writes a loss's weight to its diff, if HasWeightInDiff.
+  void FillLossWeight(const Value& value) const;
 
   // The tops of its Input layers, in order.
   std::vector<std::string> input_names() const;

@@ -41,7 +41,7 @@ Json Description(const Model& model) {
       // A loss needs no top, and then goes by its layer's name.
       const std::string& name = value.name.empty() ? layer.name : value.name;
       tops[name] = ShapeJson(value);
-      if (node.traits.is_reshapable) inputs[name] = ShapeJson(value);
+      if (node.traits.is_net_input) inputs[name] = ShapeJson(value);
       if (value.is_output || value.name.empty()) outputs[name] = ShapeJson(value);
     }
     flops += 2 * layer.multiply_adds;

@@ -103,7 +103,7 @@ class ModelWriter {
       graph_.fixed_sizes[names_[id]] = interface_.FixedSizes(id);
     if (options_.preparation) WritePreparation(*options_.preparation);
     for (const Node* node : nodes_) {
-      if (node->traits.is_reshapable) continue;
+      if (node->traits.is_net_input) continue;
       model_.layers[node->layer].WithErrorContext([&] { WriteLayer(*node); });
     }
     DescribeInputsAndOutputs();

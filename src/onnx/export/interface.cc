@@ -82,7 +82,7 @@ Interface::Interface(const Model& model, std::span<const Node* const> nodes,
       follows_choice_(values_.size()) {
   bool is_recurrent = false;
   for (const Node* node : nodes) {
-    if (node->traits.is_reshapable) std::ranges::copy(node->tops, std::back_inserter(inputs_));
+    if (node->traits.is_net_input) std::ranges::copy(node->tops, std::back_inserter(inputs_));
     is_recurrent |= !model.layers[node->layer].carried.empty();
     const bool follows = std::ranges::any_of(
         node->bottoms, [&](const Operand& bottom) { return follows_choice_[bottom.id]; });
@@ -98,7 +98,7 @@ Interface::Interface(const Model& model, std::span<const Node* const> nodes,
   if (options.has_fixed_shapes) return;
   const auto with_inputs = [&](Shape (*change)(const Shape&)) {
     return InferAgain(model, nodes, [&](const Node& node, const Shape& top) {
-      return node.traits.is_reshapable ? change(top) : top;
+      return node.traits.is_net_input ? change(top) : top;
     });
   };
   by_batch_ = with_inputs(WithLargerBatch);
