@@ -13,22 +13,28 @@ struct WeightedSum {
 };
 CREMA_MAP(WeightedSum);
 
+// Whether `rival`, which is from bottom number `index`, replaces the running maximum. As in Caffe,
+// the second bottom wins a tie with the first, and later ones lose theirs. A NaN counts as a tie.
+template <class T>
+CREMA_HOST_DEVICE bool Wins(T rival, int index, T best) {
+  return index == 1 ? !(best > rival) : rival > best;
+}
+
 struct Larger {
+  int index;
   template <class T>
   CREMA_HOST_DEVICE T operator()(T best, T rival) const {
-    return best > rival ? best : rival;
+    return Wins(rival, index, best) ? rival : best;
   }
 };
 CREMA_MAP(Larger);
 
-// Updates the running argmax `winner` with `rival`, which is from bottom number `index`. As in
-// Caffe, the second bottom wins a tie with the first, and later ones lose theirs.
+// Updates the running argmax `winner`, which holds nothing yet when `index` is 1.
 struct UpdateWinner {
   int index;
   template <class T>
   CREMA_HOST_DEVICE T operator()(T best, T rival, T winner) const {
-    if (index == 1) return best > rival ? 0 : 1;
-    return rival > best ? T(index) : winner;
+    return Wins(rival, index, best) ? T(index) : index == 1 ? 0 : winner;
   }
 };
 CREMA_MAP(UpdateWinner);

@@ -64,7 +64,7 @@ class EltwiseLayer final : public SimpleLayer {
       } else {
         if (f.backward)
           Map(f.device, UpdateWinner{i}, f.workspaces[0], so_far, x, i == 1 ? x : f.workspaces[0]);
-        Map(f.device, Larger{}, y, so_far, x);
+        Map(f.device, Larger{i}, y, so_far, x);
       }
     }
   }

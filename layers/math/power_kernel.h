@@ -11,7 +11,8 @@ struct Power {
 
   template <class T>
   CREMA_HOST_DEVICE T operator()(T x) const {
-    return Raise(shift + scale * x, T(power));
+    // A scale of 0 gives a constant, as in Caffe, even where x is infinite.
+    return Raise(scale == 0 ? T(shift) : shift + scale * x, T(power));
   }
   template <class T>
   CREMA_HOST_DEVICE T Slope(T x) const {

@@ -58,7 +58,7 @@ struct PickFromWindows {
     }
     int64_t where = -1;
     windows.ForEachTap(index, [&](int64_t position, T value) {
-      if (at_random ? where >= 0 && sum >= threshold : value <= picked) return;
+      if (at_random ? where >= 0 && sum >= threshold : !(value > picked)) return;
       sum += picked = value;
       where = position;
     });
