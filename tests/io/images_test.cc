@@ -73,6 +73,19 @@ TEST(Images, TurnsUprightByEveryOrientation) {
   }
 }
 
+// A cv::Mat may have any number of channels, as a stack of optical flow does.
+TEST(Images, PlanesSeparateAnyNumberOfChannels) {
+  for (int channels = 1; channels <= 6; ++channels) {
+    Bitmap image(channels, 1, 2);
+    std::string want;
+    for (int c = 0; c < channels; ++c) {
+      for (int x = 0; x < 2; ++x)
+        want += image.pixels[x * channels + c] = static_cast<char>(10 * c + x);
+    }
+    EXPECT_EQ(image.Planes(), want) << channels;
+  }
+}
+
 TEST(Images, RefusesWhatIsDamagedOrTooLarge) {
   const auto error = [](const std::string& file) {
     return ErrorOf([&] { DecodeImage(file, Colours::kColour); });

@@ -31,11 +31,10 @@ Between Locate(int64_t index, int64_t outputs, int64_t inputs) {
 
 using namespace std::string_view_literals;
 
-// With the count of channels known, the compiler vectorises this.
-template <int Channels>
-void Deinterleave(const char* __restrict from, int64_t area, char* __restrict to) {
+// The compiler vectorises this if `channels` is an integral_constant.
+void Deinterleave(const char* __restrict from, auto channels, int64_t area, char* __restrict to) {
   for (int64_t i = 0; i < area; ++i) {
-    for (int c = 0; c < Channels; ++c) to[c * area + i] = from[Channels * i + c];
+    for (int64_t c = 0; c < channels; ++c) to[c * area + i] = from[channels * i + c];
   }
 }
 
@@ -99,7 +98,11 @@ Bitmap Bitmap::Cropped(int64_t top, int64_t left, int64_t new_height, int64_t ne
 std::string Bitmap::Planes() const {
   if (channels == 1) return pixels;
   std::string planes(pixels.size(), '\0');
-  (channels == 3 ? Deinterleave<3> : Deinterleave<4>)(pixels.data(), height * width, planes.data());
+  if (channels == 3) {
+    Deinterleave(pixels.data(), std::integral_constant<int, 3>(), height * width, planes.data());
+  } else {
+    Deinterleave(pixels.data(), channels, height * width, planes.data());
+  }
   return planes;
 }
 
