@@ -141,5 +141,17 @@ Iteration 40, loss = -nan)");
   EXPECT_EQ(curves[2].kind, Curve::Kind::kRate);
 }
 
+TEST(TrainingLog, KeepsEveryPointOfTheOutputAfterTheLoss) {
+  const std::vector<Curve> curves = ParseTrainingLog(R"(
+Iteration 0, loss = 2
+    Train net output #0: loss = 2 (* 1 = 2 loss)
+    Train net output #1: top1 = 0.25
+Iteration 100, loss = 1
+    Train net output #0: loss = 1 (* 1 = 1 loss)
+    Train net output #1: top1 = 0.5)");
+  ASSERT_EQ(curves.size(), 2);
+  EXPECT_EQ(curves[1].points, (std::map<int, double>{{0, 0.25}, {100, 0.5}}));
+}
+
 }  // namespace
 }  // namespace crema::testing

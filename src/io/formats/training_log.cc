@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "core/check.h"
 #include "io/lists.h"
@@ -54,8 +55,8 @@ class LogReader {
     const std::string name = net + std::string(rest.substr(0, rest.find(" = ")));
     // The curve "train loss" already holds the smoothed loss. Of an output with several values,
     // only the first is kept.
-    if (name == "train loss" || (name == last_output_ && !output.starts_with("0:"))) return;
-    last_output_ = name;
+    const bool repeats = std::exchange(last_output_, name) == name && !output.starts_with("0:");
+    if (name == "train loss" || repeats) return;
     Add(name, rest.ends_with(" loss)") ? Curve::Kind::kLoss : Curve::Kind::kScore,
         NumberAfter<double>(rest, " = "));
   }
