@@ -243,7 +243,10 @@ void Blob<Dtype>::FromMessage(const google::protobuf::Message& proto, bool resha
                  ", but the blob's is ", shape_string());
   if (reshape) Reshape(vector<int>(shape.begin(), shape.end()));
   const auto load = [&](const auto& values, Dtype* (Blob::*to)()) {
-    if (values.size() == count_) std::copy(values.begin(), values.end(), (this->*to)());
+    if (values.empty()) return;
+    crema::Require(values.size() == count_, "a blob of shape ", shape, " holds ", values.size(),
+                   " values in its data or its diff");
+    std::copy(values.begin(), values.end(), (this->*to)());
   };
   load(stored.data(), &Blob::mutable_cpu_data);
   load(stored.double_data(), &Blob::mutable_cpu_data);

@@ -90,6 +90,9 @@ TEST_F(CaffeApi, NetsComeFromEditedMessagesAndGoBackToThem) {
   caffe::Blob<float> copy;
   copy.FromProto(weights.layer(1).blobs(1));
   EXPECT_EQ(copy.sumsq_data(), 16 * 49);
+  caffe::BlobProto with_short_diff = weights.layer(1).blobs(1);
+  with_short_diff.add_diff(1);
+  EXPECT_TRUE(Contains(ErrorOf([&] { copy.FromProto(with_short_diff); }), "holds 1 values"));
   EXPECT_FALSE(caffe::ReadProtoFromBinaryFile(folder_.Path("missing"), &weights));
 }
 
