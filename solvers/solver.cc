@@ -126,6 +126,10 @@ void Solver::LoadStartingWeights() {
 }
 
 void Solver::set_base_rate(float rate) {
+  // A trial on a copy checks the rate, so that a bad one leaves the solver as it was.
+  proto::SolverParameter changed = settings();
+  changed.set_base_lr(rate);
+  const RateSchedule trial(changed);
   definition_.message.set_base_lr(rate);
   const Plateau kept = plateau();
   schedule_.emplace(settings()).plateau = kept;

@@ -104,6 +104,17 @@ class CallbacksTest(unittest.TestCase):
         solver.step(1)
         np.testing.assert_allclose(blob.data, before.data - (1 + 0.01 * before.data) / 4, atol=1e-6)
 
+    def test_a_refused_rate_leaves_the_solver_usable(self):
+        solver, plain = open_solver(), open_solver()
+        solver.param.base_lr = -1
+        for _ in range(2):
+            with self.assertRaisesRegex(Exception, "base_lr must be 0 or more"):
+                solver.step(1)
+        solver.param.base_lr = plain.param.base_lr
+        for each in solver, plain:
+            each.step(2)
+        np.testing.assert_array_equal(*(each.net.params["a"][0].data for each in (solver, plain)))
+
     def test_a_callback_may_snapshot_and_raise_but_not_step(self):
         solver, plain, actions = open_solver(), open_solver(), []
         solver.add_callback(lambda: actions and actions.pop()(), lambda: None)
