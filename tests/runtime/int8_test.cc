@@ -94,6 +94,29 @@ TEST(Int8Plans, ValuesStayBytesFromOneLayerToTheNext) {
   EXPECT_EQ(writers, std::vector<std::string>({"a", "b+sum+squashed", "max", "mean"}));
 }
 
+// The sum of 3000 × 3000 bytes of 255 does not fit in 32 bits.
+TEST(Int8Plans, AHugeAverageDoesNotOverflow) {
+  const Shape small{1, 1, 8, 8}, huge{1, 1, 3000, 3000};
+  const std::string text =
+      InputText("x", small) +
+      LayerText("a", "Convolution", "x", "a",
+                "convolution_param { num_output: 1 kernel_size: 1 }") +
+      LayerText("mean", "Pooling", "a", "y", "pooling_param { pool: AVE global_pooling: true }");
+  const auto net = CpuNet(text);
+  net->weights("a")[0]->SetData(Values{1});
+  net->weights("a")[1]->SetData(Values{0});
+  const auto feed_ones = [&](const Shape& shape) {
+    net->input("x").Reshape(shape);
+    net->input("x").SetData(Values(shape.count(), 1));
+  };
+  const CalibrationReport report = Calibrate(
+      *net, {1, [&](int) { feed_ones(small); }, RangeMethod::kMinMax, INFINITY, [](auto&&...) {}});
+  net->UseCalibration(report.calibration, Int8Use::kEverywhere);
+  feed_ones(huge);
+  net->Forward();
+  EXPECT_TRUE(Close(net->blob("y").GetData(), {1}, 0.01));
+}
+
 // One channel is far larger than the rest and is then ignored, so the others round to nothing.
 TEST(Calibration, KeepsOnlyTheSensitiveLayerInFloat32) {
   const Shape shape{2, 4, 6, 6};

@@ -53,10 +53,19 @@ class Quantizer {
   }
   Family& FamilyOf(int id) { return families_[RootOf(id)]; }
 
-  bool TakesMaxima(const Node& node) const {
+  std::optional<PoolingSpec> PoolingOf(const Node& node) const {
     const auto* pool = std::get_if<role::Pool>(&node.traits.role);
-    return pool && pool->geometry({.shape = graph_.values[node.bottoms[0].id].shape}).method ==
-                       PoolMethod::kMax;
+    if (!pool) return {};
+    return pool->geometry({.shape = graph_.values[node.bottoms[0].id].shape});
+  }
+  bool TakesMaxima(const Node& node) const {
+    const std::optional<PoolingSpec> pooling = PoolingOf(node);
+    return pooling && pooling->method == PoolMethod::kMax;
+  }
+  // An average of bytes is summed in 32 bits.
+  bool MayOverflow(const Node& node) const {
+    const std::optional<PoolingSpec> pooling = PoolingOf(node);
+    return pooling && pooling->window.taps() > INT_MAX / UINT8_MAX;
   }
   bool OnlyMoves(const Node& node) const {
     return IsAnyOf<role::Join, role::Cut, role::Alias>(node.traits.role) || TakesMaxima(node);
@@ -88,7 +97,7 @@ class Quantizer {
 
   void NoteOperands(const Node& node) {
     if (OnlyMoves(node)) return;
-    const std::optional<Chain> chain = ChainOf(node);
+    const std::optional<Chain> chain = MayOverflow(node) ? std::nullopt : ChainOf(node);
     const int addend = chain ? StageList(chain->epilogue, "").first_addend().value_or(0) : 0;
     const auto note = [&](int id, bool may_be_bytes) {
       FamilyOf(id).must_be_float |= !may_be_bytes;
