@@ -87,7 +87,7 @@ endforeach()
 install(DIRECTORY ${PROJECT_BINARY_DIR}/old_names/ TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
 install(PROGRAMS ${caffe_scripts} TYPE BIN COMPONENT caffe-tools EXCLUDE_FROM_ALL)
 
-# And those of its library, headers and CMake package. The library is a script for the linker.
+# Caffe's names for its library, headers and CMake package. The library is a linker script.
 set(old_build_names ${PROJECT_BINARY_DIR}/old_build_names)
 file(CONFIGURE OUTPUT ${old_build_names}/libcaffe.so
   CONTENT "INPUT(libcrema_caffe.so AS_NEEDED(-lglog -lgflags -lprotobuf))\n")

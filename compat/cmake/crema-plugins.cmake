@@ -40,7 +40,7 @@ function(crema_use_caffe_fork target)
   _crema_compile_cuda(${target} "${sources}")
   _crema_register_factory_types(${target} ${folder})
 
-  # Its Layer, and whatever else holds a message, is a class of its own, so none may be exported.
+  # Classes that hold the fork's messages, such as Layer, differ from crema's, so they stay hidden.
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   if(NOT CMAKE_CXX_STANDARD)
@@ -50,8 +50,8 @@ function(crema_use_caffe_fork target)
   _crema_link_caffe(${target} PRIVATE)
 endfunction()
 
-# Caffe's targets brought these libraries along, so sources use them unasked. Those that are there
-# are linked, and a missing one shows only in a source that needs it.
+# Caffe's targets linked these libraries, so a fork's sources take them for granted. Those that are
+# installed are linked, and a missing one is an error only in a source that needs it.
 function(_crema_link_caffe target scope)
   target_link_libraries(${target} ${scope} crema::caffe)
   target_link_options(${target} ${scope} LINKER:--as-needed)

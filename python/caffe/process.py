@@ -76,7 +76,8 @@ class NCCL:
 
     Each process or thread sets solver_count and solver_rank, makes its solver, and then an NCCL
     with the job's uid, which waits for the others. As the solver's callback, it averages the ranks'
-    gradients. All ranks must then make the same calls of `step` and `solve`.
+    gradients. All ranks must then make the same calls of `step` and `solve`. If the net has a
+    recurrent layer, they must all call `snapshot` too, which gathers that layer's state.
     """
 
     def __init__(self, solver: "Solver", uid: str | bytes) -> None:

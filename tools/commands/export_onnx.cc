@@ -61,8 +61,8 @@ std::optional<std::string> AddProbabilities(NetDefinition& definition) {
   return name;
 }
 
-// A training net's probabilities or, if those need labels, the last values that do not. The labels
-// are the other top of the layer that gives the `images`.
+// Returns a training net's probabilities. If it has none, or they depend on labels, returns the
+// last values that do not. The labels are the second top of the layer that gives the `images`.
 std::vector<int> ChooseOutputs(NetDefinition& definition, const std::string& images) {
   const std::optional<std::string> probabilities = AddProbabilities(definition);
   const Graph graph = Model::Outline(definition, {.backward = false, .warns = false}).graph;

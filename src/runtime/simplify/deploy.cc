@@ -11,7 +11,8 @@
 namespace crema::simplify {
 namespace {
 
-// A net that has a data layer for training alone is read through that one.
+// If the net's only data layers are for the TRAIN phase, selects them in every phase, so that the
+// net has an input.
 void SelectLoneTrainingData(proto::NetParameter& net) {
   proto::NetState training = net.state();
   training.set_phase(proto::TRAIN);
@@ -25,7 +26,8 @@ void SelectLoneTrainingData(proto::NetParameter& net) {
   }
 }
 
-// A loss leaves its prediction behind, which is called "prob" as in Caffe's own deploy files.
+// Replaces each SoftmaxWithLoss by a Softmax, unless the net has one of the same scores. Its top is
+// called "prob", as in Caffe's own deploy files.
 void PredictInPlaceOfLosses(proto::NetParameter& net) {
   std::set<std::string> taken, predicted;
   for (const proto::LayerParameter& layer : net.layer()) {
@@ -50,7 +52,7 @@ void PredictInPlaceOfLosses(proto::NetParameter& net) {
   }
 }
 
-// Cuts a net down to what its outputs need, from an outline of it.
+// Cuts a net down to the layers that its outputs need. It works on an outline, so it needs no data.
 class Deployment {
  public:
   Deployment(const NetDefinition& definition, const Ends& ends)
@@ -99,7 +101,8 @@ class Deployment {
     return std::ranges::any_of(node.tops, [&](int top) -> bool { return is_needed_[top]; });
   }
 
-  // Whether the caller's arrays take this layer's place. DummyData may be a constant instead.
+  // Whether an Input layer replaces this one. DummyData stays as a constant, unless --input_shape
+  // names one of its tops.
   bool IsSource(const Node& node) const {
     const ModelLayer& layer = outline_.layers[node.layer];
     const std::string& type = layer.settings->type();
@@ -109,7 +112,8 @@ class Deployment {
             type == "Python" || std::ranges::any_of(node.tops, is_given));
   }
 
-  // The blobs that no layer reads, but for labels and what is made of labels alone.
+  // Chooses the blobs that no layer reads, except for labels and what is computed from labels
+  // alone.
   void ChooseOutputs() {
     std::vector<bool> is_of_labels(values_.size());
     std::map<int, std::set<int>> predictions;  // What each blob compares with labels.
@@ -137,7 +141,8 @@ class Deployment {
         latest[values_[top].name] = top;
         if (needs_labels) predictions[top] = compared;
         if (!values_[top].is_output || is_of_labels[top] || node.bottoms.empty()) continue;
-        // Any layer is a loss if it has a weight, and then leaves its predictions behind.
+        // Any layer with a loss_weight is a loss. The blobs that it compares with labels become
+        // outputs in its place.
         for (const int id : is_loss&& needs_labels ? compared : std::set<int>{top}) {
           if (std::ranges::count(outputs_, values_[id].name) == 0)
             outputs_.push_back(values_[id].name);
@@ -174,8 +179,9 @@ class Deployment {
     return input;
   }
 
-  // A Normalize with no `param` is another fork's layer, and the weights of a layer that shares
-  // them may be stored under their owner alone. So `param` stays for now.
+  // Removes the fields that matter only in training. `param` stays until the weights are loaded,
+  // because shared weights may be stored only under their owner, and because a Normalize with no
+  // `param` is another fork's layer.
   static proto::LayerParameter WithoutTraining(proto::LayerParameter layer) {
     layer.clear_include();
     layer.clear_exclude();

@@ -30,7 +30,6 @@ class SpectraLayout {
         blocks_(DivideUp(channels, block)) {}
 
   int64_t size() const { return blocks_ * block_stride_; }
-  int64_t block() const { return block_; }
   Spectra In(float* data) const { return {data, block_, point_stride_, block_stride_}; }
 
  private:
