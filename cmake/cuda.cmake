@@ -14,6 +14,8 @@ if(NOT CREMA_CUDA)
   return()
 endif()
 
+# For a project that requires 3.25, Debian 12's CMake fails on nvToolsExt, which CUDA 13 lacks.
+set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
 find_package(CUDAToolkit 13 QUIET)
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})

@@ -139,6 +139,7 @@ function(_crema_compile_cuda target sources)
   list(FILTER sources INCLUDE REGEX "\\.cu$")
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   if(sources AND CUDA IN_LIST languages)
+    set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)  # Or CMake 3.25.1 needs nvToolsExt, which is gone.
     find_package(CUDAToolkit REQUIRED)
     if(NOT CMAKE_CUDA_STANDARD)
       set_target_properties(${target} PROPERTIES CUDA_STANDARD 17)  # Thrust needs it.
